@@ -1,0 +1,157 @@
+// Package store is the state of the mesh: task records, conversations and the audit log.
+// Its implementations are in the packages kv and postgres, and storetest holds both to
+// the contract written here.
+//
+// Every write is idempotent, and a crash between any two underlying writes is repaired
+// by calling the same method again.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// Version is the format of the records that this release writes.
+const Version = 1
+
+// MaxWaiting is how many turns may wait for one conversation.
+const MaxWaiting = 16
+
+var (
+	// ErrNoTask means that no such task is stored.
+	ErrNoTask = errors.New("no such task")
+	// ErrBadPageToken means that a page token did not come from List.
+	ErrBadPageToken = errors.New("the page token is not valid")
+)
+
+// Store is the state of one orchestrator. An error other than those named above is an
+// outage: the caller tries again.
+type Store interface {
+	// OpenTurn decides whether a turn may run and, if so, records it as the task's turn
+	// and takes the conversation. It is one round trip on PostgreSQL.
+	OpenTurn(ctx context.Context, o Open) (Opened, error)
+	// CloseTurn stores the end of a turn and releases its conversation. It is one round
+	// trip on PostgreSQL. If the turn is not the task's turn, it stores nothing but the
+	// audit records.
+	//
+	// It returns the parked envelope of the turn that now holds the conversation, or nil.
+	// A repeat returns it again for as long as that turn has not closed.
+	CloseTurn(ctx context.Context, c Close) (wake *sluicev1.Envelope, err error)
+
+	// Task returns a task's record, or ErrNoTask. It is never stale.
+	Task(ctx context.Context, tenant, taskID string) (*sluicev1.TaskRecord, error)
+	// List returns a page of records, newest created first, and the next page's token.
+	// For the filter, a task with a turn is WORKING, whatever its last close stored.
+	List(ctx context.Context, q ListQuery) ([]*sluicev1.TaskRecord, string, error)
+	// History returns a conversation, oldest first. An unknown one is empty.
+	History(ctx context.Context, c Conversation) ([]*sluicev1.Exchange, error)
+	// Overdue returns up to limit tasks whose turn was opened before the given time and
+	// is not waiting behind another turn.
+	Overdue(ctx context.Context, openedBefore time.Time, limit int) ([]*sluicev1.TaskRecord, error)
+
+	// Record adds to the audit log.
+	Record(ctx context.Context, records ...*sluicev1.AuditRecord) error
+	// Audit returns matching records, oldest first.
+	Audit(ctx context.Context, q AuditQuery) ([]*sluicev1.AuditRecord, error)
+
+	// Expire deletes what was last written before the cut-offs. It never deletes a task
+	// that has a turn or is paused, nor a conversation that is held.
+	Expire(ctx context.Context, before Cutoffs) error
+	// Ping reports whether the store can be reached.
+	Ping(ctx context.Context) error
+	// Close releases connections.
+	Close()
+}
+
+// Conversation names one. User and ContextID are any valid UTF-8, NUL included.
+type Conversation struct {
+	Tenant, User, ContextID string
+}
+
+// Open asks for a turn to run.
+type Open struct {
+	// Envelope names the tenant, task, turn, user and context, and is what gets parked.
+	// For a new task an empty context id means the task id; for a stored task, its own.
+	Envelope *sluicev1.Envelope
+	Now      time.Time
+	// Take is false for a turn that only refuses or cancels: it needs no conversation.
+	// Such a turn runs even if it is parked at present, and leaves the queue at its close.
+	Take bool
+	// MaxWaiting is the queue's length, beyond which the turn is Busy.
+	MaxWaiting int
+	// History asks for Opened.History.
+	History bool
+}
+
+// Admission is OpenTurn's decision. The first that applies is returned, in the order
+// NotOwner, WrongContext, Repeat, Running, Finished; those change nothing.
+type Admission int
+
+const (
+	// Run means that the turn is the task's turn, and holds the conversation if it asked to.
+	Run Admission = iota + 1
+	// Parked means that the turn is the task's turn, and waits for the conversation.
+	Parked
+	// Busy means that the turn is the task's turn, but the conversation's queue is full.
+	Busy
+	// NotOwner means that the task is another user's.
+	NotOwner
+	// WrongContext means that the task belongs to another conversation.
+	WrongContext
+	// Repeat means that this turn has already closed.
+	Repeat
+	// Running means that the task has another turn.
+	Running
+	// Finished means that the task is in a terminal state.
+	Finished
+)
+
+// Opened is OpenTurn's answer.
+type Opened struct {
+	Admission Admission
+	// Record is the task as it now stands. A new task is WORKING at sequence 0.
+	Record *sluicev1.TaskRecord
+	// History is set with Run, if asked for.
+	History []*sluicev1.Exchange
+}
+
+// Close ends a turn.
+type Close struct {
+	Tenant, Turn string
+	// Task is the new snapshot. It names the task, the user and the context.
+	Task        *sluicev1.Task
+	EventCursor uint64
+	// Checkpoint is nil unless the task is paused.
+	Checkpoint *sluicev1.Checkpoint
+	// Exchange, if not nil, joins the conversation, provided that the turn holds it.
+	Exchange *sluicev1.Exchange
+	// The oldest exchanges go until the conversation is within both limits. An exchange
+	// counts as two messages, or as one if it has no answer, and as its encoded size.
+	MaxMessages, MaxBytes int
+	Audit                 []*sluicev1.AuditRecord
+	Now                   time.Time
+}
+
+// ListQuery filters one tenant's tasks. A zero field matches everything.
+type ListQuery struct {
+	Tenant, User, ContextID string
+	State                   sluicev1.State
+	// Limit must be positive.
+	Limit     int
+	PageToken string
+}
+
+// AuditQuery filters the audit log. A zero field matches everything.
+type AuditQuery struct {
+	Tenant, TaskID, Kind string
+	Since                time.Time
+	Limit                int
+}
+
+// Cutoffs are the times before which each kind of record expires. Zero keeps all.
+type Cutoffs struct {
+	Tasks, Conversations, Audit time.Time
+}
