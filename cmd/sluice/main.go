@@ -1,0 +1,6 @@
+// Sluice runs and operates an agent mesh. Run "sluice help" for its commands.
+package main
+
+import "github.com/sluice/sluice/internal/cli"
+
+func main() { cli.Main() }
