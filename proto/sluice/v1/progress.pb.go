@@ -21,14 +21,83 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Kind says who spoke, and to what end.
+type Remark_Kind int32
+
+const (
+	Remark_KIND_UNSPECIFIED Remark_Kind = 0
+	Remark_KIND_USER        Remark_Kind = 1
+	Remark_KIND_QUESTION    Remark_Kind = 2
+	Remark_KIND_ANSWER      Remark_Kind = 3
+)
+
+// Enum value maps for Remark_Kind.
+var (
+	Remark_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_USER",
+		2: "KIND_QUESTION",
+		3: "KIND_ANSWER",
+	}
+	Remark_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED": 0,
+		"KIND_USER":        1,
+		"KIND_QUESTION":    2,
+		"KIND_ANSWER":      3,
+	}
+)
+
+func (x Remark_Kind) Enum() *Remark_Kind {
+	p := new(Remark_Kind)
+	*p = x
+	return p
+}
+
+func (x Remark_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Remark_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_progress_proto_enumTypes[0].Descriptor()
+}
+
+func (Remark_Kind) Type() protoreflect.EnumType {
+	return &file_sluice_v1_progress_proto_enumTypes[0]
+}
+
+func (x Remark_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Remark_Kind.Descriptor instead.
+func (Remark_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_progress_proto_rawDescGZIP(), []int{3, 0}
+}
+
 // Progress is the router's memory of a task: which route it took and what has been done.
 // It is kept with a pause, so that a resumed task repeats nothing.
 type Progress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The rule that was chosen, if any.
+	// The rule that the request matched, if any.
 	Rule string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
 	// The controller program that runs, if any.
-	Program       string `protobuf:"bytes,2,opt,name=program,proto3" json:"program,omitempty"`
+	Program string `protobuf:"bytes,2,opt,name=program,proto3" json:"program,omitempty"`
+	// The task's finished calls, oldest first, but for those still in the envelope's `calls`.
+	Done []*Call `protobuf:"bytes,3,rep,name=done,proto3" json:"done,omitempty"`
+	// How often the finalizer has sent the answer back.
+	Revisions uint32 `protobuf:"varint,4,opt,name=revisions,proto3" json:"revisions,omitempty"`
+	// Set by the finalizer, and cleared by the router once it has written a new answer.
+	Revision *Revision `protobuf:"bytes,5,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The rule that routed on from a result. A task takes at most one.
+	ResultRule string `protobuf:"bytes,6,opt,name=result_rule,json=resultRule,proto3" json:"result_rule,omitempty"`
+	// The ids of the sequence steps that have been started. The nth made the nth call.
+	Sequence []string `protobuf:"bytes,7,rep,name=sequence,proto3" json:"sequence,omitempty"`
+	// How often the result gate has had the fixed call repeated.
+	Retries uint32 `protobuf:"varint,8,opt,name=retries,proto3" json:"retries,omitempty"`
+	// A digest of the gate and the transitions that the current calls were planned under.
+	ResultPolicy string `protobuf:"bytes,9,opt,name=result_policy,json=resultPolicy,proto3" json:"result_policy,omitempty"`
+	// Set once the controller has taken over from the rule.
+	Controller    *Controller `protobuf:"bytes,10,opt,name=controller,proto3" json:"controller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -77,14 +146,301 @@ func (x *Progress) GetProgram() string {
 	return ""
 }
 
+func (x *Progress) GetDone() []*Call {
+	if x != nil {
+		return x.Done
+	}
+	return nil
+}
+
+func (x *Progress) GetRevisions() uint32 {
+	if x != nil {
+		return x.Revisions
+	}
+	return 0
+}
+
+func (x *Progress) GetRevision() *Revision {
+	if x != nil {
+		return x.Revision
+	}
+	return nil
+}
+
+func (x *Progress) GetResultRule() string {
+	if x != nil {
+		return x.ResultRule
+	}
+	return ""
+}
+
+func (x *Progress) GetSequence() []string {
+	if x != nil {
+		return x.Sequence
+	}
+	return nil
+}
+
+func (x *Progress) GetRetries() uint32 {
+	if x != nil {
+		return x.Retries
+	}
+	return 0
+}
+
+func (x *Progress) GetResultPolicy() string {
+	if x != nil {
+		return x.ResultPolicy
+	}
+	return ""
+}
+
+func (x *Progress) GetController() *Controller {
+	if x != nil {
+		return x.Controller
+	}
+	return nil
+}
+
+// Revision asks for a better answer.
+type Revision struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The answer that fell short.
+	Draft []*Part `protobuf:"bytes,1,rep,name=draft,proto3" json:"draft,omitempty"`
+	// The evaluator's reason.
+	Feedback      string `protobuf:"bytes,2,opt,name=feedback,proto3" json:"feedback,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revision) Reset() {
+	*x = Revision{}
+	mi := &file_sluice_v1_progress_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revision) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revision) ProtoMessage() {}
+
+func (x *Revision) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_progress_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revision.ProtoReflect.Descriptor instead.
+func (*Revision) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_progress_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Revision) GetDraft() []*Part {
+	if x != nil {
+		return x.Draft
+	}
+	return nil
+}
+
+func (x *Revision) GetFeedback() string {
+	if x != nil {
+		return x.Feedback
+	}
+	return ""
+}
+
+// Controller is the state of a controller program within one task.
+type Controller struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Model steps and tool calls since the controller last heard from the user.
+	Steps     uint32 `protobuf:"varint,1,opt,name=steps,proto3" json:"steps,omitempty"`
+	ToolCalls uint32 `protobuf:"varint,2,opt,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
+	// It may only write the answer from the results that it has.
+	Compose bool `protobuf:"varint,3,opt,name=compose,proto3" json:"compose,omitempty"`
+	// What the user and the controller have said to each other in this task.
+	Remarks []*Remark `protobuf:"bytes,4,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	// The last remark is yet to be delivered: an emission went out ahead of it.
+	Held          bool `protobuf:"varint,5,opt,name=held,proto3" json:"held,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Controller) Reset() {
+	*x = Controller{}
+	mi := &file_sluice_v1_progress_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Controller) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Controller) ProtoMessage() {}
+
+func (x *Controller) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_progress_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Controller.ProtoReflect.Descriptor instead.
+func (*Controller) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_progress_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Controller) GetSteps() uint32 {
+	if x != nil {
+		return x.Steps
+	}
+	return 0
+}
+
+func (x *Controller) GetToolCalls() uint32 {
+	if x != nil {
+		return x.ToolCalls
+	}
+	return 0
+}
+
+func (x *Controller) GetCompose() bool {
+	if x != nil {
+		return x.Compose
+	}
+	return false
+}
+
+func (x *Controller) GetRemarks() []*Remark {
+	if x != nil {
+		return x.Remarks
+	}
+	return nil
+}
+
+func (x *Controller) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
+}
+
+// Remark is one thing said between the user and the controller.
+type Remark struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  Remark_Kind            `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.v1.Remark_Kind" json:"kind,omitempty"`
+	Parts []*Part                `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
+	// How many of the task's calls had finished before it.
+	AfterCalls    uint32 `protobuf:"varint,3,opt,name=after_calls,json=afterCalls,proto3" json:"after_calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remark) Reset() {
+	*x = Remark{}
+	mi := &file_sluice_v1_progress_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remark) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remark) ProtoMessage() {}
+
+func (x *Remark) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_progress_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remark.ProtoReflect.Descriptor instead.
+func (*Remark) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_progress_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Remark) GetKind() Remark_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Remark_KIND_UNSPECIFIED
+}
+
+func (x *Remark) GetParts() []*Part {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+func (x *Remark) GetAfterCalls() uint32 {
+	if x != nil {
+		return x.AfterCalls
+	}
+	return 0
+}
+
 var File_sluice_v1_progress_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/progress.proto\x12\tsluice.v1\"8\n" +
+	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x14sluice/v1/part.proto\"\xdf\x02\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
-	"\aprogram\x18\x02 \x01(\tR\aprogramB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\aprogram\x18\x02 \x01(\tR\aprogram\x12#\n" +
+	"\x04done\x18\x03 \x03(\v2\x0f.sluice.v1.CallR\x04done\x12\x1c\n" +
+	"\trevisions\x18\x04 \x01(\rR\trevisions\x12/\n" +
+	"\brevision\x18\x05 \x01(\v2\x13.sluice.v1.RevisionR\brevision\x12\x1f\n" +
+	"\vresult_rule\x18\x06 \x01(\tR\n" +
+	"resultRule\x12\x1a\n" +
+	"\bsequence\x18\a \x03(\tR\bsequence\x12\x18\n" +
+	"\aretries\x18\b \x01(\rR\aretries\x12#\n" +
+	"\rresult_policy\x18\t \x01(\tR\fresultPolicy\x125\n" +
+	"\n" +
+	"controller\x18\n" +
+	" \x01(\v2\x15.sluice.v1.ControllerR\n" +
+	"controller\"M\n" +
+	"\bRevision\x12%\n" +
+	"\x05draft\x18\x01 \x03(\v2\x0f.sluice.v1.PartR\x05draft\x12\x1a\n" +
+	"\bfeedback\x18\x02 \x01(\tR\bfeedback\"\x9c\x01\n" +
+	"\n" +
+	"Controller\x12\x14\n" +
+	"\x05steps\x18\x01 \x01(\rR\x05steps\x12\x1d\n" +
+	"\n" +
+	"tool_calls\x18\x02 \x01(\rR\ttoolCalls\x12\x18\n" +
+	"\acompose\x18\x03 \x01(\bR\acompose\x12+\n" +
+	"\aremarks\x18\x04 \x03(\v2\x11.sluice.v1.RemarkR\aremarks\x12\x12\n" +
+	"\x04held\x18\x05 \x01(\bR\x04held\"\xcd\x01\n" +
+	"\x06Remark\x12*\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x16.sluice.v1.Remark.KindR\x04kind\x12%\n" +
+	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12\x1f\n" +
+	"\vafter_calls\x18\x03 \x01(\rR\n" +
+	"afterCalls\"O\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tKIND_USER\x10\x01\x12\x11\n" +
+	"\rKIND_QUESTION\x10\x02\x12\x0f\n" +
+	"\vKIND_ANSWER\x10\x03B:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_progress_proto_rawDescOnce sync.Once
@@ -98,16 +454,30 @@ func file_sluice_v1_progress_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_progress_proto_rawDescData
 }
 
-var file_sluice_v1_progress_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_sluice_v1_progress_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_sluice_v1_progress_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_sluice_v1_progress_proto_goTypes = []any{
-	(*Progress)(nil), // 0: sluice.v1.Progress
+	(Remark_Kind)(0),   // 0: sluice.v1.Remark.Kind
+	(*Progress)(nil),   // 1: sluice.v1.Progress
+	(*Revision)(nil),   // 2: sluice.v1.Revision
+	(*Controller)(nil), // 3: sluice.v1.Controller
+	(*Remark)(nil),     // 4: sluice.v1.Remark
+	(*Call)(nil),       // 5: sluice.v1.Call
+	(*Part)(nil),       // 6: sluice.v1.Part
 }
 var file_sluice_v1_progress_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	5, // 0: sluice.v1.Progress.done:type_name -> sluice.v1.Call
+	2, // 1: sluice.v1.Progress.revision:type_name -> sluice.v1.Revision
+	3, // 2: sluice.v1.Progress.controller:type_name -> sluice.v1.Controller
+	6, // 3: sluice.v1.Revision.draft:type_name -> sluice.v1.Part
+	4, // 4: sluice.v1.Controller.remarks:type_name -> sluice.v1.Remark
+	0, // 5: sluice.v1.Remark.kind:type_name -> sluice.v1.Remark.Kind
+	6, // 6: sluice.v1.Remark.parts:type_name -> sluice.v1.Part
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_progress_proto_init() }
@@ -115,18 +485,21 @@ func file_sluice_v1_progress_proto_init() {
 	if File_sluice_v1_progress_proto != nil {
 		return
 	}
+	file_sluice_v1_call_proto_init()
+	file_sluice_v1_part_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_progress_proto_rawDesc), len(file_sluice_v1_progress_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   1,
+			NumEnums:      1,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_sluice_v1_progress_proto_goTypes,
 		DependencyIndexes: file_sluice_v1_progress_proto_depIdxs,
+		EnumInfos:         file_sluice_v1_progress_proto_enumTypes,
 		MessageInfos:      file_sluice_v1_progress_proto_msgTypes,
 	}.Build()
 	File_sluice_v1_progress_proto = out.File

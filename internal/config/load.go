@@ -1,0 +1,86 @@
+package config
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/sluice/sluice/internal/document"
+)
+
+const mainFile = "orchestrator.toml"
+
+// What a dangling reference is told was not found.
+const (
+	anAgent  = "agent %q in [agents]"
+	aModel   = "model %q in [models]"
+	aPrompt  = "prompt %q in prompts/"
+	aProgram = "program %q in [agentic]"
+)
+
+// Load reads and checks the project in a folder. A project that is not valid gives
+// Problems. CONTRACT_ROOT names a folder to read in place of its contracts/.
+func Load(dir string) (*Project, error) {
+	fsys := os.DirFS(dir)
+	if _, err := fs.Stat(fsys, mainFile); err != nil {
+		return nil, fmt.Errorf("%s is not a project folder: %w", dir, err)
+	}
+	return LoadFS(fsys)
+}
+
+// LoadFS is Load for a project at the root of a file system.
+func LoadFS(fsys fs.FS) (*Project, error) {
+	report, files := new(document.Report), document.Files{}
+	files.Read(report, fsys, mainFile, mainFile)
+	if len(files) == 0 {
+		return nil, report.Err()
+	}
+	files.ReadDir(report, fsys, "policies", "policies", ".toml")
+	files.ReadDir(report, fsys, "prompts", "prompts", ".md")
+	return parse(report, files)
+}
+
+// A loader fills in a project, one section after another.
+type loader struct {
+	*Project
+	report *document.Report
+	files  document.Files
+	root   *document.Node
+}
+
+func parse(report *document.Report, files document.Files) (*Project, error) {
+	l := &loader{Project: new(Project), report: report, files: files, root: report.TOML(mainFile, files[mainFile])}
+	if !l.root.Exists() {
+		// Every reference from another file would dangle and bury the one real mistake.
+		return nil, report.Err()
+	}
+	// A section comes after those that it refers to.
+	for _, section := range []func(){
+		l.refused, l.prompts, l.models, l.mcp, l.agents, l.orchestrator, l.limits, l.retention,
+		l.evaluators, l.generators, l.finalResponse, l.guardrails, l.verification, l.app,
+	} {
+		section()
+	}
+	if err := report.Err(); err != nil {
+		return nil, err
+	}
+	l.Warnings = report.Warnings()
+	return l.Project, l.seal(files)
+}
+
+func (l *loader) prompts() {
+	l.Prompts = map[string]string{}
+	for id, file := range l.files.Named("prompts/", ".md") {
+		if l.Prompts[id] = strings.TrimSpace(l.files[file]); l.Prompts[id] == "" {
+			l.report.Errorf(document.Start(file), "the prompt is empty")
+		}
+	}
+}
+
+// app accepts [app.<namespace>], which is the application's own.
+func (l *loader) app() {
+	for _, namespace := range l.root.Get("app").Fields() {
+		namespace.Fields()
+	}
+}

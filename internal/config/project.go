@@ -1,0 +1,92 @@
+// Package config reads a project folder, checks it, and packs it into the bundle that
+// every service loads. Each section of orchestrator.toml has a file here.
+package config
+
+import (
+	"sync"
+
+	"github.com/sluice/sluice/internal/document"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// Problems is the error of a project that is not valid: every mistake, sorted by place.
+type Problems = document.Problems
+
+// Project is a valid project with its defaults filled in. It is read-only and shared
+// between goroutines.
+type Project struct {
+	// Digest is the SHA-256 of the bundle, in hex.
+	Digest       string
+	Orchestrator Orchestrator
+	Limits       Limits
+	Retention    Retention
+	Agents       map[string]*Agent
+	MCP          map[string]*MCPServer
+	Models       map[string]*Model
+	// Prompts holds the text of each prompts/<id>.md.
+	Prompts       map[string]string
+	Guardrails    Guardrails
+	FinalResponse FinalResponse
+	Generators    map[string]*Generator
+	// Verification is keyed by the id of a rule or the name of a program.
+	Verification map[string]*Verification
+	Evaluators   []*Evaluator
+	Warnings     Problems
+
+	bundle       []byte
+	readsHistory bool
+	derived      sync.Map
+}
+
+// ReadsHistory reports whether any rule or program reads a conversation's earlier turns.
+func (p *Project) ReadsHistory() bool { return p.readsHistory }
+
+// VerificationOf returns the verification of the rule that a task took, else that of its
+// program, else nil.
+func (p *Project) VerificationOf(progress *sluicev1.Progress) *Verification {
+	if v := p.Verification[progress.GetRule()]; v != nil {
+		return v
+	}
+	return p.Verification[progress.GetProgram()]
+}
+
+// Finalizes reports whether the finalizer has anything to do before an answer is released.
+func (p *Project) Finalizes(progress *sluicev1.Progress) bool {
+	f := p.FinalResponse
+	return f.Generator != nil || f.Writer != "" || f.Reviewer != "" || p.VerificationOf(progress) != nil
+}
+
+// Evaluates reports whether anything is scored after an answer has been delivered.
+func (p *Project) Evaluates() bool {
+	for _, agent := range p.Agents {
+		if len(agent.Evaluators) > 0 {
+			return true
+		}
+	}
+	return len(p.Evaluators) > 0
+}
+
+type derivation struct {
+	sync.Mutex
+	value any
+}
+
+// Derive returns what build made for this project and key, and calls it if nothing is
+// there yet. Calls for one key wait for each other. An error is not kept.
+func Derive[T any](p *Project, key any, build func() (T, error)) (T, error) {
+	entry, ok := p.derived.Load(key)
+	if !ok {
+		entry, _ = p.derived.LoadOrStore(key, new(derivation))
+	}
+	d := entry.(*derivation)
+	d.Lock()
+	defer d.Unlock()
+	if value, ok := d.value.(T); ok {
+		return value, nil
+	}
+	value, err := build()
+	if err == nil {
+		d.value = value
+	}
+	return value, err
+}

@@ -1,0 +1,65 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/sluice/sluice/internal/document"
+)
+
+const notBuilt = "is not available in this version"
+
+// refusedKeys are the keys of orchestrator.toml that deserve more than "unknown key".
+// A * stands for any name.
+var refusedKeys = map[string]string{
+	"execution":    "is replaced by [agentic.<name>] and the rules in okf/",
+	"planning":     "is replaced by [agentic.<name>] and a rule's sequence",
+	"finalization": "is replaced by [final_response]",
+
+	"orchestrator.dsn": "would put a secret in the project; set POSTGRES_ORCH_DSN",
+	"agents.*.token":   "would put a secret in the project; name a variable in token_env",
+	"mcp.*.token":      "would put a secret in the project; name a variable in token_env",
+	"models.*.api_key": "would put a secret in the project; name a variable in api_key_env",
+
+	"agents.*.approval":                       notBuilt,
+	"agents.*.review":                         notBuilt,
+	"agentic.*.human_review":                  notBuilt,
+	"final_response.human_review":             notBuilt,
+	"agentic.*.work_memory_context":           notBuilt,
+	"agentic.*.work_memory_context_max_items": notBuilt,
+	"agentic.*.work_memory_context_max_bytes": notBuilt,
+	"work_memory":                             notBuilt,
+	"summarization":                           notBuilt,
+	"user_memory":                             notBuilt,
+	"auth":                                    notBuilt,
+	"gateway":                                 notBuilt,
+}
+
+func (l *loader) refused() {
+	for path, why := range refusedKeys {
+		refuse(l.root, strings.Split(path, "."), why)
+	}
+}
+
+func refuse(n *document.Node, path []string, why string) {
+	switch {
+	case len(path) == 0 && n.Exists():
+		n.Errorf("%s %s", n.Key(), why)
+	case !n.IsTable():
+	case path[0] == "*":
+		for _, field := range n.Fields() {
+			refuse(field, path[1:], why)
+		}
+	default:
+		refuse(n.Peek(path[0]), path[1:], why)
+	}
+}
+
+// sideEffecting reads a `safety` key. Nothing with a side effect may run until there are
+// approvals to hold it back.
+func sideEffecting(safety *document.Node) bool {
+	if safety.OneOf("read_only", "side_effecting") == "read_only" {
+		return false
+	}
+	safety.Errorf(`safety "side_effecting" %s`, notBuilt)
+	return true
+}
