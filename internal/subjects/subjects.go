@@ -1,0 +1,42 @@
+// Package subjects spells the public subjects and headers, for the services and the client.
+package subjects
+
+const (
+	// ContentType is the header that selects the JSON form; protobuf needs none.
+	ContentType = "Content-Type"
+	// JSON is that header's value.
+	JSON = "application/json"
+	// ChunkBytes is the most that one chunk of a blob holds.
+	ChunkBytes = 512 << 10
+)
+
+// ValidID reports whether s may name an orchestrator, a tenant or a task.
+func ValidID(s string) bool {
+	for _, c := range []byte(s) {
+		switch {
+		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9', c == '_', c == '-':
+		default:
+			return false
+		}
+	}
+	return s != "" && len(s) <= 64
+}
+
+// Submit is the inbox of a tenant.
+func Submit(orch, tenant string) string { return "sluice." + orch + ".submit." + tenant }
+
+// Event is where a task's events are stored. A plain subscriber also sees publishes
+// that the stream refused, so it uses Live instead.
+func Event(orch, tenant, task string) string {
+	return "sluice." + orch + ".event." + tenant + "." + task
+}
+
+// Live is where the server repeats each stored event.
+func Live(orch, tenant, task string) string {
+	return "sluice." + orch + ".live." + tenant + "." + task
+}
+
+// API is the request subject of a verb.
+func API(orch, tenant, verb string) string {
+	return "sluice." + orch + ".api." + tenant + "." + verb
+}
