@@ -1,0 +1,61 @@
+package pii
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/sluice/sluice/guard/internal/scan"
+)
+
+// maxLocal is the greatest length in bytes of the part before the @.
+const maxLocal = 128
+
+var domain = sync.OnceValue(func() *scan.Machine {
+	const label = `[\p{Latin}\d][\p{Latin}\d-]{0,62}\.`
+	return scan.MustCompile(`(?:` + label + `){1,8}(?:xn--[a-z\d]{2,20}|[A-Za-z]{2,24})`)
+})
+
+// pictures end names such as logo@2x.png.
+var pictures = []string{"png", "jpg", "jpeg", "gif", "svg", "webp"}
+
+func findEmails(t scan.Text, from int, found []scan.Match) ([]scan.Match, int) {
+	for {
+		n := strings.IndexByte(t.S[from:], '@')
+		if n < 0 && t.Final {
+			return found, len(t.S)
+		} else if n < 0 {
+			return found, localStart(t.S, from, len(t.S))
+		}
+		at := from + n
+		start := localStart(t.S, from, at)
+		end, _, open := domain().At(t, at+1)
+		if open {
+			return found, start
+		}
+		from = at + 1
+		if start < at && end > 0 && !slices.Contains(pictures, t.S[strings.LastIndexByte(t.S[:end], '.')+1:end]) {
+			found, from = append(found, scan.Match{Start: start, End: end, Type: Email}), end
+		}
+	}
+}
+
+// localStart returns where a local part that ends at end starts, at from or later. Only
+// Latin letters count, so that Hangul glued to an address stays outside it.
+func localStart(s string, from, end int) int {
+	start := end
+	for i := end; i > from; {
+		r, width := utf8.DecodeLastRuneInString(s[:i])
+		if i -= width; end-i > maxLocal {
+			break
+		}
+		if r == '_' || isDigit(s[i]) || unicode.Is(unicode.Latin, r) {
+			start = i
+		} else if !strings.ContainsRune(".%+-'", r) {
+			break
+		}
+	}
+	return start
+}

@@ -1,0 +1,53 @@
+// Package scan finds matches in text that may still grow.
+package scan
+
+import (
+	"regexp"
+	"regexp/syntax"
+	"slices"
+)
+
+// Text is what a Finder scans.
+type Text struct {
+	// S is all of the text so far, in whole characters.
+	S string
+	// Final is set if nothing will follow.
+	Final bool
+	// Label describes the text, as a JSON key does its value.
+	Label string
+}
+
+// Match says that S[Start:End] is a value of a type. It is never empty.
+type Match struct {
+	Start, End int
+	Type       string
+}
+
+// A Finder appends to found the matches that start at or after from and that no further
+// text can change. It returns the position next, before which no other match can start.
+// Called again with a longer text and from = next, it goes on as if it had had the longer
+// text from the beginning. That is what makes a stream equal to a strict check.
+type Finder func(t Text, from int, found []Match) (all []Match, next int)
+
+// Bounded reports whether there is a greatest width to what re matches.
+func Bounded(re *syntax.Regexp) bool {
+	if re.Op == syntax.OpStar || re.Op == syntax.OpPlus || re.Op == syntax.OpRepeat && re.Max < 0 {
+		return false
+	}
+	return !slices.ContainsFunc(re.Sub, func(sub *syntax.Regexp) bool { return !Bounded(sub) })
+}
+
+// Whole returns a Finder that decides nothing until the text is final.
+func Whole(re *regexp.Regexp, typ string) Finder {
+	return func(t Text, from int, found []Match) ([]Match, int) {
+		if !t.Final {
+			return found, from
+		}
+		for _, m := range re.FindAllStringIndex(t.S, -1) {
+			if m[0] < m[1] {
+				found = append(found, Match{m[0], m[1], typ})
+			}
+		}
+		return found, len(t.S)
+	}
+}
