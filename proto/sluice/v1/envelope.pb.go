@@ -152,9 +152,9 @@ type Envelope struct {
 	// The conversation before this turn, oldest first. Open loads it only for a project
 	// that reads it.
 	History []*Exchange `protobuf:"bytes,15,rep,name=history,proto3" json:"history,omitempty"`
-	// Open has already parked this turn once, and it is now being woken.
-	Woken    bool      `protobuf:"varint,16,opt,name=woken,proto3" json:"woken,omitempty"`
-	Progress *Progress `protobuf:"bytes,17,opt,name=progress,proto3" json:"progress,omitempty"`
+	// The controller's tool calls in the conversation before this turn.
+	ToolCalls uint32    `protobuf:"varint,16,opt,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
+	Progress  *Progress `protobuf:"bytes,17,opt,name=progress,proto3" json:"progress,omitempty"`
 	// The calls of the current step.
 	Calls []*Call `protobuf:"bytes,18,rep,name=calls,proto3" json:"calls,omitempty"`
 	// Whether the one call's result is the turn's answer, with nothing left for the
@@ -170,17 +170,15 @@ type Envelope struct {
 	Streaming bool `protobuf:"varint,23,opt,name=streaming,proto3" json:"streaming,omitempty"`
 	// Committed at close.
 	Audit []*AuditRecord `protobuf:"bytes,24,rep,name=audit,proto3" json:"audit,omitempty"`
-	// The controller's tool calls in the conversation before this turn.
-	ToolCalls uint32 `protobuf:"varint,25,opt,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
+	// The controller's tool calls in this turn.
+	TurnToolCalls uint32 `protobuf:"varint,25,opt,name=turn_tool_calls,json=turnToolCalls,proto3" json:"turn_tool_calls,omitempty"`
 	// Holds the rest of an envelope that was too large for the journal.
 	Spilled *Blob `protobuf:"bytes,26,opt,name=spilled,proto3" json:"spilled,omitempty"`
 	// Names the flag in which a parallel input guard will put its Verdict. Empty once
 	// that has allowed the request, and for a guard that ran first.
 	AwaitedVerdict string `protobuf:"bytes,27,opt,name=awaited_verdict,json=awaitedVerdict,proto3" json:"awaited_verdict,omitempty"`
-	// The controller's tool calls in this turn.
-	TurnToolCalls uint32 `protobuf:"varint,28,opt,name=turn_tool_calls,json=turnToolCalls,proto3" json:"turn_tool_calls,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Envelope) Reset() {
@@ -318,11 +316,11 @@ func (x *Envelope) GetHistory() []*Exchange {
 	return nil
 }
 
-func (x *Envelope) GetWoken() bool {
+func (x *Envelope) GetToolCalls() uint32 {
 	if x != nil {
-		return x.Woken
+		return x.ToolCalls
 	}
-	return false
+	return 0
 }
 
 func (x *Envelope) GetProgress() *Progress {
@@ -381,9 +379,9 @@ func (x *Envelope) GetAudit() []*AuditRecord {
 	return nil
 }
 
-func (x *Envelope) GetToolCalls() uint32 {
+func (x *Envelope) GetTurnToolCalls() uint32 {
 	if x != nil {
-		return x.ToolCalls
+		return x.TurnToolCalls
 	}
 	return 0
 }
@@ -400,13 +398,6 @@ func (x *Envelope) GetAwaitedVerdict() string {
 		return x.AwaitedVerdict
 	}
 	return ""
-}
-
-func (x *Envelope) GetTurnToolCalls() uint32 {
-	if x != nil {
-		return x.TurnToolCalls
-	}
-	return 0
 }
 
 // Verdict is what a parallel input guard decided.
@@ -805,7 +796,7 @@ var File_sluice_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\x1a\x18sluice/v1/progress.proto\"\xc7\b\n" +
+	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\x1a\x18sluice/v1/progress.proto\"\xb1\b\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -823,8 +814,9 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\arequest\x18\f \x01(\v2\x12.sluice.v1.MessageR\arequest\x12#\n" +
 	"\x04task\x18\r \x01(\v2\x0f.sluice.v1.TaskR\x04task\x12!\n" +
 	"\fevent_cursor\x18\x0e \x01(\x04R\veventCursor\x12-\n" +
-	"\ahistory\x18\x0f \x03(\v2\x13.sluice.v1.ExchangeR\ahistory\x12\x14\n" +
-	"\x05woken\x18\x10 \x01(\bR\x05woken\x12/\n" +
+	"\ahistory\x18\x0f \x03(\v2\x13.sluice.v1.ExchangeR\ahistory\x12\x1d\n" +
+	"\n" +
+	"tool_calls\x18\x10 \x01(\rR\ttoolCalls\x12/\n" +
 	"\bprogress\x18\x11 \x01(\v2\x13.sluice.v1.ProgressR\bprogress\x12%\n" +
 	"\x05calls\x18\x12 \x03(\v2\x0f.sluice.v1.CallR\x05calls\x12\x1b\n" +
 	"\tlast_call\x18\x13 \x01(\bR\blastCall\x12+\n" +
@@ -832,12 +824,10 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\aoutcome\x18\x15 \x01(\v2\x12.sluice.v1.OutcomeR\aoutcome\x12&\n" +
 	"\x05pause\x18\x16 \x01(\v2\x10.sluice.v1.PauseR\x05pause\x12\x1c\n" +
 	"\tstreaming\x18\x17 \x01(\bR\tstreaming\x12,\n" +
-	"\x05audit\x18\x18 \x03(\v2\x16.sluice.v1.AuditRecordR\x05audit\x12\x1d\n" +
-	"\n" +
-	"tool_calls\x18\x19 \x01(\rR\ttoolCalls\x12)\n" +
+	"\x05audit\x18\x18 \x03(\v2\x16.sluice.v1.AuditRecordR\x05audit\x12&\n" +
+	"\x0fturn_tool_calls\x18\x19 \x01(\rR\rturnToolCalls\x12)\n" +
 	"\aspilled\x18\x1a \x01(\v2\x0f.sluice.v1.BlobR\aspilled\x12'\n" +
-	"\x0fawaited_verdict\x18\x1b \x01(\tR\x0eawaitedVerdict\x12&\n" +
-	"\x0fturn_tool_calls\x18\x1c \x01(\rR\rturnToolCalls\"U\n" +
+	"\x0fawaited_verdict\x18\x1b \x01(\tR\x0eawaitedVerdict\"U\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_MESSAGE\x10\x01\x12\x10\n" +

@@ -1,0 +1,108 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// ErrNoMesh means that no project has been applied under the orchestrator id.
+var ErrNoMesh = errors.New("no project has been applied")
+
+// Bus is one process's handle on the streams of one orchestrator.
+type Bus struct {
+	Orchestrator string
+	JS           jetstream.JetStream
+	Log          *slog.Logger
+
+	Journal  *Journal
+	Events   *Events
+	Drafts   *Drafts
+	Flags    *Flags
+	Blobs    *Blobs
+	Bundles  *Bundles
+	Registry *Registry
+
+	names names
+	inbox jetstream.Stream
+}
+
+// Attach opens what Setup has created. It starts nothing: a process that runs stages
+// calls Watch as well.
+func Attach(ctx context.Context, nc *nats.Conn, orch string, log *slog.Logger) (*Bus, error) {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, err
+	}
+	n := names(orch)
+	// The first error stops the rest, and is looked at once.
+	stream := func(what string) (s jetstream.Stream) {
+		if err == nil {
+			s, err = js.Stream(ctx, n.of(what))
+		}
+		return s
+	}
+	kv := func(what string) (b jetstream.KeyValue) {
+		if err == nil {
+			b, err = js.KeyValue(ctx, n.of(what))
+		}
+		return b
+	}
+	b := &Bus{Orchestrator: orch, JS: js, Log: log, names: n, inbox: stream("inbox")}
+	b.Blobs = &Blobs{js: js, names: n, stream: stream("blobs")}
+	b.Journal = &Journal{log: casLog{js, stream("journal"), log}, names: n, blobs: b.Blobs}
+	b.Events = &Events{log: casLog{js, stream("events"), log}, orch: orch}
+	b.Drafts = &Drafts{log: casLog{js, stream("drafts"), log}, names: n, journal: b.Journal}
+	b.Flags = newFlags(kv("flags"))
+	b.Bundles = &Bundles{js: js, names: n, stream: stream("bundles"), pointer: kv("config")}
+	b.Registry = &Registry{kv: kv("registry")}
+	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) {
+		return nil, fmt.Errorf("orchestrator %q: %w", orch, ErrNoMesh)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("orchestrator %q: %w", orch, err)
+	}
+	return b, nil
+}
+
+// Watch follows the flags and the current configuration until the context ends. It
+// returns once it has caught up with both.
+func (b *Bus) Watch(ctx context.Context) error {
+	if err := follow(ctx, b.Flags.kv, jetstream.AllKeys, b.Flags.update); err != nil {
+		return fmt.Errorf("watching the flags: %w", err)
+	}
+	if err := follow(ctx, b.Bundles.pointer, currentKey, b.Bundles.update); err != nil {
+		return fmt.Errorf("watching the configuration: %w", err)
+	}
+	return nil
+}
+
+// follow passes a bucket's entries to update: those that exist before it returns, and
+// later ones in the background. A watcher that the library gives up is made again.
+func follow(ctx context.Context, kv jetstream.KeyValue, keys string, update func(jetstream.KeyValueEntry)) error {
+	watcher, err := kv.Watch(ctx, keys)
+	if err != nil {
+		return err
+	}
+	for entry := range watcher.Updates() {
+		if entry == nil {
+			break
+		}
+		update(entry)
+	}
+	go func() {
+		for entry := range watcher.Updates() {
+			if entry != nil {
+				update(entry)
+			}
+		}
+		for sleep(ctx, retryPause) && follow(ctx, kv, keys, update) != nil {
+			continue
+		}
+	}()
+	return ctx.Err()
+}

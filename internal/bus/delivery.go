@@ -1,0 +1,183 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/sluice/sluice/internal/subjects"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// errCrashed is a Hook's crash.
+var errCrashed = errors.New("crashed by a hook")
+
+// delivery is one message in one worker's hands, from fetch to acknowledgement.
+type delivery struct {
+	*runner
+	life context.Context
+	msg  jetstream.Msg
+	meta *jetstream.MsgMetadata
+	// work is the latest attempt.
+	work *Work
+}
+
+func (r *runner) deliver(life context.Context, msg jetstream.Msg) {
+	meta, err := msg.Metadata()
+	if err != nil {
+		r.bus.Log.Error("a delivery has no metadata", "stage", r.stage, "error", err)
+		return
+	}
+	started := time.Now()
+	r.meters.running.Inc()
+	r.hold(msg)
+	d := &delivery{runner: r, life: life, msg: msg, meta: meta}
+	err = d.settle()
+	r.letGo(msg)
+	r.meters.running.Dec()
+	r.meters.seconds.Observe(time.Since(started).Seconds())
+	d.answer(err)
+}
+
+// settle returns nil once the entry has a successor or needs none.
+func (d *delivery) settle() error {
+	err := d.attempts()
+	switch {
+	case errors.Is(err, errUndecodable), errors.Is(err, errGaveUp):
+		return d.drop(err)
+	case err != nil && !errors.Is(err, errSuperseded):
+		return err
+	case d.work == nil:
+		return nil
+	}
+	if err := d.pass(AfterAppend); err != nil {
+		return err
+	}
+	for _, fn := range d.work.beforeAck {
+		if err := fn(d.life); err != nil {
+			return err
+		}
+	}
+	return d.pass(BeforeAck)
+}
+
+// answer acknowledges, or asks for the entry again. If that is lost, the ack wait brings
+// the entry back, and it is found to have a successor.
+func (d *delivery) answer(err error) {
+	switch {
+	case errors.Is(err, errCrashed):
+	case err == nil:
+		if d.stage == Inbox && d.work != nil && d.work.Submit.Erase {
+			if err := d.bus.inbox.SecureDeleteMsg(d.life, d.meta.Sequence.Stream); err != nil {
+				d.log().Warn("a refused submit was deleted without being overwritten", "error", err)
+			}
+		}
+		_ = d.msg.Ack()
+	case d.life.Err() != nil:
+		_ = d.msg.Nak()
+	default:
+		wait, ok := errors.AsType[*later](err)
+		if !ok {
+			wait = &later{delay: time.Second, cause: err}
+		}
+		if wait.cause != nil {
+			d.meters.outages.Inc()
+			d.log().Warn("the entry will be tried again", "error", wait.cause)
+		}
+		deliveries := time.Duration(min(d.meta.NumDelivered, 1000))
+		_ = d.msg.NakWithDelay(min(wait.delay*deliveries, max(wait.delay, time.Second)))
+	}
+}
+
+// drop records an entry that nothing can be done with. If its turn was open, the sweep
+// fails it once its deadline has passed.
+func (d *delivery) drop(reason error) error {
+	d.meters.dropped.Inc()
+	d.log().Error("dropping an entry", "error", reason)
+	tenant, task := d.owner()
+	return d.bus.Journal.Record(d.life, &sluicev1.AuditRecord{
+		Id: d.id(), Time: timestamppb.Now(), Tenant: tenant, TaskId: task,
+		Kind: "dropped", Place: string(d.stage), Reason: reason.Error(),
+	})
+}
+
+// id names the message. The time tells it from one of a stream that was made again.
+func (d *delivery) id() string {
+	return ID(d.meta.Stream, strconv.FormatUint(d.meta.Sequence.Stream, 10), strconv.FormatInt(d.meta.Timestamp.UnixNano(), 10))
+}
+
+// owner reads the tenant and the task from the subject. One that is not an id is empty.
+func (d *delivery) owner() (tenant, task string) {
+	tokens := append(strings.Split(d.msg.Subject(), "."), "")
+	if subjects.ValidID(tokens[3]) {
+		tenant = tokens[3]
+	}
+	if subjects.ValidID(tokens[4]) {
+		task = tokens[4]
+	}
+	return tenant, task
+}
+
+func (d *delivery) log() *slog.Logger {
+	tenant, task := d.owner()
+	if d.stage == Inbox {
+		return d.bus.Log.With("stage", d.stage, "tenant", tenant)
+	}
+	return d.bus.Log.With("stage", d.stage, "tenant", tenant, "task", task)
+}
+
+// read returns a new attempt at the entry, from its latest note. Only when another
+// attempt may have come first does it look at the log's head.
+func (d *delivery) read(again bool) (*Work, error) {
+	w := &Work{runner: d.runner, life: d.life, Log: d.log(), Redelivered: again}
+	if d.stage == Inbox {
+		tenant, _ := d.owner()
+		w.Env = &sluicev1.Envelope{}
+		w.Submit = &Submit{Tenant: tenant, ContentType: contentType(d.msg), Data: d.msg.Data(), ID: d.id()}
+		return w, nil
+	}
+	w.entry, w.head = d.meta.Sequence.Stream, d.meta.Sequence.Stream
+	subject, data := d.msg.Subject(), d.msg.Data()
+	if again {
+		head, err := d.bus.Journal.log.last(d.life, strings.TrimSuffix(subject, string(d.stage))+"*")
+		switch {
+		case err != nil:
+			return nil, err
+		case isNoteOn(head, w.entry):
+			w.head, subject, data = head.Sequence, head.Subject, head.Data
+		case head == nil || head.Sequence != w.entry:
+			return nil, errSuperseded
+		}
+	}
+	var err error
+	w.Env, err = d.bus.Journal.decode(d.life, subject, data)
+	return w, err
+}
+
+// contentType ignores the header name's case, which NATS keeps and people vary.
+func contentType(msg jetstream.Msg) string {
+	for name, values := range msg.Headers() {
+		if strings.EqualFold(name, subjects.ContentType) && len(values) > 0 {
+			return values[0]
+		}
+	}
+	return ""
+}
+
+func (d *delivery) pass(at Point) error {
+	if d.hook == nil {
+		return nil
+	}
+	d.letGo(d.msg)
+	if !d.hook(d.stage, at, d.work.Env) {
+		return errCrashed
+	}
+	d.hold(d.msg)
+	return nil
+}

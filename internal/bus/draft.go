@@ -1,0 +1,180 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice/sluice/internal/fault"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// Drafts carries unverified answers from their producers to guard-out, as they are written.
+type Drafts struct {
+	log     casLog
+	names   names
+	journal *Journal
+}
+
+// A turn can stream more than once, if a question came between, so the entry is named too.
+func (d *Drafts) subject(kind string, env *sluicev1.Envelope) string {
+	return d.names.subject(kind, env.GetTenant(), env.GetTaskId(), env.GetTurn()+"-"+strconv.Itoa(int(env.GetEntry())))
+}
+
+// Draft is the writing end. Only the worker that won the hand-over has one.
+type Draft struct {
+	drafts       *Drafts
+	tenant, task string
+	subject      string
+	stopBeat     context.CancelFunc
+
+	mu   sync.Mutex
+	last uint64
+	// broken is set once a frame may or may not have been stored. No other follows it.
+	broken error
+}
+
+// open starts a draft that sends a heartbeat until it is ended or abandoned.
+func (d *Drafts) open(ctx context.Context, env *sluicev1.Envelope, beat time.Duration) *Draft {
+	draft := &Draft{drafts: d, tenant: env.GetTenant(), task: env.GetTaskId(), subject: d.subject("draft", env)}
+	beating, stop := context.WithCancel(ctx)
+	draft.stopBeat = stop
+	go func() {
+		for sleep(beating, beat) && draft.send(ctx, &sluicev1.Frame{}) == nil {
+			continue
+		}
+	}()
+	return draft
+}
+
+// Write adds the next pieces of the answer. Consecutive text is one text.
+func (d *Draft) Write(ctx context.Context, parts ...*sluicev1.Part) error {
+	parts, err := d.drafts.journal.blobs.Fit(ctx, d.tenant, d.task, parts, spillBytes)
+	if err != nil {
+		return err
+	}
+	return d.send(ctx, &sluicev1.Frame{Parts: parts})
+}
+
+func (d *Draft) end(ctx context.Context, env *sluicev1.Envelope) error {
+	packed, err := d.drafts.journal.Pack(ctx, env)
+	if err != nil {
+		return err
+	}
+	return d.send(ctx, &sluicev1.Frame{End: packed})
+}
+
+func (d *Draft) send(ctx context.Context, frame *sluicev1.Frame) error {
+	data, err := proto.Marshal(frame)
+	if err != nil {
+		return fault.New(sluicev1.CodeContractViolation, err)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.broken != nil {
+		return d.broken
+	}
+	seq, err := d.drafts.log.append(ctx, &nats.Msg{Subject: d.subject, Data: data}, d.subject, d.last)
+	if errors.Is(err, errConflict) {
+		// There is no other writer, so an earlier try was stored.
+		var head *jetstream.RawStreamMsg
+		if head, err = d.drafts.log.last(ctx, d.subject); head != nil {
+			seq = head.Sequence
+		} else if err == nil {
+			err = errors.New("the draft has expired")
+		}
+	}
+	d.last, d.broken = seq, err
+	return err
+}
+
+// Read yields the frames of the envelope's draft from its start, without heartbeats, up
+// to the end frame. It fails as UPSTREAM_UNAVAILABLE if none comes for as long as silence.
+func (d *Drafts) Read(ctx context.Context, env *sluicev1.Envelope, silence time.Duration) iter.Seq2[*sluicev1.Frame, error] {
+	return func(yield func(*sluicev1.Frame, error) bool) {
+		t := tail{log: d.log, subject: d.subject("draft", env), live: make(chan *nats.Msg, 256), behind: true}
+		sub, err := d.log.js.Conn().ChanSubscribe(d.subject("tail", env), t.live)
+		if err != nil {
+			yield(nil, Outage(err))
+			return
+		}
+		defer func() { _ = sub.Unsubscribe() }()
+		for {
+			frame, err := d.nextFrame(ctx, env.GetTenant(), &t, silence)
+			if err == nil && len(frame.GetParts()) == 0 && frame.GetEnd() == nil {
+				continue
+			}
+			if !yield(frame, err) || err != nil || frame.GetEnd() != nil {
+				return
+			}
+		}
+	}
+}
+
+func (d *Drafts) nextFrame(ctx context.Context, tenant string, t *tail, silence time.Duration) (*sluicev1.Frame, error) {
+	data, err := t.next(ctx, silence)
+	if err != nil {
+		return nil, err
+	}
+	frame := &sluicev1.Frame{}
+	if err := proto.Unmarshal(data, frame); err != nil {
+		return nil, fault.New(sluicev1.CodeInternalError, err)
+	}
+	if frame.GetEnd() != nil {
+		frame.End, err = d.journal.unpack(ctx, frame.GetEnd())
+	} else {
+		frame.Parts, err = d.journal.blobs.Load(ctx, tenant, frame.GetParts(), false)
+	}
+	return frame, err
+}
+
+// tail follows one subject without a consumer: from the server's republished copies
+// while they arrive unbroken, and from the stream when they do not.
+type tail struct {
+	log     casLog
+	subject string
+	live    chan *nats.Msg
+	cursor  uint64
+	behind  bool
+}
+
+const tailPoll = 250 * time.Millisecond
+
+func (t *tail) next(ctx context.Context, silence time.Duration) ([]byte, error) {
+	for quiet := time.Duration(0); ; {
+		if t.behind {
+			msg, err := t.log.next(ctx, t.subject, t.cursor)
+			if err != nil {
+				return nil, err
+			}
+			if msg != nil {
+				t.cursor = msg.Sequence
+				return msg.Data, nil
+			}
+			if t.behind = false; quiet >= silence {
+				return nil, fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the draft's producer has gone silent"))
+			}
+		}
+		select {
+		case msg := <-t.live:
+			seq, _ := strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64)
+			previous, _ := strconv.ParseUint(msg.Header.Get(jetstream.LastSequenceHeader), 10, 64)
+			if seq > t.cursor && previous == t.cursor {
+				t.cursor = seq
+				return msg.Data, nil
+			}
+			t.behind = seq > t.cursor
+		case <-time.After(tailPoll):
+			t.behind, quiet = true, quiet+tailPoll
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}

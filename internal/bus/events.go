@@ -1,0 +1,114 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/subjects"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// ErrBehind means that the task has events which the envelope has not folded in.
+var ErrBehind = errors.New("the task has newer events")
+
+// Events holds what each task's user has been told. A task's subject is the arbiter of
+// that: whoever loses a publish adopts what is stored.
+type Events struct {
+	log  casLog
+	orch string
+}
+
+// Publish completes event as the next one of the envelope's task, stores it, and folds it
+// into the envelope. After ErrBehind, call Adopt and decide again.
+func (e *Events) Publish(ctx context.Context, env *sluicev1.Envelope, event *sluicev1.Event) error {
+	event.TaskId, event.ContextId, event.MessageId = env.GetTaskId(), env.GetContextId(), env.GetRequest().GetMessageId()
+	event.Sequence, event.Time = env.GetTask().GetSequence()+1, timestamppb.Now()
+	event.Origin = &sluicev1.Origin{Turn: env.GetTurn(), Entry: env.GetEntry(), DraftOffset: event.GetOrigin().GetDraftOffset()}
+	data, err := proto.Marshal(event)
+	if err != nil {
+		return fault.New(sluicev1.CodeInternalError, err)
+	}
+	subject := subjects.Event(e.orch, env.GetTenant(), env.GetTaskId())
+	seq, err := e.log.append(ctx, &nats.Msg{Subject: subject, Data: data}, subject, env.GetEventCursor())
+	if errors.Is(err, errConflict) {
+		return ErrBehind
+	}
+	if err != nil {
+		return err
+	}
+	env.EventCursor = seq
+	env.GetTask().Apply(event)
+	return nil
+}
+
+// Adopt folds the events that the envelope lacks into it, up to the end of its turn, and
+// returns the last of them or nil.
+func (e *Events) Adopt(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.Event, error) {
+	var last *sluicev1.Event
+	for stored, err := range e.After(ctx, env.GetTenant(), env.GetTaskId(), env.GetEventCursor()) {
+		if err != nil {
+			return nil, err
+		}
+		env.EventCursor = stored.Cursor
+		// Numbering goes on from what is stored, even if some of it has expired.
+		env.Task.Sequence = stored.GetSequence() - 1
+		env.GetTask().Apply(stored.Event)
+		if last = stored.Event; last.GetOrigin().GetTurn() == env.GetTurn() && last.GetStatus().GetState().EndsTurn() {
+			break
+		}
+	}
+	if last != nil || env.GetEventCursor() == 0 {
+		return last, nil
+	}
+	// The events of earlier turns may have expired, which empties the subject again.
+	head, err := e.log.last(ctx, subjects.Event(e.orch, env.GetTenant(), env.GetTaskId()))
+	if head == nil && err == nil {
+		env.EventCursor = 0
+	}
+	return nil, err
+}
+
+// Stored is an event with its place in the stream.
+type Stored struct {
+	*sluicev1.Event
+	Cursor uint64
+}
+
+// After yields a task's events beyond a cursor, from the leader.
+func (e *Events) After(ctx context.Context, tenant, task string, cursor uint64) iter.Seq2[Stored, error] {
+	return func(yield func(Stored, error) bool) {
+		for {
+			msg, err := e.log.next(ctx, subjects.Event(e.orch, tenant, task), cursor)
+			if err != nil {
+				yield(Stored{}, err)
+			}
+			if msg == nil {
+				return
+			}
+			stored := Stored{Event: &sluicev1.Event{}, Cursor: msg.Sequence}
+			if err := proto.Unmarshal(msg.Data, stored.Event); err != nil {
+				yield(Stored{}, err)
+				return
+			}
+			if cursor = msg.Sequence; !yield(stored, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Last returns a task's last event, or nil.
+func (e *Events) Last(ctx context.Context, tenant, task string) (*sluicev1.Event, error) {
+	msg, err := e.log.last(ctx, subjects.Event(e.orch, tenant, task))
+	if msg == nil {
+		return nil, err
+	}
+	event := &sluicev1.Event{}
+	return event, proto.Unmarshal(msg.Data, event)
+}

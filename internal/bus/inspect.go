@@ -1,0 +1,76 @@
+package bus
+
+import (
+	"context"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// Backlog is the work that a stage has not finished.
+type Backlog struct {
+	Stage Stage
+	// Waiting entries have not been delivered. Running ones have, and are not acknowledged.
+	Waiting, Running int
+	// Oldest is when the oldest of them was written; zero if there is none.
+	Oldest time.Time
+}
+
+// Backlogs returns the backlog of every stage.
+func (b *Bus) Backlogs(ctx context.Context) ([]Backlog, error) {
+	all := make([]Backlog, len(Stages))
+	for i, stage := range Stages {
+		stream := b.Journal.log.stream
+		if stage == Inbox {
+			stream = b.inbox
+		}
+		info, oldest, err := backlog(ctx, stream, b.names, stage)
+		if err != nil {
+			return nil, err
+		}
+		all[i] = Backlog{Stage: stage, Waiting: int(min(info.NumPending, 1<<31-1)), Running: info.NumAckPending}
+		if oldest != nil {
+			all[i].Oldest = oldest.Time
+		}
+	}
+	return all, nil
+}
+
+// backlog returns a stage's consumer and its first unacknowledged entry, or nil. That
+// comes from the stream, because a consumer's pending count lags behind it.
+func backlog(ctx context.Context, s jetstream.Stream, n names, stage Stage) (*jetstream.ConsumerInfo, *jetstream.RawStreamMsg, error) {
+	consumer, err := s.Consumer(ctx, string(stage))
+	if err != nil {
+		return nil, nil, err
+	}
+	info := consumer.CachedInfo()
+	oldest, err := nextMessage(ctx, s, n.filter(stage), info.AckFloor.Stream)
+	return info, oldest, err
+}
+
+// Entry is one message in a turn's log.
+type Entry struct {
+	// Stage is the stage that the envelope was handed to, or "note".
+	Stage Stage
+	Time  time.Time
+	// Envelope is nil if the entry cannot be read. It holds unverified content.
+	Envelope *sluicev1.Envelope
+}
+
+// Trace returns what is left of a task's logs, oldest first. It reads by wildcard, which
+// holds up the journal's writers, so it is for people and tests.
+func (j *Journal) Trace(ctx context.Context, tenant, task string) ([]Entry, error) {
+	var entries []Entry
+	filter := j.names.subject("journal", tenant, task, "*.*")
+	for after := uint64(0); ; {
+		msg, err := j.log.next(ctx, filter, after)
+		if msg == nil {
+			return entries, err
+		}
+		env, _ := j.decode(ctx, msg.Subject, msg.Data)
+		entries = append(entries, Entry{Stage: stageOf(msg.Subject), Time: msg.Time, Envelope: env})
+		after = msg.Sequence
+	}
+}

@@ -1,0 +1,230 @@
+package bus
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice/sluice/internal/fault"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+const (
+	// Version is the format of the envelopes that this release writes.
+	Version = 1
+
+	// writerHeader lets a writer whose reply was lost see that it won after all.
+	writerHeader = "Sluice-Writer"
+	// entryHeader, on a note, is the sequence of the entry that the note belongs to.
+	entryHeader = "Sluice-Entry"
+
+	// noTask stands in the subject of an entry that only carries audit records.
+	noTask = "~"
+	// spillBytes is the size above which an envelope is kept as a blob.
+	spillBytes = 256 << 10
+)
+
+// ID derives a subject token from any text. The same words give the same id.
+func ID(words ...string) string {
+	h := sha256.New()
+	for _, w := range words {
+		h.Write([]byte(strconv.Itoa(len(w)) + ":" + w))
+	}
+	return strings.ToLower(base32.StdEncoding.EncodeToString(h.Sum(nil)[:15]))
+}
+
+// Journal holds the log of every turn.
+type Journal struct {
+	log   casLog
+	names names
+	blobs *Blobs
+}
+
+func (j *Journal) subject(env *sluicev1.Envelope, last string) string {
+	return j.names.subject("journal", env.GetTenant(), env.GetTaskId(), env.GetTurn(), last)
+}
+
+// head returns the last entry or note in a turn's log, or nil.
+func (j *Journal) head(ctx context.Context, env *sluicev1.Envelope) (*jetstream.RawStreamMsg, error) {
+	return j.log.last(ctx, j.subject(env, "*"))
+}
+
+// append makes every write to the journal. It adds env after the given sequence; entry
+// is the sequence of the entry being worked on, or 0. If another write came first, it
+// returns errNoted or errSuperseded.
+func (j *Journal) append(ctx context.Context, env *sluicev1.Envelope, stage Stage, after, entry uint64) (uint64, error) {
+	data, err := j.encode(ctx, env)
+	if err != nil {
+		return 0, err
+	}
+	writer := rand.Text()
+	msg := &nats.Msg{Subject: j.subject(env, string(stage)), Data: data, Header: nats.Header{writerHeader: {writer}}}
+	if stage == note {
+		msg.Header.Set(entryHeader, strconv.FormatUint(entry, 10))
+	}
+	seq, err := j.log.append(ctx, msg, j.subject(env, "*"), after)
+	if !errors.Is(err, errConflict) {
+		return seq, err
+	}
+	head, err := j.head(ctx, env)
+	switch {
+	case err != nil:
+		return 0, err
+	case head != nil && head.Header.Get(writerHeader) == writer:
+		return head.Sequence, nil
+	case isNoteOn(head, entry):
+		return 0, errNoted
+	}
+	return 0, errSuperseded
+}
+
+func isNoteOn(head *jetstream.RawStreamMsg, entry uint64) bool {
+	return head != nil && head.Header.Get(entryHeader) == strconv.FormatUint(entry, 10)
+}
+
+func stageOf(subject string) Stage { return Stage(subject[strings.LastIndexByte(subject, '.')+1:]) }
+
+func (j *Journal) encode(ctx context.Context, env *sluicev1.Envelope) ([]byte, error) {
+	env.Version = Version
+	small, err := j.Pack(ctx, env)
+	if err != nil {
+		return nil, err
+	}
+	data, err := proto.Marshal(small)
+	if err != nil {
+		return nil, fault.New(sluicev1.CodeInternalError, err)
+	}
+	return data, nil
+}
+
+// Pack returns env if it is small, and otherwise a stand-in that names its turn and
+// refers to a blob for the rest. The journal takes either.
+func (j *Journal) Pack(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.Envelope, error) {
+	if proto.Size(env) <= spillBytes {
+		return env, nil
+	}
+	blob, err := j.blobs.Spill(ctx, env.GetTenant(), env.GetTaskId(), env)
+	return &sluicev1.Envelope{
+		Version: env.GetVersion(), Tenant: env.GetTenant(), TaskId: env.GetTaskId(), Turn: env.GetTurn(),
+		User: env.GetUser(), ContextId: env.GetContextId(), Spilled: blob,
+	}, err
+}
+
+// unpack undoes Pack.
+func (j *Journal) unpack(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.Envelope, error) {
+	if env.GetSpilled() == nil {
+		return env, nil
+	}
+	whole := &sluicev1.Envelope{}
+	return whole, j.blobs.Unspill(ctx, env.GetTenant(), env.GetSpilled(), whole)
+}
+
+func (j *Journal) decode(ctx context.Context, subject string, data []byte) (*sluicev1.Envelope, error) {
+	env := &sluicev1.Envelope{}
+	if proto.Unmarshal(data, env) != nil || env.GetVersion() == 0 || j.subject(env, string(stageOf(subject))) != subject {
+		return nil, errUndecodable
+	}
+	if env.GetVersion() > Version {
+		return nil, Outage(errors.New("the entry was written by a newer release"))
+	}
+	env, err := j.unpack(ctx, env)
+	if _, gone := errors.AsType[*fault.Error](err); gone {
+		return nil, errUndecodable
+	}
+	return env, err
+}
+
+// Start begins a turn that no message started. A repeat changes nothing.
+func (j *Journal) Start(ctx context.Context, env *sluicev1.Envelope) error {
+	env.Entry = 1
+	_, err := j.append(ctx, env, Open, 0, 0)
+	if errors.Is(err, errSuperseded) {
+		return nil
+	}
+	return err
+}
+
+// Record sends an audit record to the store from outside any turn. The record's id
+// makes a repeat harmless.
+func (j *Journal) Record(ctx context.Context, record *sluicev1.AuditRecord) error {
+	return j.Start(ctx, recordEnvelope(record))
+}
+
+func recordEnvelope(record *sluicev1.AuditRecord) *sluicev1.Envelope {
+	return &sluicev1.Envelope{
+		Tenant: noTask, TaskId: noTask, Turn: ID(record.GetTenant(), record.GetId()),
+		Cause: sluicev1.Envelope_CAUSE_RECORD, Audit: []*sluicev1.AuditRecord{record},
+	}
+}
+
+// Wake sends a parked turn to open again, unless it has gone on already. The log of a
+// parked turn may have been trimmed away, so it follows whatever head there is.
+func (j *Journal) Wake(ctx context.Context, parked *sluicev1.Envelope) error {
+	for {
+		head, err := j.head(ctx, parked)
+		if err != nil {
+			return err
+		}
+		var after uint64
+		if head != nil {
+			if stageOf(head.Subject) != Open {
+				return nil
+			}
+			after = head.Sequence
+		}
+		// A second wake is harmless: it supersedes the first, or loses to its successor.
+		if _, err := j.append(ctx, parked, Open, after, 0); !errors.Is(err, errSuperseded) {
+			return err
+		}
+	}
+}
+
+// Rescue hands env to release if nothing is left that would run its turn: the log's
+// last entry has been dropped, or the log is gone. It reports whether it did.
+func (j *Journal) Rescue(ctx context.Context, env *sluicev1.Envelope) (bool, error) {
+	head, err := j.head(ctx, env)
+	if err != nil {
+		return false, err
+	}
+	var after uint64
+	if head != nil {
+		if done, err := j.acknowledged(ctx, head); !done {
+			return false, err
+		}
+		after = head.Sequence
+	}
+	// Had the entry been handed on before its acknowledgement, this append loses.
+	_, err = j.append(ctx, env, Release, after, 0)
+	if errors.Is(err, errSuperseded) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// acknowledged reports whether the entry, or the entry of a note, will not be delivered again.
+func (j *Journal) acknowledged(ctx context.Context, msg *jetstream.RawStreamMsg) (bool, error) {
+	if stageOf(msg.Subject) == note {
+		seq, _ := strconv.ParseUint(msg.Header.Get(entryHeader), 10, 64)
+		entry, err := found(j.log.stream.GetMsg(ctx, max(seq, 1)))
+		if entry == nil {
+			return err == nil, err
+		}
+		msg = entry
+	}
+	consumer, err := j.log.stream.Consumer(ctx, string(stageOf(msg.Subject)))
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return true, nil
+	}
+	if err != nil {
+		return false, Outage(err)
+	}
+	return consumer.CachedInfo().AckFloor.Stream >= msg.Sequence, nil
+}
