@@ -11,13 +11,19 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/internal/fault"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// excerptBytes is how much of an error reply is kept for the log.
-const excerptBytes = 200
+const (
+	// excerptBytes is how much of an error reply is kept for the log.
+	excerptBytes = 200
+	// Close waits this long, and reads this much, for the end of a reply.
+	drainTime  = 20 * time.Millisecond
+	drainBytes = 4 << 10
+)
 
 // pool is shared by all clients. The default of two idle connections per host would make
 // a busy stage dial for nearly every call.
@@ -102,15 +108,18 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		failure.Cause = &StatusError{res.StatusCode, string(excerpt)}
 		return nil, failure
 	}
-	res.Body = body{http.MaxBytesReader(nil, res.Body, t.maxBytes)}
+	res.Body = body{http.MaxBytesReader(nil, res.Body, t.maxBytes), res.Body}
 	return res, nil
 }
 
 // body sorts its read errors, so that they can be told from a library's decoding errors.
-type body struct{ io.ReadCloser }
+type body struct {
+	bounded io.Reader
+	raw     io.ReadCloser
+}
 
 func (b body) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
+	n, err := b.bounded.Read(p)
 	if err == nil || errors.Is(err, io.EOF) {
 		return n, err
 	}
@@ -118,4 +127,13 @@ func (b body) Read(p []byte) (int, error) {
 		return n, fault.New(sluicev1.CodeContractViolation, fmt.Errorf("the reply is over %d bytes", tooLarge.Limit))
 	}
 	return n, fault.Transport(err)
+}
+
+// Close reads on to the end of the reply if that is near. A stream is closed at its last
+// event, just before its end, which would otherwise cost the connection.
+func (b body) Close() error {
+	giveUp := time.AfterFunc(drainTime, func() { _ = b.raw.Close() })
+	defer giveUp.Stop()
+	_, _ = io.CopyN(io.Discard, b.raw, drainBytes)
+	return b.raw.Close()
 }

@@ -1,0 +1,130 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/sluice/sluice/internal/fault"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// fields returns what is added to the library's request body. Later sources win: the
+// model's provider_extra, the settings, the switch for reasoning, the request's Extra.
+func (c *Client) fields(req Request) map[string]any {
+	flavor := req.Flavor
+	if flavor == "" || flavor == "auto" {
+		flavor = flavorOf(c.baseURL)
+	}
+	fields := merge(nil, c.model.ProviderExtra)
+	if temperature := cmp.Or(req.Temperature, c.model.Temperature); temperature != nil {
+		fields["temperature"] = *temperature
+	}
+	if tokens := cmp.Or(req.MaxTokens, c.model.MaxTokens); tokens > 0 {
+		if flavor == "openai" {
+			// Its reasoning models refuse the older name, which other servers still need.
+			fields["max_completion_tokens"] = tokens
+		} else {
+			fields["max_tokens"] = tokens
+		}
+	}
+	if req.NoReasoning {
+		// The model may be set up to reason for its other uses.
+		for _, key := range []string{"reasoning", "reasoning_effort", "thinking"} {
+			delete(fields, key)
+		}
+		fields = merge(fields, noReasoning(flavor, c.model.Model))
+	}
+	return merge(fields, req.Extra)
+}
+
+// flavorOf tells the provider by its address. Any other is taken to be self-hosted.
+func flavorOf(baseURL string) string {
+	u, err := url.Parse(baseURL)
+	if err != nil {
+		return "none"
+	}
+	switch host := u.Hostname(); {
+	case host == "api.openai.com", strings.HasSuffix(host, ".openai.azure.com"):
+		return "openai"
+	case host == "openrouter.ai":
+		return "openrouter"
+	case host == "api.anthropic.com":
+		return "anthropic"
+	case host == "generativelanguage.googleapis.com":
+		return "gemini"
+	case u.Port() == "11434":
+		return "ollama"
+	}
+	return "vllm"
+}
+
+func noReasoning(flavor, model string) map[string]any {
+	switch flavor {
+	case "vllm", "llamacpp":
+		return map[string]any{"chat_template_kwargs": map[string]any{"enable_thinking": false}}
+	case "ollama", "gemini":
+		return map[string]any{"reasoning_effort": "none"}
+	case "openrouter":
+		return map[string]any{"reasoning": map[string]any{"enabled": false}}
+	case "anthropic":
+		return map[string]any{"thinking": map[string]any{"type": "disabled"}}
+	case "openai":
+		// Models that cannot reason refuse the field, and the first that could have no "none".
+		switch {
+		case strings.HasPrefix(model, "gpt-3"), strings.HasPrefix(model, "gpt-4"):
+		case model == "gpt-5", strings.HasPrefix(model, "gpt-5-"):
+			return map[string]any{"reasoning_effort": "minimal"}
+		case strings.HasPrefix(model, "o1"), strings.HasPrefix(model, "o3"), strings.HasPrefix(model, "o4"):
+			return map[string]any{"reasoning_effort": "low"}
+		default:
+			return map[string]any{"reasoning_effort": "none"}
+		}
+	}
+	return nil
+}
+
+// merge lays over on base, table by table, and changes neither.
+func merge(base, over map[string]any) map[string]any {
+	out := make(map[string]any, len(base)+len(over))
+	maps.Copy(out, base)
+	for key, value := range over {
+		below, _ := out[key].(map[string]any)
+		if table, ok := value.(map[string]any); ok {
+			value = merge(below, table)
+		}
+		out[key] = value
+	}
+	return out
+}
+
+// amender adds fields to a request body. The library drops a temperature of 0 and has no
+// place for a provider's own fields.
+type amender struct {
+	client *http.Client
+	fields map[string]any
+}
+
+func (a amender) Do(req *http.Request) (*http.Response, error) {
+	var own map[string]json.RawMessage
+	if err := json.NewDecoder(req.Body).Decode(&own); err != nil {
+		return nil, fault.New(sluicev1.CodeInternalError, err)
+	}
+	// The library's fields win: no extra can replace the messages or turn streaming on.
+	fields := merge(nil, a.fields)
+	for key, value := range own {
+		fields[key] = value
+	}
+	body, err := json.Marshal(fields)
+	if err != nil {
+		return nil, fault.New(sluicev1.CodeInternalError, err)
+	}
+	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	return a.client.Do(req)
+}

@@ -1,0 +1,176 @@
+// Package model is the client for any server that speaks OpenAI's chat completions.
+package model
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	openai "github.com/sashabaranov/go-openai"
+
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/upstream"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// maxReplyBytes bounds a reply on the wire, where a streamed token takes some 300 bytes.
+const maxReplyBytes = 32 << 20
+
+// Request is one question to a model. Its zero fields leave the model's own settings.
+type Request struct {
+	// System holds the instructions. User holds all else, with untrusted text inside Data.
+	System, User string
+	// Schema asks for JSON of this JSON Schema. Not every server obeys, so check the answer.
+	Schema json.RawMessage
+	// Strict has OpenAI enforce Schema, which must then require every property and allow
+	// no others.
+	Strict      bool
+	Temperature *float64
+	MaxTokens   int
+	// Extra is merged into the request body, over the model's provider_extra.
+	Extra map[string]any
+	// NoReasoning asks for an answer without thinking first, in the way that the provider
+	// named by Flavor understands. An empty Flavor is "auto".
+	NoReasoning bool
+	Flavor      string
+}
+
+// Client calls one of a project's models. It is safe for concurrent use.
+type Client struct {
+	model   *config.Model
+	baseURL string
+	http    *http.Client
+}
+
+// For returns a client for the project's model with this id.
+func For(project *config.Project, id string) (*Client, error) {
+	m, ok := project.Models[id]
+	if !ok {
+		return nil, fault.New(sluicev1.CodeInternalError, fmt.Errorf("no model %q", id))
+	}
+	return New(m)
+}
+
+// New returns a client for a model. It is cheap: all clients share their connections.
+func New(m *config.Model) (*Client, error) {
+	baseURL, err := config.Expand(m.BaseURL)
+	if err != nil {
+		return nil, fault.New(sluicev1.CodeInternalError, fmt.Errorf("model %q: %w", m.ID, err))
+	}
+	key, err := upstream.Secret(m.APIKeyEnv)
+	if err != nil {
+		return nil, err
+	}
+	client, err := upstream.Client(baseURL, key, maxReplyBytes, sluicev1.CodeInternalError)
+	if err != nil {
+		return nil, fmt.Errorf("model %q: %w", m.ID, err)
+	}
+	return &Client{model: m, baseURL: baseURL, http: client}, nil
+}
+
+// Complete returns the model's answer. The model's timeout covers all tries together.
+// An error has a *fault.Error in its chain, and is not worth trying again at once.
+func (c *Client) Complete(ctx context.Context, req Request) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.model.Timeout)
+	defer cancel()
+	api, chat := c.prepare(req)
+	var text string
+	err := fault.Retry(ctx, func() error {
+		res, err := api.CreateChatCompletion(ctx, chat)
+		if err != nil {
+			return fault.Transport(err)
+		}
+		if len(res.Choices) == 0 {
+			return fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the model's reply has no choices"))
+		}
+		text = res.Choices[0].Message.Content
+		return filtered(res.Choices[0].FinishReason)
+	})
+	if err != nil {
+		return "", err
+	}
+	return text, nil
+}
+
+// Stream hands the answer to write as it is generated, and returns write's error as is.
+// Once anything has been written, a failure is not retried.
+func (c *Client) Stream(ctx context.Context, req Request, write func(text string) error) error {
+	ctx, cancel := context.WithTimeout(ctx, c.model.Timeout)
+	defer cancel()
+	api, chat := c.prepare(req)
+	var written bool
+	var last error
+	_ = fault.Retry(ctx, func() error {
+		last = stream(ctx, api, chat, func(text string) error {
+			written = true
+			return write(text)
+		})
+		if written {
+			return nil
+		}
+		return last
+	})
+	return last
+}
+
+func stream(ctx context.Context, api *openai.Client, chat openai.ChatCompletionRequest, write func(string) error) error {
+	chunks, err := api.CreateChatCompletionStream(ctx, chat)
+	if err != nil {
+		return fault.Transport(err)
+	}
+	defer chunks.Close()
+	// The library reports [DONE] and a connection that just closed alike, so only a
+	// finish reason shows that the answer is whole.
+	var finish openai.FinishReason
+	for {
+		chunk, err := chunks.Recv()
+		switch {
+		case err != nil && finish != "":
+			return filtered(finish)
+		case errors.Is(err, io.EOF):
+			return fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the model's stream ended early"))
+		case err != nil:
+			return fault.Transport(err)
+		case len(chunk.Choices) == 0:
+			continue
+		}
+		choice := chunk.Choices[0]
+		finish = cmp.Or(finish, choice.FinishReason)
+		if choice.Delta.Content != "" {
+			if err := write(choice.Delta.Content); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func filtered(reason openai.FinishReason) error {
+	if reason == openai.FinishReasonContentFilter {
+		return fault.New(sluicev1.CodeGuardrailBlocked, errors.New("the provider's content filter stopped the model"))
+	}
+	return nil
+}
+
+func (c *Client) prepare(req Request) (*openai.Client, openai.ChatCompletionRequest) {
+	chat := openai.ChatCompletionRequest{Model: c.model.Model}
+	if req.System != "" {
+		chat.Messages = append(chat.Messages, openai.ChatCompletionMessage{Role: openai.ChatMessageRoleSystem, Content: req.System})
+	}
+	chat.Messages = append(chat.Messages, openai.ChatCompletionMessage{Role: openai.ChatMessageRoleUser, Content: req.User})
+	if req.Schema != nil {
+		chat.ResponseFormat = &openai.ChatCompletionResponseFormat{
+			Type:       openai.ChatCompletionResponseFormatTypeJSONSchema,
+			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: "answer", Schema: req.Schema, Strict: req.Strict},
+		}
+	}
+	settings := openai.DefaultConfig("")
+	settings.BaseURL = strings.TrimRight(c.baseURL, "/")
+	settings.HTTPClient = amender{c.http, c.fields(req)}
+	return openai.NewClientWithConfig(settings), chat
+}
