@@ -1,6 +1,7 @@
 package agenttest
 
 import (
+	"encoding/gob"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -49,6 +50,9 @@ func After(gate <-chan struct{}, script Script) Script {
 
 // Text returns a text part.
 func Text(text string) *a2a.Part { return a2a.NewTextPart(text) }
+
+// The SDK's server copies its tasks with gob.
+func init() { gob.Register(json.Number("")) }
 
 // Data returns a data part that holds the given JSON, with its numbers as written.
 func Data(text string) *a2a.Part {

@@ -1,0 +1,299 @@
+package child
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/upstream"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+const (
+	// namingGrace is how long a cancelled request stays open to learn the id of the task
+	// that it may have started, without which that task cannot be cancelled.
+	namingGrace = 500 * time.Millisecond
+	cancelTime  = 2 * time.Second
+	// A task is polled at a fifth of its age, within these bounds.
+	fastestPoll, slowestPoll = 2 * time.Millisecond, time.Second
+)
+
+// exchange is a call to an A2A child.
+type exchange struct {
+	*call
+	answer answer
+	// delivered is whether the child is known to have the message.
+	delivered bool
+	// named is whether TaskID is set, for a goroutine that cannot read it.
+	named  atomic.Bool
+	status a2a.TaskStatus
+	// bare is the answer of a child that made no task.
+	bare *a2a.Message
+	// stopped is an error from Write.
+	stopped error
+}
+
+func (c *call) converse(ctx context.Context) (*sluicev1.Result, error) {
+	at, err := c.pool.locate(ctx, c.agent)
+	if err != nil {
+		return nil, err
+	}
+	x := &exchange{call: c, answer: answer{write: c.Write}, delivered: c.TaskID != "" && !c.Reply}
+	x.named.Store(c.TaskID != "")
+	again := func() bool {
+		return x.stopped == nil && (x.delivered || len(x.answer.written) == 0 && x.mayResend())
+	}
+	err = retry(ctx, again, func() error {
+		e, err := c.pool.endpoint(ctx, at)
+		if err != nil {
+			return err
+		}
+		if err = x.run(ctx, e); err != nil && ctx.Err() == nil && x.stopped == nil {
+			e.doubted.Store(true)
+		}
+		return err
+	})
+	var result *sluicev1.Result
+	if refused, ok := errors.AsType[*a2a.Error](err); ok && !x.delivered && fault.Of(err).Code == sluicev1.CodeChildFailed {
+		return c.refusal("", refused.Error(), nil), nil
+	} else if err == nil {
+		result, err = x.result()
+	}
+	if err != nil && c.TaskID != "" && c.OnTask == nil {
+		c.Log.Debug("cancelled the child's task", "agent", c.Alias, "error", c.pool.cancel(ctx, at, c.TaskID))
+	}
+	return result, err
+}
+
+// run is one try. Once the child has named its task, a try only asks after that task.
+func (x *exchange) run(ctx context.Context, e *endpoint) error {
+	if x.Reply && !x.delivered {
+		if err := x.recall(ctx, e); err != nil {
+			return err
+		}
+	}
+	if !x.delivered {
+		// A stream that broke after naming its task is no failure yet.
+		if err := x.send(ctx, e); err != nil && (!x.delivered || x.stopped != nil) {
+			return err
+		}
+	}
+	for start, first := time.Now(), true; !x.settled(); first = false {
+		if !first {
+			select {
+			case <-time.After(min(max(time.Since(start)/5, fastestPoll), slowestPoll)):
+			case <-ctx.Done():
+				return fault.Transport(ctx.Err())
+			}
+		}
+		task, err := e.GetTask(ctx, &a2a.GetTaskRequest{ID: a2a.TaskID(x.TaskID), HistoryLength: new(0)})
+		if lost(err) {
+			// The child was restarted. Another try starts over, if that is allowed.
+			if x.delivered = false; !x.Reply {
+				x.TaskID = ""
+				x.answer.reset(nil)
+			}
+			return fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the child no longer knows its task"))
+		} else if err != nil {
+			return sortA2A(err)
+		}
+		if err := x.apply(task); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// recall reads the task that is being answered: for its artifacts so far, and to see
+// whether an earlier try has delivered the reply already.
+func (x *exchange) recall(ctx context.Context, e *endpoint) error {
+	task, err := e.GetTask(ctx, &a2a.GetTaskRequest{ID: a2a.TaskID(x.TaskID)})
+	if err != nil {
+		if failure := sortA2A(err); failure.Retryable() {
+			return failure
+		}
+		// The child may take the reply all the same.
+		return nil
+	}
+	x.answer.reset(task.Artifacts)
+	x.ContextID = task.ContextID
+	received := slices.ContainsFunc(task.History, func(m *a2a.Message) bool { return m != nil && m.ID == x.MessageID })
+	if received || task.Status.State != a2a.TaskStateInputRequired {
+		x.sent.Store(true)
+		return x.apply(task)
+	}
+	return nil
+}
+
+func (x *exchange) send(ctx context.Context, e *endpoint) error {
+	message, err := x.message(e.legacy)
+	if err != nil {
+		return err
+	}
+	message.TaskID = a2a.TaskID(x.TaskID)
+	// A blocking send would keep the task's id from us until the end, and with it any way
+	// to cancel the task or to find it again.
+	req := &a2a.SendMessageRequest{Message: message, Config: &a2a.SendMessageConfig{
+		ReturnImmediately: !e.streams && !x.Reply, HistoryLength: new(0),
+	}}
+	if ctx.Err() != nil {
+		return fault.Transport(ctx.Err())
+	}
+	open, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	defer context.AfterFunc(ctx, func() {
+		if x.named.Load() {
+			hangUp()
+		} else {
+			time.AfterFunc(namingGrace, hangUp)
+		}
+	})()
+	// For a child that does not stream, the SDK yields the one result.
+	var repeated *a2a.Task
+	for event, err := range e.SendStreamingMessage(x.sending(open), req) {
+		if err != nil {
+			return sortA2A(err)
+		}
+		if task, ok := event.(*a2a.Task); ok && x.Reply && !x.delivered && task.Status.State == a2a.TaskStateInputRequired {
+			// A stream may open with the task as it was before the reply.
+			repeated = task
+			continue
+		}
+		if err := x.apply(event); err != nil {
+			return err
+		}
+		if x.settled() || ctx.Err() != nil {
+			break
+		}
+	}
+	switch {
+	case x.delivered:
+		return nil
+	case repeated != nil && !e.streams:
+		return x.apply(repeated)
+	case repeated != nil:
+		x.delivered = true
+		return nil
+	}
+	return fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the child's stream ended before it named a task"))
+}
+
+func (x *exchange) apply(event a2a.Event) error {
+	if message, ok := event.(*a2a.Message); ok {
+		if !x.delivered {
+			x.bare, x.delivered = message, true
+		}
+		return nil
+	}
+	id := string(event.TaskInfo().TaskID)
+	if id == "" && x.TaskID == "" {
+		return fault.New(sluicev1.CodeChildFailed, errors.New("the child's task has no id"))
+	}
+	if x.delivered = true; x.TaskID == "" {
+		x.TaskID = id
+		x.named.Store(true)
+		if x.OnTask != nil {
+			x.OnTask(id)
+		}
+	}
+	switch event := event.(type) {
+	case *a2a.Task:
+		x.status = event.Status
+		x.answer.reset(event.Artifacts)
+		if !x.settled() {
+			x.stopped = x.answer.relay()
+		}
+	case *a2a.TaskStatusUpdateEvent:
+		x.status = event.Status
+	case *a2a.TaskArtifactUpdateEvent:
+		x.stopped = x.answer.update(event)
+	}
+	return x.stopped
+}
+
+// settled reports whether the child has nothing more to say.
+func (x *exchange) settled() bool {
+	state := x.status.State
+	return x.bare != nil || state.Terminal() || state == a2a.TaskStateInputRequired || state == a2a.TaskStateAuthRequired
+}
+
+func (x *exchange) result() (*sluicev1.Result, error) {
+	if x.bare != nil {
+		return &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: fromA2A(x.bare.Parts)}, nil
+	}
+	var said []*sluicev1.Part
+	if x.status.Message != nil {
+		said = fromA2A(x.status.Message.Parts)
+	}
+	state := strings.ToLower(strings.TrimPrefix(string(x.status.State), "TASK_STATE_"))
+	switch x.status.State {
+	case a2a.TaskStateAuthRequired:
+		return nil, fault.New(sluicev1.CodeAuthRequired, errors.New("the child's task asks for credentials"))
+	case a2a.TaskStateCompleted:
+		parts, err := x.answer.finish(said)
+		return &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: parts, ChildState: state}, err
+	case a2a.TaskStateInputRequired:
+		if len(said) == 0 {
+			// Some children put their question in an artifact.
+			said = x.answer.parts()
+		}
+		return &sluicev1.Result{Kind: sluicev1.Result_KIND_INPUT_REQUIRED, Parts: said, ChildState: state}, nil
+	}
+	return x.refusal(state, sluicev1.Text(said), append(x.answer.parts(), said...)), nil
+}
+
+func lost(err error) bool {
+	return errors.Is(err, a2a.ErrTaskNotFound) || upstream.HasStatus(err, http.StatusNotFound)
+}
+
+// sortA2A gives an error of the SDK its code.
+func sortA2A(err error) *fault.Error {
+	_, sorted := errors.AsType[*fault.Error](err)
+	_, unreachable := errors.AsType[*url.Error](err)
+	refused, isRefusal := errors.AsType[*a2a.Error](err)
+	switch {
+	case sorted, unreachable:
+		return fault.Transport(err)
+	case errors.Is(err, a2a.ErrUnauthenticated), errors.Is(err, a2a.ErrUnauthorized):
+		return fault.New(sluicev1.CodeAuthRequired, err)
+	case isRefusal:
+		return fault.New(sluicev1.CodeChildFailed, refused)
+	}
+	// After the colon the SDK may quote the whole reply, which is a user's content.
+	what, _, _ := strings.Cut(err.Error(), ":")
+	return fault.New(sluicev1.CodeChildFailed, fmt.Errorf("the reply is not valid A2A: %s", what))
+}
+
+// Cancel asks an A2A child to stop a task. It takes its own short time, even if ctx is done.
+func (p *Pool) Cancel(ctx context.Context, agent *config.Agent, taskID string) error {
+	lookup, done := context.WithTimeout(context.WithoutCancel(ctx), cancelTime)
+	defer done()
+	at, err := p.locate(lookup, agent)
+	if err != nil {
+		return err
+	}
+	return p.cancel(ctx, at, taskID)
+}
+
+func (p *Pool) cancel(ctx context.Context, at address, taskID string) error {
+	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), cancelTime)
+	defer done()
+	e, err := p.endpoint(ctx, at)
+	if err != nil {
+		return err
+	}
+	if _, err := e.CancelTask(ctx, &a2a.CancelTaskRequest{ID: a2a.TaskID(taskID)}); err != nil {
+		return sortA2A(err)
+	}
+	return nil
+}

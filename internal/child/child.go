@@ -1,0 +1,251 @@
+// Package child calls a project's agents, over A2A 1.0 or 0.3 or as MCP tools, and
+// returns their answers in one form.
+package child
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http/httptrace"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/upstream"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// maxReplyBytes bounds a reply on the wire, where files are in base64 and each streamed
+// chunk has an envelope of its own.
+const maxReplyBytes = 64 << 20
+
+// ErrNotSent is in the chain of Ask's error if the request provably never left. After any
+// other error the child may or may not have acted on it.
+var ErrNotSent = errors.New("not sent")
+
+var errUnregistered = fault.New(sluicev1.CodeChildUnresolved, nil)
+
+// Pool keeps agent cards and MCP sessions between calls. It is safe for concurrent use.
+type Pool struct {
+	registry  *bus.Registry
+	endpoints cache[*endpoint]
+	sessions  cache[*session]
+}
+
+// NewPool returns an empty pool. With a nil registry, no id is registered.
+func NewPool(registry *bus.Registry) *Pool { return &Pool{registry: registry} }
+
+// Close ends the MCP sessions and the processes behind them.
+func (p *Pool) Close() {
+	for _, s := range p.sessions.drain() {
+		_ = s.Close()
+	}
+}
+
+// Request is one call.
+type Request struct {
+	Alias string
+	// Message is all the content that the child sees. Its parts must not be blobs. An MCP
+	// tool gets its first data part as arguments.
+	Message *sluicev1.Message
+	// MessageID and ContextID are the ids that the child sees.
+	MessageID, ContextID string
+	User, Tenant         string
+	// Log gets the child's own error text. Nil means the default logger.
+	Log *slog.Logger
+
+	// TaskID is the child's task from an earlier Ask. With Reply, Message answers that
+	// task's question. Without, the task is followed and Message is not sent again.
+	TaskID string
+	Reply  bool
+	// AtMostOnce allows another try only if the request provably was not sent.
+	AtMostOnce bool
+	// OnTask, if set, is told the id of the child's task as soon as there is one.
+	// Cancelling that task if Ask fails is then left to the caller.
+	OnTask func(id string)
+	// Write, if set, gets the answer of a child that is still writing. Once it has been
+	// called, it gets all of a completed answer before Ask returns, and nothing is sent
+	// again. Its error ends the call and is in the chain of Ask's.
+	Write func(parts ...*sluicev1.Part) error
+}
+
+// RequestFor returns a request on behalf of a turn's user. The child's message id is the
+// same whenever task, turn and id are. Its context id is the same throughout the
+// conversation, and differs from child to child.
+func RequestFor(env *sluicev1.Envelope, id, alias string, message *sluicev1.Message) Request {
+	return Request{
+		Alias: alias, Message: message, User: env.GetUser(), Tenant: env.GetTenant(),
+		MessageID: stableID("message", env.GetTenant(), env.GetTaskId(), env.GetTurn(), id),
+		ContextID: stableID("context", env.GetTenant(), env.GetUser(), env.GetContextId(), alias),
+		Log:       slog.With("task", env.GetTaskId()),
+	}
+}
+
+// stableID hashes names into a UUID, the form that some agents insist on.
+func stableID(names ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", names))
+	sum[6], sum[8] = sum[6]&0x0f|0x80, sum[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+}
+
+// Ask makes a call and waits for its result, within the agent's timeout for all tries
+// together. The result is of any kind but KIND_FAILED: a call that could not be made is
+// an error, and not worth trying again at once. That error has a *fault.Error in its
+// chain unless it came from Write or is an outage of the registry.
+func (p *Pool) Ask(ctx context.Context, project *config.Project, req Request) (*sluicev1.Result, error) {
+	agent, err := agentOf(project, req.Alias)
+	if err != nil {
+		return nil, err
+	}
+	if req.Log == nil {
+		req.Log = slog.Default()
+	}
+	ctx, cancel := context.WithTimeout(ctx, agent.Timeout)
+	defer cancel()
+	c := &call{Request: req, pool: p, agent: agent}
+	c.sent.Store(req.TaskID != "" && !req.Reply)
+	var result *sluicev1.Result
+	if agent.MCPTool != "" {
+		result, err = c.tool(ctx)
+	} else {
+		result, err = c.converse(ctx)
+	}
+	switch {
+	case err == nil:
+		return result, nil
+	case errors.Is(err, errUnregistered):
+		return &sluicev1.Result{Kind: sluicev1.Result_KIND_UNAVAILABLE, Failure: errUnregistered.Failure()}, nil
+	case ctx.Err() != nil:
+		err = fault.Transport(ctx.Err())
+	}
+	if !c.sent.Load() {
+		err = fmt.Errorf("%w: %w", ErrNotSent, err)
+	}
+	return nil, fmt.Errorf("agent %s: %w", req.Alias, err)
+}
+
+// Description is what a child says of itself.
+type Description struct {
+	// Text comes from the agent card or the MCP listing, and may be empty.
+	Text string
+	// InputSchema is the JSON Schema of an MCP tool's arguments.
+	InputSchema json.RawMessage
+}
+
+// Describe returns a child's description, usually from the cache. A registry id that is
+// not registered has an empty one.
+func (p *Pool) Describe(ctx context.Context, project *config.Project, alias string) (Description, error) {
+	agent, err := agentOf(project, alias)
+	if err != nil {
+		return Description{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, agent.Timeout)
+	defer cancel()
+	var description Description
+	if agent.MCPTool != "" {
+		err = fault.Retry(ctx, func() (err error) {
+			description, err = p.describeTool(ctx, agent)
+			return err
+		})
+		return description, err
+	}
+	at, err := p.locate(ctx, agent)
+	if errors.Is(err, errUnregistered) {
+		return description, nil
+	} else if err != nil {
+		return description, err
+	}
+	err = fault.Retry(ctx, func() error {
+		e, err := p.endpoint(ctx, at)
+		if err == nil {
+			description.Text = e.description
+		}
+		return err
+	})
+	return description, err
+}
+
+func agentOf(project *config.Project, alias string) (*config.Agent, error) {
+	agent, ok := project.Agents[alias]
+	if !ok {
+		return nil, fault.Public(sluicev1.CodeNoRoute, "The agent %q is no longer configured.", alias)
+	}
+	return agent, nil
+}
+
+// address is where a child is and how we prove who we are.
+type address struct{ url, token string }
+
+func (p *Pool) locate(ctx context.Context, agent *config.Agent) (address, error) {
+	target, err := agent.Resolve()
+	if err != nil {
+		return address{}, fault.New(sluicev1.CodeInternalError, err)
+	}
+	if id := target.RegistryID; id != "" {
+		if p.registry == nil {
+			return address{}, errUnregistered
+		}
+		registered, err := p.registry.Lookup(ctx, id)
+		if errors.Is(err, bus.ErrNotRegistered) {
+			return address{}, errUnregistered
+		} else if err != nil {
+			return address{}, err
+		}
+		if target, err = config.ParseTarget(registered); err != nil || target.URL == "" {
+			return address{}, fault.New(sluicev1.CodeInternalError, fmt.Errorf("registry id %s is not a URL or a port", id))
+		}
+	}
+	token, err := upstream.Secret(agent.TokenEnv)
+	return address{target.URL, token}, err
+}
+
+// call is the state of one Ask.
+type call struct {
+	Request
+	pool  *Pool
+	agent *config.Agent
+	// sent is whether the message may have reached the child.
+	sent atomic.Bool
+}
+
+// sending returns the context for a request that carries the message. Nothing can have
+// been sent by a request that got no connection.
+func (c *call) sending(ctx context.Context) context.Context {
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { c.sent.Store(true) }})
+}
+
+// retry is fault.Retry for as long as again allows it.
+func retry(ctx context.Context, again func() bool, try func() error) (err error) {
+	_ = fault.Retry(ctx, func() error {
+		if err = try(); err != nil && again() {
+			return err
+		}
+		return nil
+	})
+	return err
+}
+
+func (c *call) mayResend() bool { return !c.AtMostOnce || !c.sent.Load() }
+
+// refusal is the result of a child that reported an error. Its words go to the log and
+// no further, so that no controller can repeat them; its data stays for gates to read.
+func (c *call) refusal(state, text string, parts []*sluicev1.Part) *sluicev1.Result {
+	c.Log.Warn("the child reported an error", "agent", c.Alias, "state", state, "error", fmt.Sprintf("%.200s", text))
+	result := &sluicev1.Result{
+		Kind: sluicev1.Result_KIND_APPLICATION_ERROR, ChildState: state,
+		Failure: fault.New(sluicev1.CodeChildFailed, nil).Failure(),
+	}
+	for _, part := range parts {
+		if part.IsData() {
+			result.Parts = append(result.Parts, part)
+		}
+	}
+	return result
+}
+
+// identity tells the child whom the call is for.
+func (c *call) identity() map[string]any { return map[string]any{"user": c.User, "tenant": c.Tenant} }

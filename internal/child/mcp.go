@@ -1,0 +1,252 @@
+package child
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/upstream"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// inherited are the variables that a stdio server gets besides its token. The rest of our
+// environment holds the secrets of other services.
+var inherited = []string{"PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR", "SYSTEMROOT"}
+
+// maxTools bounds a listing, whose pages a server could otherwise turn for ever.
+const maxTools = 10_000
+
+// session is a connection to an MCP server, shared by all calls to its tools.
+type session struct {
+	*mcp.ClientSession
+	ended    atomic.Bool
+	listings cache[listing]
+}
+
+type listing struct {
+	tools   map[string]Description
+	fetched time.Time
+}
+
+func (p *Pool) session(ctx context.Context, server *config.MCPServer) (*session, error) {
+	token, err := upstream.Secret(server.TokenEnv)
+	if err != nil {
+		return nil, err
+	}
+	words := append([]string{server.URL}, server.Command...)
+	for i, word := range words {
+		if words[i], err = config.Expand(word); err != nil {
+			return nil, fault.New(sluicev1.CodeInternalError, err)
+		}
+	}
+	key := address{strings.Join(words, "\x00"), token}
+	return p.sessions.get(ctx, key, func(s *session) bool { return !s.ended.Load() }, func() (*session, error) {
+		if server.URL == "" {
+			return connect(ctx, stdio(words[1:], server.TokenEnv))
+		}
+		client, err := upstream.Client(words[0], token, maxReplyBytes, sluicev1.CodeChildFailed)
+		if err != nil {
+			return nil, err
+		}
+		client.Transport = exactNumbers{client.Transport}
+		return connect(ctx, &mcp.StreamableClientTransport{
+			Endpoint: words[0], HTTPClient: client, DisableStandaloneSSE: true, MaxRetries: 1, MaxEventSize: maxReplyBytes,
+		})
+	})
+}
+
+func connect(ctx context.Context, transport mcp.Transport) (*session, error) {
+	client := mcp.NewClient(&mcp.Implementation{Name: "sluice", Version: "1"}, &mcp.ClientOptions{
+		Capabilities:   &mcp.ClientCapabilities{},
+		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
+	})
+	connected, err := client.Connect(ctx, transport, nil)
+	if err != nil {
+		return nil, fault.Transport(err)
+	}
+	s := &session{ClientSession: connected}
+	go func() {
+		_ = s.Wait()
+		s.end()
+	}()
+	return s, nil
+}
+
+// end retires the session. Calls that are under way finish first.
+func (s *session) end() {
+	if !s.ended.Swap(true) {
+		go s.Close()
+	}
+}
+
+// sort gives an error of the SDK its code, and retires a session that is of no more use.
+func (s *session) sort(ctx context.Context, err error) *fault.Error {
+	status, answered := errors.AsType[*upstream.StatusError](err)
+	if answered && gjson.Get(status.Excerpt, "error.code").Int() == jsonrpc.CodeInvalidParams {
+		// The newest protocol refuses a tool or its arguments with an HTTP error.
+		return fault.New(sluicev1.CodeChildFailed, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: status.Excerpt})
+	}
+	if upstream.HasStatus(err, http.StatusNotFound) || upstream.HasStatus(err, http.StatusBadRequest) {
+		// A server that has restarted answers so to a session that it does not know.
+		s.end()
+		return fault.New(sluicev1.CodeUpstreamUnavailable, fault.Of(err).Cause)
+	}
+	// The SDK's own errors are JSON-RPC errors too, with codes from -32005 to -32003.
+	if refused, ok := errors.AsType[*jsonrpc.Error](err); ok && (refused.Code < -32005 || refused.Code > -32003) {
+		return fault.New(sluicev1.CodeChildFailed, refused)
+	}
+	if !answered && ctx.Err() == nil {
+		s.end()
+	}
+	return fault.Transport(err)
+}
+
+func stdio(words []string, tokenEnv string) mcp.Transport {
+	cmd := exec.Command(words[0], words[1:]...)
+	cmd.Env = []string{}
+	for _, name := range append(slices.Clone(inherited), tokenEnv) {
+		if value, ok := os.LookupEnv(name); ok {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
+	return exactTransport{&mcp.CommandTransport{Command: cmd}}
+}
+
+// exactTransport does for stdio what exactNumbers does for HTTP.
+type exactTransport struct{ mcp.Transport }
+
+func (t exactTransport) Connect(ctx context.Context) (mcp.Connection, error) {
+	connection, err := t.Transport.Connect(ctx)
+	return exactConnection{connection}, err
+}
+
+type exactConnection struct{ mcp.Connection }
+
+func (c exactConnection) Read(ctx context.Context) (jsonrpc.Message, error) {
+	message, err := c.Connection.Read(ctx)
+	if response, ok := message.(*jsonrpc.Response); ok {
+		response.Result = markNumbers(response.Result)
+	}
+	return message, err
+}
+
+func (p *Pool) describeTool(ctx context.Context, agent *config.Agent) (Description, error) {
+	s, err := p.session(ctx, agent.MCPServer)
+	if err != nil {
+		return Description{}, err
+	}
+	good := func(l listing) bool {
+		_, listed := l.tools[agent.MCPTool]
+		return listed && time.Since(l.fetched) < listingLife
+	}
+	l, err := s.listings.get(ctx, "tools", good, func() (listing, error) {
+		l := listing{map[string]Description{}, time.Now()}
+		for tool, err := range s.Tools(ctx, nil) {
+			if err != nil {
+				return l, s.sort(ctx, err)
+			}
+			if l.tools[tool.Name] = (Description{tool.Description, encode(tool.InputSchema)}); len(l.tools) == maxTools {
+				break
+			}
+		}
+		return l, nil
+	})
+	description, listed := l.tools[agent.MCPTool]
+	if err == nil && !listed {
+		err = fault.New(sluicev1.CodeChildFailed, fmt.Errorf("the MCP server %s has no tool %s", agent.MCPServer.Name, agent.MCPTool))
+	}
+	return description, err
+}
+
+func (c *call) tool(ctx context.Context) (*sluicev1.Result, error) {
+	arguments := json.RawMessage("{}")
+	parts := c.Message.GetParts()
+	if i := slices.IndexFunc(parts, (*sluicev1.Part).IsData); i >= 0 {
+		arguments = parts[i].GetData()
+	}
+	if !gjson.ParseBytes(arguments).IsObject() {
+		return nil, fault.New(sluicev1.CodeContractViolation, errors.New("the arguments of an MCP tool must be a JSON object"))
+	}
+	var answer *mcp.CallToolResult
+	err := retry(ctx, c.mayResend, func() error {
+		s, err := c.pool.session(ctx, c.agent.MCPServer)
+		if err != nil {
+			return err
+		}
+		meta := c.identity()
+		meta["messageId"], meta["contextId"] = c.MessageID, c.ContextID
+		if c.agent.MCPServer.URL == "" {
+			c.sent.Store(true)
+		}
+		answer, err = s.CallTool(c.sending(ctx), &mcp.CallToolParams{Meta: meta, Name: c.agent.MCPTool, Arguments: arguments})
+		if err != nil {
+			return s.sort(ctx, err)
+		}
+		return nil
+	})
+	if refused, ok := errors.AsType[*jsonrpc.Error](err); ok && fault.Of(err).Code == sluicev1.CodeChildFailed {
+		return c.refusal("", refused.Message, nil), nil
+	} else if err != nil {
+		return nil, err
+	}
+	parts = fromMCP(answer)
+	switch {
+	case answer.NeedsInput():
+		return c.refusal("", "the tool asked for input, which only an A2A child can", nil), nil
+	case answer.IsError:
+		return c.refusal("", sluicev1.Text(parts), parts), nil
+	}
+	return &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: parts}, nil
+}
+
+// fromMCP converts a tool's answer. Text that only repeats the structured content, as the
+// protocol recommends for older clients, is left out.
+func fromMCP(answer *mcp.CallToolResult) []*sluicev1.Part {
+	var parts a2a.ContentParts
+	var structured any
+	if answer.StructuredContent != nil {
+		_ = json.Unmarshal(encode(answer.StructuredContent), &structured)
+	}
+	file := func(content a2a.PartContent, name, mediaType string) {
+		parts = append(parts, &a2a.Part{Content: content, Filename: name, MediaType: mediaType})
+	}
+	for _, content := range answer.Content {
+		switch content := content.(type) {
+		case *mcp.TextContent:
+			var repeated any
+			if structured == nil || json.Unmarshal([]byte(content.Text), &repeated) != nil || !reflect.DeepEqual(repeated, structured) {
+				parts = append(parts, a2a.NewTextPart(content.Text))
+			}
+		case *mcp.ImageContent:
+			file(a2a.Raw(content.Data), "", content.MIMEType)
+		case *mcp.AudioContent:
+			file(a2a.Raw(content.Data), "", content.MIMEType)
+		case *mcp.ResourceLink:
+			file(a2a.URL(content.URI), content.Name, content.MIMEType)
+		case *mcp.EmbeddedResource:
+			// Text stays text, so that the guards read it.
+			if r := content.Resource; r != nil && r.Blob != nil {
+				file(a2a.Raw(r.Blob), "", r.MIMEType)
+			} else if r != nil {
+				file(a2a.Text(r.Text), "", r.MIMEType)
+			}
+		}
+	}
+	return fromA2A(append(parts, a2a.NewDataPart(answer.StructuredContent)))
+}

@@ -1,0 +1,139 @@
+package child_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/testkit/agenttest"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+const idSchema = `{"properties":{"id":{"maximum":9223372036854775807,"type":"integer"}},"type":"object"}`
+
+var tools = []agenttest.Tool{
+	{Name: "echo", Description: "Repeats.", Schema: idSchema},
+	{Name: "words", Run: func(context.Context, string) (string, error) { return "배송 중", nil }},
+	{Name: "broken", Run: func(context.Context, string) (string, error) { return "", errors.New("table is locked") }},
+	{Name: "env", Run: func(context.Context, string) (string, error) {
+		return os.Getenv("TEST_MCP_TOKEN") + "," + os.Getenv("TEST_OTHER_SECRET"), nil
+	}},
+	{Name: "exit", Run: func(context.Context, string) (string, error) { os.Exit(0); return "", nil }},
+}
+
+// TestMain lets the test binary stand in for a stdio server.
+func TestMain(m *testing.M) {
+	if os.Args[len(os.Args)-1] == "serve-mcp" {
+		_ = agenttest.NewMCP(tools...).Server.Run(context.Background(), &mcp.StdioTransport{})
+		return
+	}
+	m.Run()
+}
+
+var overStdio = fmt.Sprintf(`command = [%q, "serve-mcp"]`, os.Args[0])
+
+// toolbox has an agent for each name, which calls the tool of that name.
+func toolbox(t *testing.T, server string, names ...string) desk {
+	toml := "[mcp.s]\n" + server + "\n[agents]\n"
+	for _, name := range names {
+		toml += fmt.Sprintf("%s = { target = \"mcp:s/%[1]s\", safety = \"read_only\" }\n", name)
+	}
+	return load(t, toml)
+}
+
+func use(tool, arguments string) child.Request {
+	req := request("1", sluicev1.TextPart("not for the tool"), sluicev1.DataPart([]byte(arguments)))
+	req.Alias = tool
+	return req
+}
+
+func TestTools(t *testing.T) {
+	stateless := agenttest.NewMCP(tools...)
+	for name, server := range map[string]string{
+		"http": fmt.Sprintf("url = %q", agenttest.StartMCP(t, tools...).URL),
+		"stateless http": fmt.Sprintf("url = %q", serve(t, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return stateless.Server },
+			&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}).ServeHTTP)),
+		"stdio": overStdio,
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := toolbox(t, server, "echo", "words", "broken", "missing")
+			expect(t, d.ask(use("echo", `{"id":9007199254740993}`)), `COMPLETED|{"id":9007199254740993}`)
+			expect(t, d.ask(use("words", `{}`)), "COMPLETED|배송 중")
+			expect(t, d.ask(use("broken", `{}`)), "APPLICATION_ERROR")
+			expect(t, d.ask(use("missing", `{}`)), "APPLICATION_ERROR")
+			d.fails(use("echo", `[1]`), sluicev1.CodeContractViolation)
+			if got, err := d.Describe(t.Context(), d.project, "echo"); err != nil || got.Text != "Repeats." || string(got.InputSchema) != idSchema {
+				t.Errorf("described as %s, %v", got, err)
+			}
+			if _, err := d.Describe(t.Context(), d.project, "missing"); err == nil || !strings.Contains(err.Error(), "no tool missing") {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestToolIsToldWhoAsks(t *testing.T) {
+	t.Setenv("TEST_MCP_TOKEN", "s3cret")
+	server := agenttest.StartMCP(t, tools...)
+	toolbox(t, fmt.Sprintf("url = %q\ntoken_env = \"TEST_MCP_TOKEN\"", server.URL), "echo").ask(use("echo", `{}`))
+	if call := server.Calls()[0]; call.Meta["user"] != "김" || call.Meta["tenant"] != "acme" || call.Header.Get("Authorization") != "Bearer s3cret" {
+		t.Errorf("got %+v", call)
+	}
+}
+
+func TestStdioServerGetsOnlyItsOwnSecretAndIsRestarted(t *testing.T) {
+	t.Setenv("TEST_MCP_TOKEN", "mine")
+	t.Setenv("TEST_OTHER_SECRET", "not mine")
+	d := toolbox(t, overStdio+"\ntoken_env = \"TEST_MCP_TOKEN\"", "env", "exit")
+	crash := use("exit", `{}`)
+	crash.AtMostOnce = true
+	if err := d.fails(crash, sluicev1.CodeUpstreamUnavailable); errors.Is(err, child.ErrNotSent) {
+		t.Errorf("a call that ran counts as not sent: %v", err)
+	}
+	expect(t, d.ask(use("env", `{}`)), "COMPLETED|mine,")
+}
+
+func TestHTTPServerFailures(t *testing.T) {
+	var current atomic.Pointer[http.HandlerFunc]
+	restart := func() {
+		server := agenttest.NewMCP(tools...).Server
+		current.Store(new(http.HandlerFunc(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil).ServeHTTP)))
+	}
+	d := toolbox(t, fmt.Sprintf("url = %q", serve(t, func(w http.ResponseWriter, r *http.Request) { (*current.Load())(w, r) })), "words")
+	for range 2 {
+		restart()
+		expect(t, d.ask(use("words", `{}`)), "COMPLETED|배송 중")
+	}
+	for status, code := range map[int]string{401: sluicev1.CodeAuthRequired, 429: sluicev1.CodeRateLimited, 500: sluicev1.CodeUpstreamUnavailable} {
+		current.Store(new(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })))
+		req := use("words", `{}`)
+		req.AtMostOnce = true
+		if err := d.fails(req, code); errors.Is(err, child.ErrNotSent) {
+			t.Errorf("a call that was answered %d counts as not sent", status)
+		}
+	}
+}
+
+func TestCancelReachesATool(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	stopped := make(chan struct{})
+	server := agenttest.StartMCP(t, agenttest.Tool{Name: "slow", Run: func(ctx context.Context, _ string) (string, error) {
+		cancel()
+		<-ctx.Done()
+		close(stopped)
+		return "", ctx.Err()
+	}})
+	d := toolbox(t, fmt.Sprintf("url = %q", server.URL), "slow")
+	if _, err := d.Ask(ctx, d.project, use("slow", `{}`)); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	<-stopped
+}
