@@ -37,8 +37,8 @@ type Store interface {
 	// trip on PostgreSQL. If the turn is not the task's turn, it stores nothing but the
 	// audit records.
 	//
-	// It returns the parked envelope of the turn that now holds the conversation, or nil.
-	// A repeat returns it again for as long as that turn has not closed.
+	// If the turn that now holds the conversation got it by waiting, its parked envelope
+	// is returned. So a repeat returns it again for as long as that turn has not closed.
 	CloseTurn(ctx context.Context, c Close) (wake *sluicev1.Envelope, err error)
 
 	// Task returns a task's record, or ErrNoTask. It is never stale.
@@ -48,8 +48,9 @@ type Store interface {
 	List(ctx context.Context, q ListQuery) ([]*sluicev1.TaskRecord, string, error)
 	// History returns a conversation, oldest first. An unknown one is empty.
 	History(ctx context.Context, c Conversation) ([]*sluicev1.Exchange, error)
-	// Overdue returns up to limit tasks whose turn was opened before the given time and
-	// is not waiting behind another turn.
+	// Overdue returns up to limit tasks whose turn was opened before the given time,
+	// oldest first. A turn that waits behind another is not among them, and one that has
+	// waited counts from the close that woke it.
 	Overdue(ctx context.Context, openedBefore time.Time, limit int) ([]*sluicev1.TaskRecord, error)
 
 	// Record adds to the audit log.
@@ -58,7 +59,9 @@ type Store interface {
 	Audit(ctx context.Context, q AuditQuery) ([]*sluicev1.AuditRecord, error)
 
 	// Expire deletes what was last written before the cut-offs. It never deletes a task
-	// that has a turn or is paused, nor a conversation that is held.
+	// that has a turn or is paused, nor a conversation that is held. A write's time is the
+	// Now or the audit record's time that came with it. One whose time is earlier than
+	// that of the writes before it may last as long as they do.
 	Expire(ctx context.Context, before Cutoffs) error
 	// Ping reports whether the store can be reached.
 	Ping(ctx context.Context) error
@@ -80,7 +83,7 @@ type Open struct {
 	// Take is false for a turn that only refuses or cancels: it needs no conversation.
 	// Such a turn runs even if it is parked at present, and leaves the queue at its close.
 	Take bool
-	// MaxWaiting is the queue's length, beyond which the turn is Busy.
+	// MaxWaiting is the queue's length, beyond which the turn is Busy. With 0 none waits.
 	MaxWaiting int
 	// History asks for Opened.History.
 	History bool
@@ -116,6 +119,10 @@ type Opened struct {
 	Record *sluicev1.TaskRecord
 	// History is set with Run, if asked for.
 	History []*sluicev1.Exchange
+	// ToolCalls is set with Run: how many the conversation's closed turns have made.
+	ToolCalls int
+	// Holder is set with Parked and Busy: the task whose turn holds the conversation.
+	Holder string
 }
 
 // Close ends a turn.
@@ -131,8 +138,10 @@ type Close struct {
 	// The oldest exchanges go until the conversation is within both limits. An exchange
 	// counts as two messages, or as one if it has no answer, and as its encoded size.
 	MaxMessages, MaxBytes int
-	Audit                 []*sluicev1.AuditRecord
-	Now                   time.Time
+	// ToolCalls is added to the conversation's count, once.
+	ToolCalls int
+	Audit     []*sluicev1.AuditRecord
+	Now       time.Time
 }
 
 // ListQuery filters one tenant's tasks. A zero field matches everything.

@@ -1,0 +1,150 @@
+package kv
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice/sluice/internal/store"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+const (
+	// closedKept is how many closed turns a conversation remembers.
+	closedKept = 2 * store.MaxWaiting
+	// headRoom is the part of a message that history leaves to the headers and the head.
+	headRoom = 16 << 10
+)
+
+// A turnID names a turn within a tenant.
+type turnID struct {
+	Task string `json:"task"`
+	Turn string `json:"turn"`
+}
+
+func (id turnID) hash() string { return store.Hash(id.Task, id.Turn)[:16] }
+
+// A conversation is stored as a line of JSON and then the length-delimited exchanges,
+// which an open passes on without decoding them.
+type conversation struct {
+	entry
+	history []byte
+
+	Version int    `json:"version"`
+	Holder  turnID `json:"holder,omitzero"`
+	// Woken is when the holder left the queue; zero if it never waited.
+	Woken   time.Time `json:"woken,omitzero"`
+	Waiting []turnID  `json:"waiting,omitempty"`
+	// Closed covers the time between a close's write here and its write to the task, in
+	// which the task still names the turn.
+	Closed    []string `json:"closed,omitempty"`
+	ToolCalls int      `json:"toolCalls,omitempty"`
+}
+
+func conversationKey(c store.Conversation) string {
+	return join("conv", store.Token(c.Tenant), store.Hash(c.User), store.Hash(c.ContextID))
+}
+
+func conversationOf(tenant string, t *sluicev1.Task) string {
+	return conversationKey(store.Conversation{Tenant: tenant, User: t.GetUser(), ContextID: t.GetContextId()})
+}
+
+func decodeConversation(e entry) (*conversation, error) {
+	c := &conversation{entry: e}
+	if !e.stored {
+		return c, nil
+	}
+	head, history, _ := bytes.Cut(e.value, []byte("\n"))
+	c.history = history
+	if err := json.Unmarshal(head, c); err != nil {
+		return nil, fmt.Errorf("decode %s: %w", e.key, err)
+	}
+	return c, readable(e.key, c.Version)
+}
+
+func (s *Store) conversation(ctx context.Context, key string) (*conversation, error) {
+	e, err := s.get(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	return decodeConversation(e)
+}
+
+func (s *Store) putConversation(ctx context.Context, c *conversation, now time.Time) error {
+	c.Version = store.Version
+	head, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	return s.put(ctx, &c.entry, slices.Concat(head, []byte("\n"), c.history), now)
+}
+
+func (c *conversation) held() bool { return c.Holder != turnID{} }
+
+func (c *conversation) hasClosed(id turnID) bool { return slices.Contains(c.Closed, id.hash()) }
+
+// leave takes a turn out of the conversation, and gives its place to the next in line.
+func (c *conversation) leave(id turnID, now time.Time) {
+	c.Waiting = slices.DeleteFunc(c.Waiting, func(w turnID) bool { return w == id })
+	if c.Holder != id {
+		return
+	}
+	c.Holder, c.Woken = turnID{}, time.Time{}
+	if len(c.Waiting) > 0 {
+		c.Holder, c.Woken, c.Waiting = c.Waiting[0], now, c.Waiting[1:]
+	}
+}
+
+func (c *conversation) exchanges() ([]*sluicev1.Exchange, error) {
+	var all []*sluicev1.Exchange
+	for r := bytes.NewReader(c.history); r.Len() > 0; {
+		e := new(sluicev1.Exchange)
+		if err := (protodelim.UnmarshalOptions{MaxSize: -1}).UnmarshalFrom(r, e); err != nil {
+			return nil, fmt.Errorf("decode %s: %w", c.key, err)
+		}
+		all = append(all, e)
+	}
+	return all, nil
+}
+
+// add appends the close's exchange, and keeps the newest that are within its limits
+// and, as they are stored, within room bytes.
+func (c *conversation) add(end store.Close, room int) error {
+	all, err := c.exchanges()
+	if err != nil {
+		return err
+	}
+	all = append(all, end.Exchange)
+	first, messages, size := len(all), 0, 0
+	for ; first > 0; first-- {
+		n := proto.Size(all[first-1])
+		messages, size, room = messages+store.Messages(all[first-1]), size+n, room-protowire.SizeBytes(n)
+		if messages > end.MaxMessages || size > end.MaxBytes || room < 0 {
+			break
+		}
+	}
+	var history bytes.Buffer
+	for _, e := range all[first:] {
+		if _, err := protodelim.MarshalTo(&history, e); err != nil {
+			return err
+		}
+	}
+	c.history = history.Bytes()
+	return nil
+}
+
+// History implements store.Store.
+func (s *Store) History(ctx context.Context, name store.Conversation) ([]*sluicev1.Exchange, error) {
+	c, err := s.conversation(ctx, conversationKey(name))
+	if err != nil {
+		return nil, err
+	}
+	return c.exchanges()
+}

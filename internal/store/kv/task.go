@@ -1,0 +1,150 @@
+package kv
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice/sluice/internal/store"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// A task is a key with its record, which is nil if none is stored.
+type task struct {
+	entry
+	record *sluicev1.TaskRecord
+}
+
+func taskKey(tenant, id string) string { return join("task", store.Token(tenant), store.Token(id)) }
+
+func madeKey(r *sluicev1.TaskRecord) string {
+	t := r.GetTask()
+	return join("made", store.Token(r.GetTenant()), store.Hash(t.GetUser()), store.Hash(t.GetContextId()), store.Token(t.GetTaskId()))
+}
+
+// readable refuses a record that this release would damage by writing it back.
+func readable(key string, version int) error {
+	if version > store.Version {
+		return fmt.Errorf("%s was written by a newer release, in format %d", key, version)
+	}
+	return nil
+}
+
+func decodeTask(e entry) (*task, error) {
+	t := &task{entry: e}
+	if !e.stored {
+		return t, nil
+	}
+	t.record = new(sluicev1.TaskRecord)
+	if err := proto.Unmarshal(e.value, t.record); err != nil {
+		return nil, fmt.Errorf("decode %s: %w", e.key, err)
+	}
+	return t, readable(e.key, int(t.record.GetVersion()))
+}
+
+func (s *Store) task(ctx context.Context, key string) (*task, error) {
+	e, err := s.get(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	return decodeTask(e)
+}
+
+func (s *Store) putTask(ctx context.Context, t *task, now time.Time) error {
+	t.record.Version = store.Version
+	value, err := proto.Marshal(t.record)
+	if err != nil {
+		return err
+	}
+	return s.put(ctx, &t.entry, value, now)
+}
+
+// Task implements store.Store.
+func (s *Store) Task(ctx context.Context, tenant, taskID string) (*sluicev1.TaskRecord, error) {
+	t, err := s.task(ctx, taskKey(tenant, taskID))
+	if err != nil {
+		return nil, err
+	}
+	if t.record == nil {
+		return nil, store.ErrNoTask
+	}
+	return t.record, nil
+}
+
+// List implements store.Store. The server applies every filter but the state, for which
+// each candidate's record is read.
+func (s *Store) List(ctx context.Context, q store.ListQuery) ([]*sluicev1.TaskRecord, string, error) {
+	info, err := s.stream.Info(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	before, err := q.Before(int64(info.State.LastSeq) + 1)
+	if err != nil {
+		return nil, "", err
+	}
+	filter := join("made", store.Token(q.Tenant),
+		anyIfEmpty(q.User, store.Hash(q.User)), anyIfEmpty(q.ContextID, store.Hash(q.ContextID)), "*")
+
+	var page []*sluicev1.TaskRecord
+	var last uint64
+	for end := uint64(before); ; {
+		var made []entry
+		if made, err = s.lastBefore(ctx, filter, end, q.Limit+1); err != nil || len(made) == 0 {
+			return page, "", err
+		}
+		end = made[0].revision
+		for _, e := range slices.Backward(made) {
+			t, err := s.task(ctx, join("task", store.Token(q.Tenant), e.key[strings.LastIndexByte(e.key, '.')+1:]))
+			if err != nil {
+				return nil, "", err
+			}
+			if t.record == nil || madeKey(t.record) != e.key || !inState(t.record, q.State) {
+				continue
+			}
+			if len(page) == q.Limit {
+				return page, store.PageToken(int64(last)), nil
+			}
+			page, last = append(page, t.record), e.revision
+		}
+	}
+}
+
+func inState(r *sluicev1.TaskRecord, want sluicev1.State) bool {
+	state := r.GetTask().GetStatus().GetState()
+	if r.GetTurn() != "" {
+		state = sluicev1.State_STATE_WORKING
+	}
+	return want == state || want == sluicev1.State_STATE_UNSPECIFIED
+}
+
+// lastBefore returns the last few matches before a revision, oldest first: at least one
+// unless there is none, and at most twice about. A stream can only be read forwards, so
+// it tries windows: a wider one after an empty one, and a narrower one after a full one.
+func (s *Store) lastBefore(ctx context.Context, filter string, end uint64, about int) ([]entry, error) {
+	for width := uint64(8 * about); end > 1; {
+		width = min(width, end-1)
+		var found []entry
+		for e, err := range s.scan(ctx, filter, end-width) {
+			if err != nil {
+				return nil, err
+			}
+			if e.revision >= end || len(found) > 2*about {
+				break
+			}
+			found = append(found, e)
+		}
+		switch {
+		case len(found) > 2*about:
+			width = max(1, (end-found[0].revision)/2)
+		case len(found) > 0:
+			return found, nil
+		default:
+			end, width = end-width, 2*width
+		}
+	}
+	return nil, nil
+}
