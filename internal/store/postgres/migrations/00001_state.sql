@@ -1,0 +1,69 @@
+-- Users' text is only ever inside protobuf bytes or hashed into a key, so neither NUL nor
+-- the database's encoding matters. Each key includes the orchestrator, and each index
+-- starts with a column of its own, so that no plan can pick a worse one.
+
+-- +goose Up
+CREATE TABLE sluice_tasks (
+    key          text COLLATE "C" PRIMARY KEY,
+    place        bigint GENERATED ALWAYS AS IDENTITY,
+    version      integer NOT NULL,
+    orchestrator text COLLATE "C" NOT NULL,
+    tenant       text NOT NULL,
+    task_id      text NOT NULL,
+    tenant_key   text COLLATE "C" NOT NULL,
+    user_key     text COLLATE "C" NOT NULL,
+    context_key  text COLLATE "C" NOT NULL,
+    conversation text COLLATE "C" NOT NULL,
+    -- A sluice.v1.State without its prefix; WORKING while the task has a turn.
+    state        text COLLATE "C" NOT NULL DEFAULT 'WORKING',
+    snapshot     bytea NOT NULL,
+    event_cursor bigint NOT NULL DEFAULT 0,
+    checkpoint   bytea,
+    turn         text,
+    turns        text[] NOT NULL,
+    opened_at    timestamptz,
+    parked       bytea,
+    -- Set once the task is in a terminal state.
+    ended_at     timestamptz
+);
+CREATE INDEX sluice_tasks_by_tenant ON sluice_tasks (tenant_key, place);
+CREATE INDEX sluice_tasks_by_user ON sluice_tasks (user_key, place);
+CREATE INDEX sluice_tasks_by_context ON sluice_tasks (context_key, place);
+CREATE INDEX sluice_tasks_by_state ON sluice_tasks (state, tenant_key, place);
+CREATE INDEX sluice_tasks_open ON sluice_tasks (orchestrator, opened_at) WHERE opened_at IS NOT NULL;
+CREATE INDEX sluice_tasks_ended ON sluice_tasks (orchestrator, ended_at) WHERE ended_at IS NOT NULL;
+
+CREATE TABLE sluice_conversations (
+    key          text COLLATE "C" PRIMARY KEY,
+    orchestrator text COLLATE "C" NOT NULL,
+    -- The keys of the task that holds it and of those that wait.
+    line         text[] NOT NULL DEFAULT '{}',
+    -- When the holder left the queue; null if it never waited.
+    woken_at     timestamptz,
+    tool_calls   integer NOT NULL DEFAULT 0,
+    written_at   timestamptz NOT NULL
+);
+CREATE INDEX sluice_conversations_by_age ON sluice_conversations (orchestrator, written_at);
+
+CREATE TABLE sluice_exchanges (
+    conversation text COLLATE "C" REFERENCES sluice_conversations ON DELETE CASCADE,
+    place        bigint GENERATED ALWAYS AS IDENTITY,
+    messages     integer NOT NULL,
+    body         bytea NOT NULL,
+    PRIMARY KEY (conversation, place)
+);
+
+CREATE TABLE sluice_audit (
+    key          text COLLATE "C" PRIMARY KEY,
+    place        bigint NOT NULL,
+    orchestrator text COLLATE "C" NOT NULL,
+    tenant_key   text COLLATE "C" NOT NULL,
+    task_key     text COLLATE "C" NOT NULL,
+    kind         text NOT NULL,
+    at           timestamptz NOT NULL,
+    body         bytea NOT NULL
+);
+CREATE SEQUENCE sluice_audit_place OWNED BY sluice_audit.place;
+CREATE INDEX sluice_audit_by_age ON sluice_audit (orchestrator, at, place);
+CREATE INDEX sluice_audit_by_tenant ON sluice_audit (tenant_key, at, place);
+CREATE INDEX sluice_audit_by_task ON sluice_audit (task_key, at, place);

@@ -1,0 +1,110 @@
+// Package postgres keeps the state in PostgreSQL. Several orchestrators may share a database.
+package postgres
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+
+	"github.com/sluice/sluice/internal/store"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// migrationLock names the advisory lock, apart from that of other users of goose.
+const migrationLock = 0x736c75696365
+
+// ErrBadDSN means that a connection string cannot be read. Trying again will not help.
+var ErrBadDSN = errors.New("the PostgreSQL connection string is not valid")
+
+// Store is a store.Store in PostgreSQL.
+type Store struct {
+	pool *pgxpool.Pool
+	orch string
+}
+
+var _ store.Store = (*Store)(nil)
+
+// Open connects, and brings the schema up to date under a lock. The connection string
+// may hold pgxpool's settings, such as pool_max_conns.
+func Open(ctx context.Context, dsn, orch string) (*Store, error) {
+	cfg, err := pgxpool.ParseConfig(dsn)
+	if err != nil {
+		// pgx quotes the string, and cannot always find the password in a malformed one.
+		return nil, ErrBadDSN
+	}
+	if err := migrate(ctx, cfg.ConnConfig); err != nil {
+		return nil, fmt.Errorf("migrate PostgreSQL: %w", err)
+	}
+	// Neither a ping nor a statement's first use may add a round trip to a turn. A dead
+	// connection shows as an outage, which the caller retries.
+	cfg.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
+	cfg.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		for _, sql := range []string{openTurnSQL, closeTurnSQL} {
+			if _, err := conn.Prepare(ctx, sql, sql); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := pool.Ping(ctx); err != nil {
+		pool.Close()
+		return nil, err
+	}
+	return &Store{pool: pool, orch: orch}, nil
+}
+
+func migrate(ctx context.Context, cfg *pgx.ConnConfig) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockID(migrationLock), lock.WithLockTimeout(1, 600))
+	if err != nil {
+		return err
+	}
+	db := stdlib.OpenDB(*cfg)
+	defer db.Close()
+	provider, err := goose.NewProvider(goose.DialectPostgres, db, files,
+		goose.WithTableName("sluice_migrations"), goose.WithSessionLocker(locker), goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+// Ping implements store.Store.
+func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
+
+// Close implements store.Store.
+func (s *Store) Close() { s.pool.Close() }
+
+// idKey names something by ids, within the orchestrator.
+func (s *Store) idKey(ids ...string) string {
+	key := store.Token(s.orch)
+	for _, id := range ids {
+		key += "." + store.Token(id)
+	}
+	return key
+}
+
+// textKey names a user or a context, within a tenant.
+func (s *Store) textKey(tenant, text string) string { return store.Hash(s.orch, tenant, text) }
+
+func (s *Store) conversationKey(c store.Conversation) string {
+	return store.Hash(s.orch, c.Tenant, c.User, c.ContextID)
+}

@@ -1,0 +1,122 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sluice/sluice/internal/store"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// planned has a statement planned for its arguments and for the tables as they now are.
+const planned = pgx.QueryExecModeCacheDescribe
+
+// Task implements store.Store.
+func (s *Store) Task(ctx context.Context, tenant, taskID string) (*sluicev1.TaskRecord, error) {
+	r, err := scanTask(s.pool.QueryRow(ctx, `SELECT `+taskColumns+` FROM sluice_tasks t WHERE key = $1`, planned, s.idKey(tenant, taskID)))
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, store.ErrNoTask
+	}
+	return r, err
+}
+
+// A filter is a WHERE clause that is put together from the fields that are set.
+type filter struct {
+	terms []string
+	args  []any
+}
+
+// add compares a column with a value if the field is set.
+func (f *filter) add(set bool, comparison string, value any) {
+	if set {
+		f.args = append(f.args, value)
+		f.terms = append(f.terms, fmt.Sprintf("%s $%d", comparison, len(f.args)))
+	}
+}
+
+func (s *Store) where(ctx context.Context, selection string, f filter, order string) (pgx.Rows, error) {
+	return s.pool.Query(ctx, selection+" WHERE "+strings.Join(f.terms, " AND ")+" ORDER BY "+order, append([]any{planned}, f.args...)...)
+}
+
+// List implements store.Store.
+func (s *Store) List(ctx context.Context, q store.ListQuery) ([]*sluicev1.TaskRecord, string, error) {
+	before, err := q.Before(math.MaxInt64)
+	if err != nil {
+		return nil, "", err
+	}
+	var f filter
+	f.add(true, "tenant_key =", s.idKey(q.Tenant))
+	f.add(true, "place <", before)
+	f.add(q.User != "", "user_key =", s.textKey(q.Tenant, q.User))
+	f.add(q.ContextID != "", "context_key =", s.textKey(q.Tenant, q.ContextID))
+	f.add(q.State != sluicev1.State_STATE_UNSPECIFIED, "state =", stateName(q.State))
+	rows, err := s.where(ctx, `SELECT `+taskColumns+`, place FROM sluice_tasks t`, f, fmt.Sprint("place DESC LIMIT ", q.Limit+1))
+	if err != nil {
+		return nil, "", err
+	}
+	var places []int64
+	page, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*sluicev1.TaskRecord, error) {
+		places = append(places, 0)
+		return scanTask(row, &places[len(places)-1])
+	})
+	if err != nil || len(page) <= q.Limit {
+		return page, "", err
+	}
+	return page[:q.Limit], store.PageToken(places[q.Limit-1]), nil
+}
+
+// History implements store.Store.
+func (s *Store) History(ctx context.Context, c store.Conversation) ([]*sluicev1.Exchange, error) {
+	var bodies [][]byte
+	if err := s.pool.QueryRow(ctx, `SELECT ARRAY(SELECT body FROM sluice_exchanges WHERE conversation = $1 ORDER BY place)`,
+		planned, s.conversationKey(c)).Scan(&bodies); err != nil {
+		return nil, err
+	}
+	return decodeAll[sluicev1.Exchange](bodies)
+}
+
+// Overdue implements store.Store.
+func (s *Store) Overdue(ctx context.Context, openedBefore time.Time, limit int) ([]*sluicev1.TaskRecord, error) {
+	rows, err := s.pool.Query(ctx, `SELECT `+taskColumns+` FROM sluice_tasks t
+		WHERE orchestrator = $1 AND opened_at < $2 AND NOT EXISTS (
+			SELECT FROM sluice_conversations c WHERE c.key = t.conversation
+			AND (t.key = ANY (c.line[2:]) OR t.key = c.line[1] AND c.woken_at >= $2))
+		ORDER BY opened_at LIMIT $3`, planned, s.orch, openedBefore, limit)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*sluicev1.TaskRecord, error) { return scanTask(row) })
+}
+
+// expireBatch bounds a delete, so that it holds few locks and a time-out undoes little.
+const expireBatch = 1000
+
+// Expire implements store.Store.
+func (s *Store) Expire(ctx context.Context, before store.Cutoffs) error {
+	for _, kind := range []struct {
+		table, age, only string
+		before           time.Time
+	}{
+		{"sluice_tasks", "ended_at", "true", before.Tasks},
+		{"sluice_conversations", "written_at", "line = '{}'", before.Conversations},
+		{"sluice_audit", "at", "true", before.Audit},
+	} {
+		sql := fmt.Sprintf(`DELETE FROM %[1]s WHERE key = ANY (ARRAY(
+			SELECT key FROM %[1]s WHERE orchestrator = $1 AND %[2]s < $2 AND %[3]s
+			ORDER BY %[2]s LIMIT %[4]d FOR UPDATE SKIP LOCKED))`, kind.table, kind.age, kind.only, expireBatch)
+		for more := !kind.before.IsZero(); more; {
+			tag, err := s.pool.Exec(ctx, sql, planned, s.orch, kind.before)
+			if err != nil {
+				return fmt.Errorf("expire %s: %w", kind.table, err)
+			}
+			more = tag.RowsAffected() == expireBatch
+		}
+	}
+	return nil
+}

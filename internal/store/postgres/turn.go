@@ -1,0 +1,73 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sluice/sluice/internal/store"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+const (
+	openTurnSQL = `SELECT ` + taskColumns + `, admission, history, tool_calls, holder
+		FROM sluice_open_turn($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+		AS opened (admission, t, history, tool_calls, holder)`
+	closeTurnSQL = `SELECT sluice_close_turn($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,
+		$16, $17, $18, $19, $20, $21, $22)`
+)
+
+var admissions = map[string]store.Admission{
+	"run": store.Run, "parked": store.Parked, "busy": store.Busy, "not owner": store.NotOwner,
+	"wrong context": store.WrongContext, "repeat": store.Repeat, "running": store.Running, "finished": store.Finished,
+}
+
+func (s *Store) conversationOf(tenant string, t *sluicev1.Task) string {
+	return s.conversationKey(store.Conversation{Tenant: tenant, User: t.GetUser(), ContextID: t.GetContextId()})
+}
+
+// OpenTurn implements store.Store.
+func (s *Store) OpenTurn(ctx context.Context, o store.Open) (store.Opened, error) {
+	env, task, tenant := o.Envelope, o.NewTask(), o.Envelope.GetTenant()
+	var e encoder
+	args := []any{
+		store.Version, s.orch, s.idKey(tenant, task.GetTaskId()), tenant, task.GetTaskId(),
+		s.idKey(tenant), s.textKey(tenant, task.GetUser()), s.textKey(tenant, task.GetContextId()),
+		s.conversationOf(tenant, task), env.GetContextId() != "",
+		e.encode(task), env.GetTurn(), e.encode(env), o.Now, o.Take, o.MaxWaiting, o.History,
+	}
+	if e.err != nil {
+		return store.Opened{}, e.err
+	}
+	var (
+		opened    store.Opened
+		admission string
+		history   [][]byte
+	)
+	record, err := scanTask(s.pool.QueryRow(ctx, openTurnSQL, args...), &admission, &history, &opened.ToolCalls, &opened.Holder)
+	if err != nil {
+		return store.Opened{}, fmt.Errorf("open a turn: %w", err)
+	}
+	opened.Admission, opened.Record = admissions[admission], record
+	opened.History, err = decodeAll[sluicev1.Exchange](history)
+	return opened, err
+}
+
+// CloseTurn implements store.Store.
+func (s *Store) CloseTurn(ctx context.Context, c store.Close) (wake *sluicev1.Envelope, err error) {
+	state := c.Task.GetStatus().GetState()
+	var e encoder
+	args := append([]any{
+		store.Version, s.idKey(c.Tenant, c.Task.GetTaskId()), s.conversationOf(c.Tenant, c.Task), c.Turn,
+		e.encode(c.Task), stateName(state), state.Terminal(), c.EventCursor, e.encode(c.Checkpoint),
+		e.encode(c.Exchange), store.Messages(c.Exchange), c.MaxMessages, c.MaxBytes, c.ToolCalls, c.Now,
+	}, s.auditArgs(&e, c.Audit)...)
+	if e.err != nil {
+		return nil, e.err
+	}
+	var parked []byte
+	if err := s.pool.QueryRow(ctx, closeTurnSQL, args...).Scan(&parked); err != nil {
+		return nil, fmt.Errorf("close a turn: %w", err)
+	}
+	err = decode(parked, &wake)
+	return wake, err
+}

@@ -1,0 +1,78 @@
+// Package pgtest gives tests a real PostgreSQL. It uses the server that
+// SLUICE_TEST_POSTGRES_DSN names, or else starts one from the installed binaries, which
+// lasts as long as the test binary does.
+package pgtest
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const (
+	dsnVariable = "SLUICE_TEST_POSTGRES_DSN"
+	patience    = time.Minute
+)
+
+var server = sync.OnceValues(func() (string, error) {
+	if dsn := os.Getenv(dsnVariable); dsn != "" {
+		return dsn, nil
+	}
+	return start()
+})
+
+// DSN returns the connection string of a new, empty database that is dropped after the
+// test. Without PostgreSQL it skips the test, or fails it if CI is set.
+func DSN(t testing.TB) string {
+	t.Helper()
+	admin, err := server()
+	if errors.Is(err, errNotInstalled) && os.Getenv("CI") == "" {
+		t.Skipf("SKIPPED %s: %v", t.Name(), err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	name := "sluice_test_" + strings.ToLower(rand.Text())
+	if err := execute(admin, "CREATE DATABASE "+name); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := execute(admin, "DROP DATABASE "+name+" WITH (FORCE)"); err != nil {
+			t.Error(err)
+		}
+	})
+	return with(admin, "dbname", name)
+}
+
+func execute(dsn, sql string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	conn, err := pgx.Connect(ctx, dsn)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, sql)
+	return err
+}
+
+// with overrides one setting, in either form of connection string.
+func with(dsn, key, value string) string {
+	u, err := url.Parse(dsn)
+	if err != nil || !strings.HasPrefix(u.Scheme, "postgres") {
+		return fmt.Sprintf("%s %s=%s", dsn, key, value)
+	}
+	query := u.Query()
+	query.Set(key, value)
+	u.RawQuery = query.Encode()
+	return u.String()
+}
