@@ -99,6 +99,7 @@ const (
 	// Parked means that the turn is the task's turn, and waits for the conversation.
 	Parked
 	// Busy means that the turn is the task's turn, but the conversation's queue is full.
+	// A repeat decides afresh.
 	Busy
 	// NotOwner means that the task is another user's.
 	NotOwner
@@ -121,8 +122,9 @@ type Opened struct {
 	History []*sluicev1.Exchange
 	// ToolCalls is set with Run: how many the conversation's closed turns have made.
 	ToolCalls int
-	// Holder is set with Parked and Busy: the task whose turn holds the conversation.
-	Holder string
+	// Ahead is set with Parked and Busy: the task whose turn holds the conversation, and
+	// then those that wait ahead of this one.
+	Ahead []string
 }
 
 // Close ends a turn.

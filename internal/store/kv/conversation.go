@@ -90,6 +90,18 @@ func (c *conversation) held() bool { return c.Holder != turnID{} }
 
 func (c *conversation) hasClosed(id turnID) bool { return slices.Contains(c.Closed, id.hash()) }
 
+// ahead returns the tasks that get the conversation before a turn that does not hold it.
+func (c *conversation) ahead(id turnID) []string {
+	tasks := []string{c.Holder.Task}
+	for _, w := range c.Waiting {
+		if w == id {
+			break
+		}
+		tasks = append(tasks, w.Task)
+	}
+	return tasks
+}
+
 // leave takes a turn out of the conversation, and gives its place to the next in line.
 func (c *conversation) leave(id turnID, now time.Time) {
 	c.Waiting = slices.DeleteFunc(c.Waiting, func(w turnID) bool { return w == id })

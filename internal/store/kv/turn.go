@@ -78,7 +78,7 @@ func (s *Store) open(ctx context.Context, o store.Open) (store.Opened, error) {
 		}
 	}
 	if opened.Admission != store.Run {
-		opened.Holder = c.Holder.Task
+		opened.Ahead = c.ahead(id)
 		return opened, nil
 	}
 	opened.ToolCalls = c.ToolCalls

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	openTurnSQL = `SELECT ` + taskColumns + `, admission, history, tool_calls, holder
+	openTurnSQL = `SELECT ` + taskColumns + `, admission, history, tool_calls, ahead
 		FROM sluice_open_turn($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
-		AS opened (admission, t, history, tool_calls, holder)`
+		AS opened (admission, t, history, tool_calls, ahead)`
 	closeTurnSQL = `SELECT sluice_close_turn($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,
 		$16, $17, $18, $19, $20, $21, $22)`
 )
@@ -43,7 +43,7 @@ func (s *Store) OpenTurn(ctx context.Context, o store.Open) (store.Opened, error
 		admission string
 		history   [][]byte
 	)
-	record, err := scanTask(s.pool.QueryRow(ctx, openTurnSQL, args...), &admission, &history, &opened.ToolCalls, &opened.Holder)
+	record, err := scanTask(s.pool.QueryRow(ctx, openTurnSQL, args...), &admission, &history, &opened.ToolCalls, &opened.Ahead)
 	if err != nil {
 		return store.Opened{}, fmt.Errorf("open a turn: %w", err)
 	}

@@ -90,14 +90,17 @@ func refusals(d *Driver) {
 func queue(d *Driver) {
 	turns := []store.Open{d.Turn("t0", "1", "c")}
 	d.Open(turns[0], store.Run)
+	ahead := []string{"t0"}
 	impatient := d.Turn("impatient", "1", "c")
 	impatient.MaxWaiting = 0
-	d.Equal("the holder", d.Open(impatient, store.Busy).Holder, "t0")
+	d.Equal("ahead", d.Open(impatient, store.Busy).Ahead, ahead)
 	for i := 1; i <= store.MaxWaiting; i++ {
 		turns = append(turns, d.Turn(fmt.Sprint("t", i), "1", "c"))
-		d.Equal("the holder", d.Open(turns[i], store.Parked).Holder, "t0")
+		d.Equal("ahead", d.Open(turns[i], store.Parked).Ahead, ahead)
+		ahead = append(ahead, fmt.Sprint("t", i))
 		d.same("the parked envelope", d.Open(turns[i], store.Parked).Record.GetParked(), turns[i].Envelope)
 	}
+	d.Equal("ahead, at a repeat", d.Open(turns[2], store.Parked).Ahead, ahead[:2])
 	late := d.Turn("late", "1", "c")
 	d.Equal("a busy task's turn", d.Open(late, store.Busy).Record.GetTurn(), "1")
 	d.Close(d.Ending(late, sluicev1.State_STATE_FAILED), nil)

@@ -43,13 +43,12 @@ CREATE FUNCTION sluice_open_turn(
     _version integer, _orchestrator text, _key text, _tenant text, _task_id text,
     _tenant_key text, _user_key text, _context_key text, _conversation text, _names_context boolean,
     _snapshot bytea, _turn text, _envelope bytea, _now timestamptz, _take boolean, _max_waiting integer, _history boolean,
-    OUT admission text, OUT task sluice_tasks, OUT history bytea[], OUT tool_calls integer, OUT holder text
+    OUT admission text, OUT task sluice_tasks, OUT history bytea[], OUT tool_calls integer, OUT ahead text[]
 ) LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     c sluice_conversations;
 BEGIN
     tool_calls := 0;
-    holder := '';
     LOOP
         INSERT INTO sluice_tasks (key, version, orchestrator, tenant, task_id, tenant_key, user_key, context_key,
             conversation, snapshot, turn, turns, opened_at)
@@ -87,7 +86,8 @@ BEGIN
     END IF;
     IF _take AND c.line[1] <> _key THEN
         admission := CASE WHEN _key = ANY (c.line) THEN 'parked' ELSE 'busy' END;
-        SELECT task_id INTO holder FROM sluice_tasks WHERE key = c.line[1];
+        ahead := ARRAY(SELECT (SELECT task_id FROM sluice_tasks WHERE key = other)
+            FROM unnest(c.line[:coalesce(array_position(c.line, _key) - 1, cardinality(c.line))]) AS other);
         RETURN;
     END IF;
     tool_calls := c.tool_calls;
