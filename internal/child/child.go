@@ -97,7 +97,7 @@ func stableID(names ...string) string {
 // an error, and not worth trying again at once. That error has a *fault.Error in its
 // chain unless it came from Write or is an outage of the registry.
 func (p *Pool) Ask(ctx context.Context, project *config.Project, req Request) (*sluicev1.Result, error) {
-	agent, err := agentOf(project, req.Alias)
+	agent, err := Agent(project, req.Alias)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ type Description struct {
 // Describe returns a child's description, usually from the cache. A registry id that is
 // not registered has an empty one.
 func (p *Pool) Describe(ctx context.Context, project *config.Project, alias string) (Description, error) {
-	agent, err := agentOf(project, alias)
+	agent, err := Agent(project, alias)
 	if err != nil {
 		return Description{}, err
 	}
@@ -169,7 +169,8 @@ func (p *Pool) Describe(ctx context.Context, project *config.Project, alias stri
 	return description, err
 }
 
-func agentOf(project *config.Project, alias string) (*config.Agent, error) {
+// Agent returns the agent with an alias, which a task that was paused may find gone.
+func Agent(project *config.Project, alias string) (*config.Agent, error) {
 	agent, ok := project.Agents[alias]
 	if !ok {
 		return nil, fault.Public(sluicev1.CodeNoRoute, "The agent %q is no longer configured.", alias)
