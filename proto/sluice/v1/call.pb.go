@@ -256,6 +256,95 @@ func (x *Result) GetFailure() *Failure {
 	return nil
 }
 
+// Score is an evaluator's mark for an answer, or for one child's result. It holds no content.
+type Score struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Evaluator string                 `protobuf:"bytes,1,opt,name=evaluator,proto3" json:"evaluator,omitempty"`
+	// The child and the call that were scored. Empty for the answer.
+	Alias  string `protobuf:"bytes,2,opt,name=alias,proto3" json:"alias,omitempty"`
+	CallId string `protobuf:"bytes,3,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	// From 0 to 1.
+	Value float64 `protobuf:"fixed64,4,opt,name=value,proto3" json:"value,omitempty"`
+	// Set instead of `value` if the evaluator failed.
+	ErrorCode string `protobuf:"bytes,5,opt,name=error_code,json=errorCode,proto3" json:"error_code,omitempty"`
+	// The score was taken before release, to decide on a revision.
+	Verification  bool `protobuf:"varint,6,opt,name=verification,proto3" json:"verification,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Score) Reset() {
+	*x = Score{}
+	mi := &file_sluice_v1_call_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Score) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Score) ProtoMessage() {}
+
+func (x *Score) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_call_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Score.ProtoReflect.Descriptor instead.
+func (*Score) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_call_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Score) GetEvaluator() string {
+	if x != nil {
+		return x.Evaluator
+	}
+	return ""
+}
+
+func (x *Score) GetAlias() string {
+	if x != nil {
+		return x.Alias
+	}
+	return ""
+}
+
+func (x *Score) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
+func (x *Score) GetValue() float64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+func (x *Score) GetErrorCode() string {
+	if x != nil {
+		return x.ErrorCode
+	}
+	return ""
+}
+
+func (x *Score) GetVerification() bool {
+	if x != nil {
+		return x.Verification
+	}
+	return false
+}
+
 var File_sluice_v1_call_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_call_proto_rawDesc = "" +
@@ -281,7 +370,15 @@ const file_sluice_v1_call_proto_rawDesc = "" +
 	"\x13KIND_INPUT_REQUIRED\x10\x02\x12\x1a\n" +
 	"\x16KIND_APPLICATION_ERROR\x10\x03\x12\x14\n" +
 	"\x10KIND_UNAVAILABLE\x10\x04\x12\x0f\n" +
-	"\vKIND_FAILED\x10\x05B:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\vKIND_FAILED\x10\x05\"\xad\x01\n" +
+	"\x05Score\x12\x1c\n" +
+	"\tevaluator\x18\x01 \x01(\tR\tevaluator\x12\x14\n" +
+	"\x05alias\x18\x02 \x01(\tR\x05alias\x12\x17\n" +
+	"\acall_id\x18\x03 \x01(\tR\x06callId\x12\x14\n" +
+	"\x05value\x18\x04 \x01(\x01R\x05value\x12\x1d\n" +
+	"\n" +
+	"error_code\x18\x05 \x01(\tR\terrorCode\x12\"\n" +
+	"\fverification\x18\x06 \x01(\bR\fverificationB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_call_proto_rawDescOnce sync.Once
@@ -296,21 +393,22 @@ func file_sluice_v1_call_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_call_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_call_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_sluice_v1_call_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_sluice_v1_call_proto_goTypes = []any{
 	(Result_Kind)(0), // 0: sluice.v1.Result.Kind
 	(*Call)(nil),     // 1: sluice.v1.Call
 	(*Result)(nil),   // 2: sluice.v1.Result
-	(*Message)(nil),  // 3: sluice.v1.Message
-	(*Part)(nil),     // 4: sluice.v1.Part
-	(*Failure)(nil),  // 5: sluice.v1.Failure
+	(*Score)(nil),    // 3: sluice.v1.Score
+	(*Message)(nil),  // 4: sluice.v1.Message
+	(*Part)(nil),     // 5: sluice.v1.Part
+	(*Failure)(nil),  // 6: sluice.v1.Failure
 }
 var file_sluice_v1_call_proto_depIdxs = []int32{
-	3, // 0: sluice.v1.Call.input:type_name -> sluice.v1.Message
+	4, // 0: sluice.v1.Call.input:type_name -> sluice.v1.Message
 	2, // 1: sluice.v1.Call.result:type_name -> sluice.v1.Result
 	0, // 2: sluice.v1.Result.kind:type_name -> sluice.v1.Result.Kind
-	4, // 3: sluice.v1.Result.parts:type_name -> sluice.v1.Part
-	5, // 4: sluice.v1.Result.failure:type_name -> sluice.v1.Failure
+	5, // 3: sluice.v1.Result.parts:type_name -> sluice.v1.Part
+	6, // 4: sluice.v1.Result.failure:type_name -> sluice.v1.Failure
 	5, // [5:5] is the sub-list for method output_type
 	5, // [5:5] is the sub-list for method input_type
 	5, // [5:5] is the sub-list for extension type_name
@@ -331,7 +429,7 @@ func file_sluice_v1_call_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_call_proto_rawDesc), len(file_sluice_v1_call_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

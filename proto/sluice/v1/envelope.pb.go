@@ -177,8 +177,10 @@ type Envelope struct {
 	// Names the flag in which a parallel input guard will put its Verdict. Empty once
 	// that has allowed the request, and for a guard that ran first.
 	AwaitedVerdict string `protobuf:"bytes,27,opt,name=awaited_verdict,json=awaitedVerdict,proto3" json:"awaited_verdict,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// What verification and the evaluators made of this turn.
+	Scores        []*Score `protobuf:"bytes,40,rep,name=scores,proto3" json:"scores,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Envelope) Reset() {
@@ -398,6 +400,13 @@ func (x *Envelope) GetAwaitedVerdict() string {
 		return x.AwaitedVerdict
 	}
 	return ""
+}
+
+func (x *Envelope) GetScores() []*Score {
+	if x != nil {
+		return x.Scores
+	}
+	return nil
 }
 
 // Verdict is what a parallel input guard decided.
@@ -796,7 +805,7 @@ var File_sluice_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\x1a\x18sluice/v1/progress.proto\"\xb1\b\n" +
+	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\x1a\x18sluice/v1/progress.proto\"\xdb\b\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -827,7 +836,8 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\x05audit\x18\x18 \x03(\v2\x16.sluice.v1.AuditRecordR\x05audit\x12&\n" +
 	"\x0fturn_tool_calls\x18\x19 \x01(\rR\rturnToolCalls\x12)\n" +
 	"\aspilled\x18\x1a \x01(\v2\x0f.sluice.v1.BlobR\aspilled\x12'\n" +
-	"\x0fawaited_verdict\x18\x1b \x01(\tR\x0eawaitedVerdict\"U\n" +
+	"\x0fawaited_verdict\x18\x1b \x01(\tR\x0eawaitedVerdict\x12(\n" +
+	"\x06scores\x18( \x03(\v2\x10.sluice.v1.ScoreR\x06scores\"U\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_MESSAGE\x10\x01\x12\x10\n" +
@@ -896,8 +906,9 @@ var file_sluice_v1_envelope_proto_goTypes = []any{
 	(*Part)(nil),                  // 14: sluice.v1.Part
 	(*AuditRecord)(nil),           // 15: sluice.v1.AuditRecord
 	(*Blob)(nil),                  // 16: sluice.v1.Blob
-	(*Failure)(nil),               // 17: sluice.v1.Failure
-	(State)(0),                    // 18: sluice.v1.State
+	(*Score)(nil),                 // 17: sluice.v1.Score
+	(*Failure)(nil),               // 18: sluice.v1.Failure
+	(State)(0),                    // 19: sluice.v1.State
 }
 var file_sluice_v1_envelope_proto_depIdxs = []int32{
 	0,  // 0: sluice.v1.Envelope.cause:type_name -> sluice.v1.Envelope.Cause
@@ -912,26 +923,27 @@ var file_sluice_v1_envelope_proto_depIdxs = []int32{
 	5,  // 9: sluice.v1.Envelope.pause:type_name -> sluice.v1.Pause
 	15, // 10: sluice.v1.Envelope.audit:type_name -> sluice.v1.AuditRecord
 	16, // 11: sluice.v1.Envelope.spilled:type_name -> sluice.v1.Blob
-	17, // 12: sluice.v1.Verdict.failure:type_name -> sluice.v1.Failure
-	15, // 13: sluice.v1.Verdict.audit:type_name -> sluice.v1.AuditRecord
-	18, // 14: sluice.v1.Outcome.state:type_name -> sluice.v1.State
-	14, // 15: sluice.v1.Outcome.parts:type_name -> sluice.v1.Part
-	17, // 16: sluice.v1.Outcome.failure:type_name -> sluice.v1.Failure
-	1,  // 17: sluice.v1.Pause.kind:type_name -> sluice.v1.Pause.Kind
-	5,  // 18: sluice.v1.Checkpoint.pause:type_name -> sluice.v1.Pause
-	12, // 19: sluice.v1.Checkpoint.progress:type_name -> sluice.v1.Progress
-	13, // 20: sluice.v1.Checkpoint.calls:type_name -> sluice.v1.Call
-	16, // 21: sluice.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
-	9,  // 22: sluice.v1.Exchange.time:type_name -> google.protobuf.Timestamp
-	14, // 23: sluice.v1.Exchange.request:type_name -> sluice.v1.Part
-	14, // 24: sluice.v1.Exchange.answer:type_name -> sluice.v1.Part
-	14, // 25: sluice.v1.Frame.parts:type_name -> sluice.v1.Part
-	2,  // 26: sluice.v1.Frame.end:type_name -> sluice.v1.Envelope
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	17, // 12: sluice.v1.Envelope.scores:type_name -> sluice.v1.Score
+	18, // 13: sluice.v1.Verdict.failure:type_name -> sluice.v1.Failure
+	15, // 14: sluice.v1.Verdict.audit:type_name -> sluice.v1.AuditRecord
+	19, // 15: sluice.v1.Outcome.state:type_name -> sluice.v1.State
+	14, // 16: sluice.v1.Outcome.parts:type_name -> sluice.v1.Part
+	18, // 17: sluice.v1.Outcome.failure:type_name -> sluice.v1.Failure
+	1,  // 18: sluice.v1.Pause.kind:type_name -> sluice.v1.Pause.Kind
+	5,  // 19: sluice.v1.Checkpoint.pause:type_name -> sluice.v1.Pause
+	12, // 20: sluice.v1.Checkpoint.progress:type_name -> sluice.v1.Progress
+	13, // 21: sluice.v1.Checkpoint.calls:type_name -> sluice.v1.Call
+	16, // 22: sluice.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
+	9,  // 23: sluice.v1.Exchange.time:type_name -> google.protobuf.Timestamp
+	14, // 24: sluice.v1.Exchange.request:type_name -> sluice.v1.Part
+	14, // 25: sluice.v1.Exchange.answer:type_name -> sluice.v1.Part
+	14, // 26: sluice.v1.Frame.parts:type_name -> sluice.v1.Part
+	2,  // 27: sluice.v1.Frame.end:type_name -> sluice.v1.Envelope
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_envelope_proto_init() }
