@@ -140,8 +140,16 @@ func (l *loader) evaluatorRef(n *document.Node, id string) *Evaluator {
 }
 
 func (l *loader) verification() {
+	routes := map[string]bool{}
+	for name := range l.Programs {
+		routes[name] = true
+	}
+	for _, rule := range l.Rules.All() {
+		routes[rule.ID] = true
+	}
 	l.Verification = map[string]*Verification{}
 	for _, n := range l.root.Get("verification").Fields() {
+		document.RefAt(n, n.Key(), routes, "rule or program %q")
 		v := &Verification{
 			Evaluator:    l.evaluatorRef(n.Get("evaluator").Required(), n.Key()),
 			Threshold:    n.Get("threshold").Float(0.7, 0, 1),

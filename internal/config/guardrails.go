@@ -71,6 +71,11 @@ func (l *loader) reviewer(g *Guardrail, n *document.Node) {
 	if g.Stream {
 		n.Get("mode").Errorf(`mode "stream" needs a policy: an agent reviews the whole answer`)
 	}
+	for _, p := range l.Programs {
+		if p.PublicEmissions {
+			n.Get("agent").Errorf("an output agent reviews only answers, so the public_emissions of %q would leave unchecked", p.Name)
+		}
+	}
 	l.FinalResponse.Reviewer, l.Guardrails.Output = g.Agent, nil
 }
 

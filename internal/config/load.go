@@ -6,10 +6,15 @@ import (
 	"os"
 	"strings"
 
+	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/document"
+	"github.com/sluice/sluice/internal/rules"
 )
 
-const mainFile = "orchestrator.toml"
+const (
+mainFile = "orchestrator.toml"
+rulesFolder = "okf"
+)
 
 // What a dangling reference is told was not found.
 const (
@@ -38,6 +43,8 @@ func LoadFS(fsys fs.FS) (*Project, error) {
 	}
 	files.ReadDir(report, fsys, "policies", "policies", ".toml")
 	files.ReadDir(report, fsys, "prompts", "prompts", ".md")
+	contracts.Read(report, fsys, files)
+	rules.Read(report, fsys, rulesFolder, rulesFolder, files)
 	return parse(report, files)
 }
 
@@ -57,8 +64,8 @@ func parse(report *document.Report, files document.Files) (*Project, error) {
 	}
 	// A section comes after those that it refers to.
 	for _, section := range []func(){
-		l.refused, l.prompts, l.models, l.mcp, l.agents, l.orchestrator, l.limits, l.retention,
-		l.evaluators, l.generators, l.finalResponse, l.guardrails, l.verification, l.app,
+		l.refused, l.prompts, l.models, l.mcp, l.agents, l.contracts, l.programs, l.rules,
+l.orchestrator, l.limits, l.retention,		l.evaluators, l.generators, l.finalResponse, l.guardrails, l.verification, l.app,
 	} {
 		section()
 	}

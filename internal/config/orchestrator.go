@@ -60,7 +60,7 @@ func (l *loader) orchestrator() {
 		StateBackend:   n.Get("state_backend").OneOf(BackendJetStream, BackendPostgres, BackendInMemory),
 		Name:           n.Get("name").Text(id),
 		Description:    n.Get("description").Text(""),
-		DefaultProgram: n.Get("default_program").Text(""),
+		DefaultProgram: l.defaultProgram(n.Get("default_program")),
 		OnBusy:         n.Get("on_busy").OneOf(OnBusyEnqueue, OnBusyReject, OnBusyInterrupt),
 		TurnTimeout:    n.Get("turn_timeout").Duration(10*time.Minute, time.Millisecond),
 	}

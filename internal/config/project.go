@@ -5,7 +5,9 @@ package config
 import (
 	"sync"
 
+	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/document"
+	"github.com/sluice/sluice/internal/rules"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -25,6 +27,9 @@ type Project struct {
 	Models       map[string]*Model
 	// Prompts holds the text of each prompts/<id>.md.
 	Prompts       map[string]string
+	Contracts contracts.Set
+	Programs map[string]*Program
+	Rules *rules.Set
 	Guardrails    Guardrails
 	FinalResponse FinalResponse
 	Generators    map[string]*Generator

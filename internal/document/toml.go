@@ -131,3 +131,10 @@ func (p *places) fill(n *Node, path string, value any) {
 		n.kind, n.value = scalar, value
 	}
 }
+
+// Decoded returns a tree of maps, slices and scalars that have no positions.
+func (r *Report) Decoded(source string, value any) *Node {
+	root := &Node{Position: Start(source), report: r, key: source}
+	new(places).fill(root, "", value)
+	return root
+}

@@ -1,0 +1,25 @@
+package config
+
+import (
+	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/document"
+	"github.com/sluice/sluice/internal/rules"
+)
+
+func (l *loader) contracts() { l.Contracts = contracts.Parse(l.report, l.files) }
+
+func (l *loader) rules() {
+	l.Rules = rules.Parse(l.report, l.files, rulesFolder, rules.Names{
+		Agent: func(n *document.Node) rules.Agent {
+			if a := document.Ref(n, l.Agents, anAgent); a != nil {
+				return rules.Agent{SideEffecting: a.SideEffecting, MCP: a.MCPTool != ""}
+			}
+			return rules.Agent{}
+		},
+		Program:   func(n *document.Node) { document.Ref(n, l.Programs, aProgram) },
+		Contracts: l.Contracts,
+	})
+	for _, rule := range l.Rules.All() {
+		l.readsHistory = l.readsHistory || rule.Enabled && rule.ReadsContext()
+	}
+}

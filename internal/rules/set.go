@@ -1,0 +1,260 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/jsonpath"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// Set is a project's rules. It is read-only.
+type Set struct {
+	rules []*Rule
+	// The enabled rules in the order in which they win, so the first match is the winner.
+	onRequest, onResult []candidate
+}
+
+// A candidate is one way for a rule to match: a rule has one for each of its prefixes.
+type candidate struct {
+	rule *Rule
+	// schema is the exact schema or the prefix. Empty matches anything.
+	schema string
+	exact  bool
+}
+
+func (c candidate) specificity() int {
+	if c.exact {
+		return math.MaxInt
+	}
+	return len(c.schema)
+}
+
+func newSet(rules []*Rule) *Set {
+	slices.SortFunc(rules, func(a, b *Rule) int { return cmp.Compare(a.ID, b.ID) })
+	s := &Set{rules: rules}
+	for _, r := range rules {
+		list := &s.onRequest
+		if r.OnResult {
+			list = &s.onResult
+		}
+		if !r.Enabled {
+			continue
+		}
+		for _, prefix := range r.prefixes {
+			*list = append(*list, candidate{rule: r, schema: prefix})
+		}
+		if len(r.prefixes) == 0 {
+			*list = append(*list, candidate{rule: r, schema: r.schema, exact: r.schema != ""})
+		}
+	}
+	for _, list := range [][]candidate{s.onRequest, s.onResult} {
+		slices.SortStableFunc(list, func(a, b candidate) int {
+			return cmp.Or(cmp.Compare(b.rule.Priority, a.rule.Priority), cmp.Compare(b.specificity(), a.specificity()))
+		})
+	}
+	return s
+}
+
+// All returns every rule, disabled ones too, in the order of their ids.
+func (s *Set) All() []*Rule { return s.rules }
+
+// Get returns the rule with an id, or nil.
+func (s *Set) Get(id string) *Rule {
+	if i, ok := slices.BinarySearchFunc(s.rules, id, func(r *Rule, id string) int { return cmp.Compare(r.ID, id) }); ok {
+		return s.rules[i]
+	}
+	return nil
+}
+
+// ReadsResults reports whether any enabled rule has source: result.
+func (s *Set) ReadsResults() bool { return len(s.onResult) > 0 }
+
+// Input is all that rules and their selectors can read. Text and data must be inline.
+type Input struct {
+	Request *sluicev1.Message
+	// Earlier returns the user's earlier messages that a rule's $context may read, oldest
+	// first. It may be nil.
+	Earlier func(*Rule) [][]*sluicev1.Part
+	// Prev is the result of the call before, with its fallback schema applied. If it is
+	// set, Route tries the result rules; otherwise the request rules.
+	Prev      *sluicev1.Result
+	Contracts contracts.Set
+}
+
+// Match is a rule that applies.
+type Match struct {
+	Rule *Rule
+	// Input is what the rule's first step passes to its child; nil if it has no step.
+	Input *sluicev1.Message
+	// Facts is the JSON that $facts stands for in the later steps of a sequence.
+	Facts []byte
+}
+
+// Loss says why a rule was not chosen.
+type Loss struct {
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
+}
+
+// Route returns the rule that wins, or nil if none matches.
+func (s *Set) Route(in Input) *Match {
+	e := newEvaluation(in)
+	for _, c := range s.candidates(in) {
+		if match, _ := e.try(c); match != nil {
+			return match
+		}
+	}
+	return nil
+}
+
+// Explain is Route, but goes on past the winner and says why each other rule lost.
+func (s *Set) Explain(in Input) (*Match, []Loss) {
+	var winner *Match
+	var best candidate
+	e, misses := newEvaluation(in), map[*Rule]miss{}
+	for _, c := range s.candidates(in) {
+		match, why := e.try(c)
+		if match != nil && winner == nil {
+			winner, best = match, c
+		} else if match != nil {
+			why = miss{outranked: outranks(best, c)}
+		}
+		if before, tried := misses[c.rule]; !tried || why.progress() > before.progress() {
+			misses[c.rule] = why
+		}
+	}
+	var losses []Loss
+	for _, r := range s.rules {
+		if winner == nil || r != winner.Rule {
+			losses = append(losses, Loss{r.ID, misses[r].explain(r, in)})
+		}
+	}
+	return winner, losses
+}
+
+func (s *Set) candidates(in Input) []candidate {
+	if in.Prev != nil {
+		return s.onResult
+	}
+	return s.onRequest
+}
+
+func outranks(winner, loser candidate) string {
+	why := "the lower id"
+	switch {
+	case winner.rule.Priority != loser.rule.Priority:
+		why = fmt.Sprintf("a higher priority (%d over %d)", winner.rule.Priority, loser.rule.Priority)
+	case winner.exact != loser.exact:
+		why = "an exact schema"
+	case winner.specificity() != loser.specificity():
+		why = "a longer schema prefix"
+	}
+	return fmt.Sprintf("it matches, but %s has %s", winner.rule.ID, why)
+}
+
+// A miss is how far a rule got. With no field set, no part had its schema.
+type miss struct {
+	test      *test
+	selector  error
+	outranked string
+}
+
+func (m miss) progress() int {
+	return slices.Index([]bool{m.test != nil, m.selector != nil, m.outranked != ""}, true)
+}
+
+func (m miss) explain(r *Rule, in Input) string {
+	switch {
+	case !r.Enabled:
+		return "it is disabled"
+	case r.OnResult && in.Prev == nil:
+		return "it reads a result, not the request"
+	case !r.OnResult && in.Prev != nil:
+		return "it reads the request, not a result"
+	case m.outranked != "":
+		return m.outranked
+	case m.selector != nil:
+		return "it matches, but " + m.selector.Error()
+	case m.test != nil && r.facts.any:
+		return "no fact holds: " + r.facts.String()
+	case m.test != nil:
+		return "this fact does not hold: " + m.test.text
+	case r.schema != "":
+		return "no data part has the schema " + r.schema
+	}
+	return "no data part has a schema that starts with " + strings.Join(r.prefixes, " or ")
+}
+
+// An evaluation holds what has been parsed of one input.
+type evaluation struct {
+	in       Input
+	request  requestView
+	subjects []subject
+}
+
+// A subject is a data part that rules can match.
+type subject struct {
+	schema string
+	part   *sluicev1.Part
+	facts  *jsonpath.Value
+}
+
+func newEvaluation(in Input) *evaluation {
+	e := &evaluation{in: in, request: requestView{message: in.Request}}
+	parts := in.Request.GetParts()
+	if in.Prev != nil {
+		parts = in.Prev.GetParts()
+	}
+	for _, part := range parts {
+		if part.IsData() {
+			e.subjects = append(e.subjects, subject{schema: norm.NFC.String(part.Schema()), part: part})
+		}
+	}
+	if len(e.subjects) == 0 {
+		// A rule that names no schema is tried even so, and finds its paths missing.
+		e.subjects = []subject{{}}
+	}
+	return e
+}
+
+func (e *evaluation) try(c candidate) (*Match, miss) {
+	var why miss
+	for i := range e.subjects {
+		s := &e.subjects[i]
+		if !strings.HasPrefix(s.schema, c.schema) || c.exact && len(s.schema) != len(c.schema) {
+			continue
+		}
+		if why.test = c.rule.facts.firstFailure(&e.request, e.facts(s)); why.test != nil {
+			continue
+		}
+		match := &Match{Rule: c.rule}
+		if step := c.rule.First(); step != nil {
+			if match.Input, why.selector = step.resolve(&scope{e.in, c.rule, s.facts}); why.selector != nil {
+				continue
+			}
+		}
+		if s.facts != nil && len(c.rule.Sequence) > 0 && slices.ContainsFunc(c.rule.Sequence[1:], func(s *Step) bool { return s.readsFacts }) {
+			match.Facts = []byte(s.facts.JSON())
+		}
+		return match, miss{}
+	}
+	return nil, why
+}
+
+// facts returns a part's data as its contract's facts, or as it is if there are none.
+func (e *evaluation) facts(s *subject) *jsonpath.Value {
+	if s.facts == nil && s.part != nil {
+		s.facts = jsonpath.Of(s.part.GetData())
+		if c := e.in.Contracts.Get(s.schema); len(c.FactNames()) > 0 {
+			s.facts = jsonpath.Of(c.Facts(s.facts))
+		}
+	}
+	return s.facts
+}
