@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/document"
 )
 
@@ -19,6 +20,8 @@ type Guardrail struct {
 	// ID is a key of Project.Policies. It is empty if Agent, an alias, is set.
 	ID    string
 	Agent string
+	// Side is Input for a tool's arguments and Output for its result.
+	Side guard.Side
 	// RegexAction and PIIAction are "block" or "mask".
 	RegexAction, PIIAction string
 	MaskReplacement        string
@@ -51,16 +54,15 @@ func (l *loader) guardrails() {
 	if g := l.Guardrails.Output; g != nil {
 		g.Stream = output.Get("mode").OneOf("strict", "stream") == "stream"
 		g.Eager = output.Get("release").OneOf("segments", "eager") == "eager"
-		if g.Eager && !g.Stream {
-			output.Get("release").Errorf(`release "eager" needs mode = "stream"`)
-		}
 		if g.Agent != "" {
 			l.reviewer(g, output)
 		}
 	}
+	l.attach(l.Guardrails.Input, guard.Input, input)
+	l.attach(l.Guardrails.Output, guard.Output, output)
 	l.agentTables(func(a *Agent, n *document.Node) {
-		a.InputGuardrail = l.toolGuardrail(n.Get("input_guardrail"))
-		a.OutputGuardrail = l.toolGuardrail(n.Get("output_guardrail"))
+		a.InputGuardrail = l.toolGuardrail(n.Get("input_guardrail"), guard.Input)
+		a.OutputGuardrail = l.toolGuardrail(n.Get("output_guardrail"), guard.Output)
 	})
 }
 
@@ -80,11 +82,12 @@ func (l *loader) reviewer(g *Guardrail, n *document.Node) {
 }
 
 // toolGuardrail reads a policy's id, or a table like [guardrails.input].
-func (l *loader) toolGuardrail(n *document.Node) *Guardrail {
+func (l *loader) toolGuardrail(n *document.Node, side guard.Side) *Guardrail {
 	g := l.guardrail(n)
 	if g != nil && g.Agent != "" {
 		n.Get("agent").Errorf("%s takes a policy, not an agent", n.Key())
 	}
+	l.attach(g, side, n)
 	return g
 }
 

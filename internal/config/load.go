@@ -12,8 +12,8 @@ import (
 )
 
 const (
-mainFile = "orchestrator.toml"
-rulesFolder = "okf"
+	mainFile    = "orchestrator.toml"
+	rulesFolder = "okf"
 )
 
 // What a dangling reference is told was not found.
@@ -51,9 +51,10 @@ func LoadFS(fsys fs.FS) (*Project, error) {
 // A loader fills in a project, one section after another.
 type loader struct {
 	*Project
-	report *document.Report
-	files  document.Files
-	root   *document.Node
+	report      *document.Report
+	files       document.Files
+	root        *document.Node
+	policyFiles map[string]*document.Node
 }
 
 func parse(report *document.Report, files document.Files) (*Project, error) {
@@ -65,7 +66,7 @@ func parse(report *document.Report, files document.Files) (*Project, error) {
 	// A section comes after those that it refers to.
 	for _, section := range []func(){
 		l.refused, l.prompts, l.models, l.mcp, l.agents, l.contracts, l.programs, l.rules,
-l.orchestrator, l.limits, l.retention,		l.evaluators, l.generators, l.finalResponse, l.guardrails, l.verification, l.app,
+		l.orchestrator, l.limits, l.retention, l.evaluators, l.generators, l.finalResponse, l.policies, l.guardrails, l.verification, l.app,
 	} {
 		section()
 	}

@@ -5,6 +5,7 @@ package config
 import (
 	"sync"
 
+	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/document"
 	"github.com/sluice/sluice/internal/rules"
@@ -27,9 +28,10 @@ type Project struct {
 	Models       map[string]*Model
 	// Prompts holds the text of each prompts/<id>.md.
 	Prompts       map[string]string
-	Contracts contracts.Set
-	Programs map[string]*Program
-	Rules *rules.Set
+	Contracts     contracts.Set
+	Programs      map[string]*Program
+	Rules         *rules.Set
+	Policies      map[string]*guard.Policy
 	Guardrails    Guardrails
 	FinalResponse FinalResponse
 	Generators    map[string]*Generator

@@ -17,7 +17,7 @@ import (
 type Value struct {
 	json   gjson.Result
 	opened bool
-	text string
+	text   string
 	fields map[string]*Value
 	items  []*Value
 }

@@ -97,7 +97,9 @@ type Progress struct {
 	// A digest of the gate and the transitions that the current calls were planned under.
 	ResultPolicy string `protobuf:"bytes,9,opt,name=result_policy,json=resultPolicy,proto3" json:"result_policy,omitempty"`
 	// Set once the controller has taken over from the rule.
-	Controller    *Controller `protobuf:"bytes,10,opt,name=controller,proto3" json:"controller,omitempty"`
+	Controller *Controller `protobuf:"bytes,10,opt,name=controller,proto3" json:"controller,omitempty"`
+	// What $facts stands for in the later steps of a sequence, if any of them reads it.
+	Facts         []byte `protobuf:"bytes,11,opt,name=facts,proto3" json:"facts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,6 +200,13 @@ func (x *Progress) GetResultPolicy() string {
 func (x *Progress) GetController() *Controller {
 	if x != nil {
 		return x.Controller
+	}
+	return nil
+}
+
+func (x *Progress) GetFacts() []byte {
+	if x != nil {
+		return x.Facts
 	}
 	return nil
 }
@@ -404,7 +413,7 @@ var File_sluice_v1_progress_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x14sluice/v1/part.proto\"\xdf\x02\n" +
+	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x14sluice/v1/part.proto\"\xf5\x02\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12#\n" +
@@ -419,7 +428,8 @@ const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\n" +
 	"controller\x18\n" +
 	" \x01(\v2\x15.sluice.v1.ControllerR\n" +
-	"controller\"M\n" +
+	"controller\x12\x14\n" +
+	"\x05facts\x18\v \x01(\fR\x05facts\"M\n" +
 	"\bRevision\x12%\n" +
 	"\x05draft\x18\x01 \x03(\v2\x0f.sluice.v1.PartR\x05draft\x12\x1a\n" +
 	"\bfeedback\x18\x02 \x01(\tR\bfeedback\"\x9c\x01\n" +
