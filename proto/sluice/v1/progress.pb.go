@@ -83,6 +83,7 @@ type Progress struct {
 	// The controller program that runs, if any.
 	Program string `protobuf:"bytes,2,opt,name=program,proto3" json:"program,omitempty"`
 	// The task's finished calls, oldest first, but for those still in the envelope's `calls`.
+	// A call whose child asked a question is here again, under the same id, for each reply.
 	Done []*Call `protobuf:"bytes,3,rep,name=done,proto3" json:"done,omitempty"`
 	// How often the finalizer has sent the answer back.
 	Revisions uint32 `protobuf:"varint,4,opt,name=revisions,proto3" json:"revisions,omitempty"`
@@ -90,8 +91,8 @@ type Progress struct {
 	Revision *Revision `protobuf:"bytes,5,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The rule that routed on from a result. A task takes at most one.
 	ResultRule string `protobuf:"bytes,6,opt,name=result_rule,json=resultRule,proto3" json:"result_rule,omitempty"`
-	// The ids of the sequence steps that have been started. The nth made the nth call.
-	Sequence []string `protobuf:"bytes,7,rep,name=sequence,proto3" json:"sequence,omitempty"`
+	// The sequence step that was started last.
+	Step string `protobuf:"bytes,7,opt,name=step,proto3" json:"step,omitempty"`
 	// How often the result gate has had the fixed call repeated.
 	Retries uint32 `protobuf:"varint,8,opt,name=retries,proto3" json:"retries,omitempty"`
 	// A digest of the gate and the transitions that the current calls were planned under.
@@ -99,7 +100,13 @@ type Progress struct {
 	// Set once the controller has taken over from the rule.
 	Controller *Controller `protobuf:"bytes,10,opt,name=controller,proto3" json:"controller,omitempty"`
 	// What $facts stands for in the later steps of a sequence, if any of them reads it.
-	Facts         []byte `protobuf:"bytes,11,opt,name=facts,proto3" json:"facts,omitempty"`
+	Facts []byte `protobuf:"bytes,11,opt,name=facts,proto3" json:"facts,omitempty"`
+	// The id of the call that each started sequence step made, by the step's id.
+	StepCalls map[string]string `protobuf:"bytes,12,rep,name=step_calls,json=stepCalls,proto3" json:"step_calls,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The result policy changed during a pause, so it does not decide on the current calls.
+	PolicyChanged bool `protobuf:"varint,13,opt,name=policy_changed,json=policyChanged,proto3" json:"policy_changed,omitempty"`
+	// What the user and the controller have said in this task, if a controller may need it.
+	Remarks       []*Remark `protobuf:"bytes,14,rep,name=remarks,proto3" json:"remarks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -176,11 +183,11 @@ func (x *Progress) GetResultRule() string {
 	return ""
 }
 
-func (x *Progress) GetSequence() []string {
+func (x *Progress) GetStep() string {
 	if x != nil {
-		return x.Sequence
+		return x.Step
 	}
-	return nil
+	return ""
 }
 
 func (x *Progress) GetRetries() uint32 {
@@ -207,6 +214,27 @@ func (x *Progress) GetController() *Controller {
 func (x *Progress) GetFacts() []byte {
 	if x != nil {
 		return x.Facts
+	}
+	return nil
+}
+
+func (x *Progress) GetStepCalls() map[string]string {
+	if x != nil {
+		return x.StepCalls
+	}
+	return nil
+}
+
+func (x *Progress) GetPolicyChanged() bool {
+	if x != nil {
+		return x.PolicyChanged
+	}
+	return false
+}
+
+func (x *Progress) GetRemarks() []*Remark {
+	if x != nil {
+		return x.Remarks
 	}
 	return nil
 }
@@ -274,10 +302,8 @@ type Controller struct {
 	ToolCalls uint32 `protobuf:"varint,2,opt,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
 	// It may only write the answer from the results that it has.
 	Compose bool `protobuf:"varint,3,opt,name=compose,proto3" json:"compose,omitempty"`
-	// What the user and the controller have said to each other in this task.
-	Remarks []*Remark `protobuf:"bytes,4,rep,name=remarks,proto3" json:"remarks,omitempty"`
 	// The last remark is yet to be delivered: an emission went out ahead of it.
-	Held          bool `protobuf:"varint,5,opt,name=held,proto3" json:"held,omitempty"`
+	Held          bool `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -331,13 +357,6 @@ func (x *Controller) GetCompose() bool {
 		return x.Compose
 	}
 	return false
-}
-
-func (x *Controller) GetRemarks() []*Remark {
-	if x != nil {
-		return x.Remarks
-	}
-	return nil
 }
 
 func (x *Controller) GetHeld() bool {
@@ -413,7 +432,7 @@ var File_sluice_v1_progress_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x14sluice/v1/part.proto\"\xf5\x02\n" +
+	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x14sluice/v1/part.proto\"\xc2\x04\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12#\n" +
@@ -421,26 +440,32 @@ const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\trevisions\x18\x04 \x01(\rR\trevisions\x12/\n" +
 	"\brevision\x18\x05 \x01(\v2\x13.sluice.v1.RevisionR\brevision\x12\x1f\n" +
 	"\vresult_rule\x18\x06 \x01(\tR\n" +
-	"resultRule\x12\x1a\n" +
-	"\bsequence\x18\a \x03(\tR\bsequence\x12\x18\n" +
+	"resultRule\x12\x12\n" +
+	"\x04step\x18\a \x01(\tR\x04step\x12\x18\n" +
 	"\aretries\x18\b \x01(\rR\aretries\x12#\n" +
 	"\rresult_policy\x18\t \x01(\tR\fresultPolicy\x125\n" +
 	"\n" +
 	"controller\x18\n" +
 	" \x01(\v2\x15.sluice.v1.ControllerR\n" +
 	"controller\x12\x14\n" +
-	"\x05facts\x18\v \x01(\fR\x05facts\"M\n" +
+	"\x05facts\x18\v \x01(\fR\x05facts\x12A\n" +
+	"\n" +
+	"step_calls\x18\f \x03(\v2\".sluice.v1.Progress.StepCallsEntryR\tstepCalls\x12%\n" +
+	"\x0epolicy_changed\x18\r \x01(\bR\rpolicyChanged\x12+\n" +
+	"\aremarks\x18\x0e \x03(\v2\x11.sluice.v1.RemarkR\aremarks\x1a<\n" +
+	"\x0eStepCallsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
 	"\bRevision\x12%\n" +
 	"\x05draft\x18\x01 \x03(\v2\x0f.sluice.v1.PartR\x05draft\x12\x1a\n" +
-	"\bfeedback\x18\x02 \x01(\tR\bfeedback\"\x9c\x01\n" +
+	"\bfeedback\x18\x02 \x01(\tR\bfeedback\"o\n" +
 	"\n" +
 	"Controller\x12\x14\n" +
 	"\x05steps\x18\x01 \x01(\rR\x05steps\x12\x1d\n" +
 	"\n" +
 	"tool_calls\x18\x02 \x01(\rR\ttoolCalls\x12\x18\n" +
-	"\acompose\x18\x03 \x01(\bR\acompose\x12+\n" +
-	"\aremarks\x18\x04 \x03(\v2\x11.sluice.v1.RemarkR\aremarks\x12\x12\n" +
-	"\x04held\x18\x05 \x01(\bR\x04held\"\xcd\x01\n" +
+	"\acompose\x18\x03 \x01(\bR\acompose\x12\x12\n" +
+	"\x04held\x18\x04 \x01(\bR\x04held\"\xcd\x01\n" +
 	"\x06Remark\x12*\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x16.sluice.v1.Remark.KindR\x04kind\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12\x1f\n" +
@@ -465,29 +490,31 @@ func file_sluice_v1_progress_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_progress_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_progress_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_sluice_v1_progress_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_sluice_v1_progress_proto_goTypes = []any{
 	(Remark_Kind)(0),   // 0: sluice.v1.Remark.Kind
 	(*Progress)(nil),   // 1: sluice.v1.Progress
 	(*Revision)(nil),   // 2: sluice.v1.Revision
 	(*Controller)(nil), // 3: sluice.v1.Controller
 	(*Remark)(nil),     // 4: sluice.v1.Remark
-	(*Call)(nil),       // 5: sluice.v1.Call
-	(*Part)(nil),       // 6: sluice.v1.Part
+	nil,                // 5: sluice.v1.Progress.StepCallsEntry
+	(*Call)(nil),       // 6: sluice.v1.Call
+	(*Part)(nil),       // 7: sluice.v1.Part
 }
 var file_sluice_v1_progress_proto_depIdxs = []int32{
-	5, // 0: sluice.v1.Progress.done:type_name -> sluice.v1.Call
+	6, // 0: sluice.v1.Progress.done:type_name -> sluice.v1.Call
 	2, // 1: sluice.v1.Progress.revision:type_name -> sluice.v1.Revision
 	3, // 2: sluice.v1.Progress.controller:type_name -> sluice.v1.Controller
-	6, // 3: sluice.v1.Revision.draft:type_name -> sluice.v1.Part
-	4, // 4: sluice.v1.Controller.remarks:type_name -> sluice.v1.Remark
-	0, // 5: sluice.v1.Remark.kind:type_name -> sluice.v1.Remark.Kind
-	6, // 6: sluice.v1.Remark.parts:type_name -> sluice.v1.Part
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	5, // 3: sluice.v1.Progress.step_calls:type_name -> sluice.v1.Progress.StepCallsEntry
+	4, // 4: sluice.v1.Progress.remarks:type_name -> sluice.v1.Remark
+	7, // 5: sluice.v1.Revision.draft:type_name -> sluice.v1.Part
+	0, // 6: sluice.v1.Remark.kind:type_name -> sluice.v1.Remark.Kind
+	7, // 7: sluice.v1.Remark.parts:type_name -> sluice.v1.Part
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_progress_proto_init() }
@@ -503,7 +530,7 @@ func file_sluice_v1_progress_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_progress_proto_rawDesc), len(file_sluice_v1_progress_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,129 @@
+package router
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/contracts"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// maxConversationText bounds, in characters, what the controller writes for a child.
+const maxConversationText = 4000
+
+// A decision is the model's answer for one step.
+type decision struct {
+	Action   string         `json:"action"`
+	Calls    []proposedCall `json:"calls"`
+	Text     string         `json:"text"`
+	Emission string         `json:"emission"`
+
+	// calls is what Calls comes to once it has been checked.
+	calls []*sluicev1.Call
+}
+
+type proposedCall struct {
+	Tool      string                     `json:"tool"`
+	Text      string                     `json:"text"`
+	Arguments map[string]json.RawMessage `json:"arguments"`
+}
+
+// decide holds a model's reply to the offer. An error tells the model what to mend and
+// quotes nothing of the reply, so it may be logged.
+func (t *turn) decide(o offer, reply string) (*decision, error) {
+	// A server that does not enforce the schema lets the model add a code fence.
+	reply = strings.TrimPrefix(strings.Trim(strings.TrimSpace(reply), "`"), "json")
+	d := new(decision)
+	switch {
+	case json.Unmarshal([]byte(reply), d) != nil:
+		return nil, errors.New("the answer is not one JSON object of the given form")
+	case !slices.Contains(o.actions, d.Action):
+		return nil, fmt.Errorf("the action must be %s", strings.Join(o.actions, " or "))
+	case d.Action != actionCall && strings.TrimSpace(d.Text) == "":
+		return nil, fmt.Errorf("the action %s needs a text", d.Action)
+	case d.Action != actionCall:
+		return d, nil
+	case len(d.Calls) == 0 || len(d.Calls) > o.room:
+		return nil, fmt.Errorf("the action call needs from 1 to %d calls", o.room)
+	}
+	for i, proposed := range d.Calls {
+		at := slices.IndexFunc(o.tools, func(tool offeredTool) bool { return tool.Agent.Alias == proposed.Tool })
+		if at < 0 {
+			return nil, fmt.Errorf("call %d names none of the tools", i+1)
+		}
+		tool := o.tools[at]
+		input, err := t.toolInput(tool, proposed)
+		if err != nil {
+			return nil, fmt.Errorf("the call of %s: %w", tool.Agent.Alias, err)
+		}
+		input.Parts = contracts.Label(input.GetParts(), tool.RequestSchema)
+		d.calls = append(d.calls, &sluicev1.Call{Alias: tool.Agent.Alias, Input: input, ResponseDataSchema: tool.ResponseSchema})
+	}
+	return d, nil
+}
+
+// toolInput takes from the proposal only what the tool's input mode lets the model write.
+func (t *turn) toolInput(tool offeredTool, proposed proposedCall) (*sluicev1.Message, error) {
+	switch tool.Input {
+	case config.InputRequest:
+		return &sluicev1.Message{Parts: t.request.GetParts(), Metadata: t.request.GetMetadata()}, nil
+	case config.InputArguments:
+		arguments := t.pinned(tool, proposed.Arguments)
+		return &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.DataPart(arguments)}}, tool.arguments.Validate(arguments)
+	case config.InputConversation:
+		if strings.TrimSpace(proposed.Text) == "" || utf8.RuneCountInString(proposed.Text) > maxConversationText {
+			return nil, fmt.Errorf("it needs a text of 1 to %d characters", maxConversationText)
+		}
+		return t.withAttachments(proposed.Text), nil
+	}
+	return t.withAttachments(sluicev1.Text(t.request.GetParts())), nil
+}
+
+func (t *turn) pinned(tool offeredTool, written map[string]json.RawMessage) json.RawMessage {
+	arguments := map[string]json.RawMessage{}
+	maps.Copy(arguments, written)
+	maps.DeleteFunc(arguments, func(name string, _ json.RawMessage) bool { return tool.pins(name) })
+	identity := map[string]any{"user": t.env.GetUser(), "tenant": t.env.GetTenant(), "roles": append([]string{}, t.env.GetRoles()...)}
+	for _, pin := range tool.Pinned {
+		if arguments[pin.Name] = pin.Value; pin.Identity != "" {
+			arguments[pin.Name] = marshal(identity[pin.Identity])
+		}
+	}
+	return marshal(arguments)
+}
+
+// withAttachments returns text with the files of the earlier turns that the program may
+// see, and the data and files that the user has sent in this task.
+func (t *turn) withAttachments(text string) *sluicev1.Message {
+	m := new(sluicev1.Message)
+	if text != "" {
+		m.Parts = append(m.Parts, sluicev1.TextPart(text))
+	}
+	add := func(parts []*sluicev1.Part, data bool) {
+		for _, part := range parts {
+			if part.IsFile() || data && part.IsData() {
+				m.Parts = append(m.Parts, part)
+			}
+		}
+	}
+	for _, e := range t.otherTasks() {
+		add(e.GetRequest(), false)
+	}
+	for _, remark := range t.progress.GetRemarks() {
+		add(remark.GetParts(), true)
+	}
+	return m
+}
+
+// otherTasks returns the earlier turns that the program may see. Those of this task are
+// left out, because the remarks have them.
+func (t *turn) otherTasks() []*sluicev1.Exchange {
+	others := slices.DeleteFunc(slices.Clone(t.history), func(e *sluicev1.Exchange) bool { return e.GetTaskId() == t.env.GetTaskId() })
+	return last(others, t.program().ContextTurns)
+}

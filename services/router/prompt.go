@@ -1,0 +1,159 @@
+package router
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/model"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// maxShownBytes bounds each message or result in a prompt. Children get all of it.
+const maxShownBytes = 32 << 10
+
+var actionHelp = map[string]string{
+	actionCall:  `{"action": "call", "calls": [{"tool": "<name>"}]} calls tools. You see their results in the next step.`,
+	actionFinal: `{"action": "final", "text": "<answer>"} gives the user the answer, in the user's language.`,
+	actionAsk:   `{"action": "ask", "text": "<question>"} asks the user for something that you cannot go on without.`,
+}
+
+// instructions returns the system message. Only the project and Sluice write in it.
+func (t *turn) instructions(o offer) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s\n\nDecide the next step. Answer with one JSON object and nothing else:\n", t.program().Prompt)
+	for _, action := range o.actions {
+		fmt.Fprintf(&b, "- %s\n", actionHelp[action])
+	}
+	if o.room > 0 {
+		fmt.Fprintf(&b, "You may make %d more tool call(s). Do not repeat a call whose result you have.\n", o.room)
+	} else {
+		b.WriteString("No tool can be called now. Use what you have, and say so if it is not enough.\n")
+	}
+	if o.emissions {
+		b.WriteString(`"emission" may hold one short sentence that tells the user what you are doing.` + "\n")
+	}
+	b.WriteString(model.DataRule)
+	return b.String()
+}
+
+// situation returns the user message: the tools, the conversation and the task so far.
+// Whatever a user or a child wrote is fenced as data.
+func (t *turn) situation(o offer) string {
+	var p prompt
+	if len(o.tools)+len(o.down) > 0 {
+		p.line("# Tools")
+	}
+	for _, tool := range o.tools {
+		p.tool(tool)
+	}
+	for _, alias := range o.down {
+		p.line("## %s\nIt is unavailable at the moment.", alias)
+	}
+	for i, e := range t.otherTasks() {
+		if i == 0 {
+			p.line("# Earlier in this conversation")
+		}
+		p.parts("user", e.GetRequest())
+		if t.program().SeesAnswers {
+			p.parts("assistant", e.GetAnswer())
+		}
+	}
+	p.line("# The current request, and what has been done for it")
+	done, shown := t.progress.GetDone(), 0
+	for _, remark := range t.progress.GetRemarks() {
+		for ; shown < int(remark.GetAfterCalls()); shown++ {
+			p.call(done[shown], t.program())
+		}
+		speaker := "user"
+		if remark.GetKind() != sluicev1.Remark_KIND_USER {
+			speaker = "your question"
+		}
+		p.parts(speaker, remark.GetParts())
+	}
+	for _, call := range done[shown:] {
+		p.call(call, t.program())
+	}
+	if revision := t.progress.GetRevision(); revision != nil {
+		p.line("# This answer did not pass a check. Write a better one")
+		p.parts("answer", revision.GetDraft())
+		p.data("what was wrong", revision.GetFeedback())
+	}
+	return p.String()
+}
+
+type prompt struct{ strings.Builder }
+
+func (p *prompt) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
+
+func (p *prompt) data(name, text string) {
+	if len(text) > maxShownBytes {
+		text = strings.ToValidUTF8(text[:maxShownBytes], "") + "\n[the rest is too long to show]"
+	}
+	if text != "" {
+		p.line("%s", model.Data(name, text))
+	}
+}
+
+func (p *prompt) parts(name string, parts []*sluicev1.Part) {
+	lines := []string{sluicev1.Text(parts)}
+	for _, part := range parts {
+		if part.IsData() {
+			lines = append(lines, string(part.GetData()))
+		} else if !part.IsText() {
+			lines = append(lines, fmt.Sprintf("[file %q %s]", part.GetFilename(), part.GetMediaType()))
+		}
+	}
+	p.data(name, strings.TrimSpace(strings.Join(lines, "\n")))
+}
+
+func (p *prompt) tool(tool offeredTool) {
+	p.line("## %s", tool.Agent.Alias)
+	if tool.Description != "" {
+		p.line("%s", tool.Description)
+	} else {
+		p.data("description", tool.description)
+	}
+	switch tool.Input {
+	case config.InputConversation:
+		p.line(`Its call needs "text": a request that can be understood without this conversation.`)
+	case config.InputArguments:
+		p.line(`Its call needs "arguments" of this JSON Schema:`)
+		p.data("schema", tool.openArguments())
+	default:
+		p.line("It is sent the user's message, so its call needs only its name.")
+	}
+}
+
+func (p *prompt) call(call *sluicev1.Call, program *config.Program) {
+	alias := call.GetAlias()
+	if call.GetReply() {
+		p.parts("the user's reply to "+alias, call.GetInput().GetParts())
+	} else {
+		p.line("%s was called.", alias)
+		if tool := program.Tool(alias); tool != nil {
+			p.written(tool, call.GetInput().GetParts())
+		}
+	}
+	name := "result of "
+	switch call.GetResult().GetKind() {
+	case sluicev1.Result_KIND_COMPLETED:
+	case sluicev1.Result_KIND_INPUT_REQUIRED:
+		name = "question of "
+	case sluicev1.Result_KIND_APPLICATION_ERROR:
+		p.line("%s reported an error.", alias)
+	default:
+		p.line("%s is unavailable.", alias)
+	}
+	p.parts(name+alias, call.GetResult().GetParts())
+}
+
+// written shows the piece of a call's input that is not the user's message over again.
+func (p *prompt) written(tool *config.Tool, input []*sluicev1.Part) {
+	switch tool.Input {
+	case config.InputConversation:
+		p.data("text", sluicev1.Text(input))
+	case config.InputArguments:
+		p.parts("arguments", input)
+	}
+}

@@ -1,0 +1,118 @@
+package router
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/tidwall/sjson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/fault"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// resume gives the user's reply to whoever asked. The project may have changed since.
+func (t *turn) resume() (move, error) {
+	t.env.Pause = nil
+	if err := t.stillConfigured(); err != nil {
+		return move{}, err
+	}
+	calls := t.env.GetCalls()
+	i := slices.IndexFunc(calls, func(c *sluicev1.Call) bool {
+		return c.GetResult().GetKind() == sluicev1.Result_KIND_INPUT_REQUIRED
+	})
+	if i < 0 {
+		t.hear()
+		t.progress.Controller = new(sluicev1.Controller)
+		return move{consult: true}, nil
+	}
+	if t.resultPolicy() != t.progress.GetResultPolicy() {
+		t.progress.PolicyChanged, t.env.LastCall = true, false
+	}
+	t.progress.Done = append(t.progress.Done, proto.CloneOf(calls[i]))
+	calls[i].Input, calls[i].Reply, calls[i].Result = t.request, true, nil
+	return move{}, nil
+}
+
+func (t *turn) stillConfigured() error {
+	gone := func(kind, name string) error {
+		return fault.Public(sluicev1.CodeNoRoute, "The %s %q is no longer configured.", kind, name)
+	}
+	for _, id := range []string{t.progress.GetRule(), t.progress.GetResultRule()} {
+		if rule := t.project.Rules.Get(id); id != "" && (rule == nil || !rule.Enabled) {
+			return gone("rule", id)
+		}
+	}
+	if rule := t.rule(); t.progress.GetController() == nil {
+		if step := t.progress.GetStep(); step != "" && t.stepIndex(rule) < 0 {
+			return gone("step", step)
+		}
+		t.progress.Program = rule.Program
+	} else if t.program() == nil {
+		return gone("program", t.progress.GetProgram())
+	}
+	for _, call := range t.env.GetCalls() {
+		if _, err := child.Agent(t.project, call.GetAlias()); err != nil {
+			return err
+		}
+		if t.progress.GetController() != nil && t.program().Tool(call.GetAlias()) == nil {
+			return gone("tool", call.GetAlias())
+		}
+	}
+	return nil
+}
+
+// resultPolicy returns a digest of all that may end the turn on the current calls'
+// results without asking a model.
+func (t *turn) resultPolicy() string {
+	var text []byte
+	if rule := t.rule(); rule != nil && t.progress.GetController() == nil {
+		if rule.Program != "" {
+			text = fmt.Append(text, rule.Compose, rule.Gate, rule.Call != nil)
+		}
+		if rule.Gate != nil {
+			text = append(text, rule.Call.ResponseSchema...)
+		}
+		for _, step := range rule.Sequence {
+			text = fmt.Appendln(text, step.ID, step.ID == rule.Output)
+		}
+	}
+	for _, call := range t.env.GetCalls() {
+		if tool := t.program().Tool(call.GetAlias()); tool != nil {
+			text = fmt.Appendln(text, tool.ResponseSchema, tool.Passthrough, tool.Transitions)
+		}
+	}
+	if text == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256(text))
+}
+
+// revise gets a new answer after the finalizer has sent one back. A controller writes it
+// from the results that it has. Without one, the call that gave the answer is made again.
+func (t *turn) revise() (move, error) {
+	if t.program() != nil {
+		return t.takeOver(true), nil
+	}
+	revision, done := t.progress.GetRevision(), t.progress.GetDone()
+	t.progress.Revision = nil
+	id := done[len(done)-1].GetId()
+	if t.progress.GetStep() != "" && t.progress.GetRevisions() == 1 {
+		id = t.progress.GetStepCalls()[t.rule().Output]
+	}
+	call := t.again(id)
+	agent, err := child.Agent(t.project, call.GetAlias())
+	if err != nil {
+		return move{}, err
+	}
+	if agent.SideEffecting {
+		return answer(revision.GetDraft()...), nil
+	}
+	metadata, err := sjson.SetBytes(call.GetInput().GetMetadata(), "revision", map[string]any{
+		"number": t.progress.GetRevisions(), "feedback": revision.GetFeedback(),
+	})
+	call.Input = &sluicev1.Message{Parts: call.GetInput().GetParts(), Metadata: metadata}
+	return t.plan(true, call), err
+}

@@ -1,0 +1,81 @@
+// Package router is the service that decides a turn's next step: by the rules first, and
+// then by the bounded controller. All that it knows of a task is in the envelope, and
+// each decision is recorded by the hand-over that carries it out.
+//
+// This file and consult.go do the I/O. The rest only reads and changes the envelope.
+package router
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/fault"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// Service runs the route stage.
+type Service struct {
+	blobs     *bus.Blobs
+	children  *child.Pool
+	contracts *contracts.Source
+}
+
+// New returns the service, which must be closed.
+func New(b *bus.Bus) *Service {
+	return &Service{blobs: b.Blobs, children: child.NewPool(b.Registry), contracts: contracts.NewSource(slog.Default())}
+}
+
+// Handlers returns the service's stages.
+func (s *Service) Handlers() map[bus.Stage]bus.Handler {
+	return map[bus.Stage]bus.Handler{bus.Route: s.route}
+}
+
+// Close ends the MCP sessions that tools were listed on. Call it once the runner has stopped.
+func (s *Service) Close() { s.children.Close() }
+
+func (s *Service) route(ctx context.Context, w *bus.Work) (bus.Stage, error) {
+	t := newTurn(w.Env, w.Project, s.contracts.Over(ctx, w.Project.Contracts))
+	if err := s.inline(ctx, t); err != nil {
+		return bus.Done, err
+	}
+	m, err := t.advance()
+	if err == nil && m.consult {
+		m, err = s.consult(ctx, t, w.Log)
+	}
+	switch {
+	case err != nil:
+		return bus.Done, err
+	case len(w.Env.GetEmission()) > 0:
+		return bus.Release, nil
+	case m.outcome != nil:
+		return w.Conclude(m.outcome), nil
+	}
+	return bus.Call, nil
+}
+
+// inline reads back the text and data that were too large to travel in the envelope.
+func (s *Service) inline(ctx context.Context, t *turn) (err error) {
+	load := func(parts []*sluicev1.Part) ([]*sluicev1.Part, error) {
+		return s.blobs.Load(ctx, t.env.GetTenant(), parts, false)
+	}
+	if t.request.Parts, err = load(t.request.GetParts()); err != nil {
+		return err
+	}
+	for _, e := range t.env.GetHistory() {
+		parts, err := load(slices.Concat(e.GetRequest(), e.GetAnswer()))
+		if _, gone := errors.AsType[*fault.Error](err); gone {
+			// A conversation may outlive a task, and that task's blobs with it.
+			continue
+		} else if err != nil {
+			return err
+		}
+		n := len(e.GetRequest())
+		t.history = append(t.history, &sluicev1.Exchange{TaskId: e.GetTaskId(), Request: parts[:n:n], Answer: parts[n:]})
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package router
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/rules"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// A turn is an envelope at the route stage, with what is needed to decide on it.
+type turn struct {
+	env       *sluicev1.Envelope
+	progress  *sluicev1.Progress
+	project   *config.Project
+	contracts contracts.Set
+	// request and history are the envelope's, with text and data inline.
+	request *sluicev1.Message
+	history []*sluicev1.Exchange
+}
+
+// A move is what happens next. The zero move makes the envelope's calls.
+type move struct {
+	// consult asks the controller's model.
+	consult bool
+	outcome *sluicev1.Outcome
+}
+
+func newTurn(env *sluicev1.Envelope, project *config.Project, known contracts.Set) *turn {
+	if env.GetProgress() == nil {
+		env.Progress = new(sluicev1.Progress)
+	}
+	request := &sluicev1.Message{Parts: env.GetRequest().GetParts(), Metadata: env.GetRequest().GetMetadata()}
+	return &turn{env: env, progress: env.GetProgress(), project: project, contracts: known, request: request}
+}
+
+// advance finds out why the turn is here, and takes it as far as it goes without I/O.
+func (t *turn) advance() (move, error) {
+	t.env.Emission = nil
+	calls := t.env.GetCalls()
+	switch {
+	case t.env.GetPause() != nil:
+		return t.resume()
+	case t.progress.GetRevision() != nil:
+		return t.revise()
+	case t.progress.GetController().GetHeld():
+		return t.deliver(), nil
+	case slices.ContainsFunc(calls, func(c *sluicev1.Call) bool { return c.GetResult() == nil }):
+		// They were planned together with an emission, which has now gone out.
+		return move{}, nil
+	case len(calls) == 0:
+		return t.start()
+	}
+	t.progress.Done = append(t.progress.Done, calls...)
+	t.env.Calls, t.env.LastCall = nil, false
+	if t.progress.GetController() != nil {
+		return t.afterTools(calls)
+	}
+	return t.afterFixedCall(calls[0])
+}
+
+func (t *turn) start() (move, error) {
+	match := t.project.Rules.Route(t.input(nil))
+	if match == nil {
+		if t.progress.Program = t.project.Orchestrator.DefaultProgram; t.program() == nil {
+			return move{}, fault.New(sluicev1.CodeNoRoute, nil)
+		}
+		t.hear()
+		return t.takeOver(false), nil
+	}
+	t.progress.Rule, t.progress.Facts = match.Rule.ID, match.Facts
+	if match.Rule.Program != "" || t.project.Rules.ReadsResults() && len(t.project.Programs) > 0 {
+		t.hear()
+	}
+	return t.follow(match), nil
+}
+
+// rule returns the rule that the task is following now, if any.
+func (t *turn) rule() *rules.Rule {
+	return t.project.Rules.Get(cmp.Or(t.progress.GetResultRule(), t.progress.GetRule()))
+}
+
+func (t *turn) program() *config.Program { return t.project.Programs[t.progress.GetProgram()] }
+
+// input returns what rules and selectors read, after a call if there was one.
+func (t *turn) input(after *sluicev1.Call) rules.Input {
+	in := rules.Input{Request: t.request, Contracts: t.contracts, Earlier: t.earlier}
+	if after != nil {
+		in.Prev = &sluicev1.Result{Parts: labelled(after)}
+	}
+	return in
+}
+
+// earlier returns the user's messages that a rule's $context reaches back to.
+func (t *turn) earlier(rule *rules.Rule) [][]*sluicev1.Part {
+	turns := config.DefaultContextTurns
+	if p := t.project.Programs[cmp.Or(rule.Program, t.project.Orchestrator.DefaultProgram)]; p != nil {
+		turns = p.ContextTurns
+	}
+	var messages [][]*sluicev1.Part
+	for _, e := range last(t.history, turns) {
+		messages = append(messages, sendable(e.GetRequest()))
+	}
+	return messages
+}
+
+// plan makes calls the current step. If final, the result of the one call is the answer.
+func (t *turn) plan(final bool, calls ...*sluicev1.Call) move {
+	for i, call := range calls {
+		call.Id = "call-" + strconv.Itoa(len(t.progress.GetDone())+i+1)
+	}
+	t.env.Calls, t.env.LastCall = calls, final
+	t.progress.ResultPolicy, t.progress.PolicyChanged = t.resultPolicy(), false
+	return move{}
+}
+
+// again returns a call like the one with an id, as it was before any reply to a question.
+func (t *turn) again(id string) *sluicev1.Call {
+	done := t.progress.GetDone()
+	first := done[slices.IndexFunc(done, func(c *sluicev1.Call) bool { return c.GetId() == id })]
+	return &sluicev1.Call{Alias: first.GetAlias(), Input: first.GetInput(), ResponseDataSchema: first.GetResponseDataSchema()}
+}
+
+func labelled(call *sluicev1.Call) []*sluicev1.Part {
+	return contracts.Label(call.GetResult().GetParts(), call.GetResponseDataSchema())
+}
+
+func completed(call *sluicev1.Call) bool {
+	return call.GetResult().GetKind() == sluicev1.Result_KIND_COMPLETED
+}
+
+// answered reports whether the child gave a result, if only an error of its own.
+func answered(call *sluicev1.Call) bool {
+	return completed(call) || call.GetResult().GetKind() == sluicev1.Result_KIND_APPLICATION_ERROR
+}
+
+func answer(parts ...*sluicev1.Part) move {
+	return move{outcome: &sluicev1.Outcome{State: sluicev1.State_STATE_COMPLETED, Parts: parts}}
+}
+
+// endWith ends the turn as the call ended.
+func endWith(call *sluicev1.Call) move {
+	if completed(call) {
+		return answer(labelled(call)...)
+	}
+	failure := cmp.Or(call.GetResult().GetFailure(), fault.New(sluicev1.CodeChildFailed, nil).Failure())
+	return move{outcome: &sluicev1.Outcome{State: sluicev1.State_STATE_FAILED, Failure: failure}}
+}
+
+// sendable leaves out the files of which a conversation has kept only the name.
+func sendable(parts []*sluicev1.Part) []*sluicev1.Part {
+	return slices.DeleteFunc(slices.Clone(parts), func(p *sluicev1.Part) bool { return p.GetContent() == nil })
+}
+
+func last[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }
