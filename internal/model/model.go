@@ -61,7 +61,10 @@ func For(project *config.Project, id string) (*Client, error) {
 func New(m *config.Model) (*Client, error) {
 	baseURL, err := config.Expand(m.BaseURL)
 	if err != nil {
-		return nil, fault.New(sluicev1.CodeInternalError, fmt.Errorf("model %q: %w", m.ID, err))
+		return nil, &fault.Error{
+			Code: sluicev1.CodeInternalError, Public: "The model that this request needs is not set up.",
+			Cause: fmt.Errorf("model %q: %w", m.ID, err),
+		}
 	}
 	key, err := upstream.Secret(m.APIKeyEnv)
 	if err != nil {
