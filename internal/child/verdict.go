@@ -1,6 +1,7 @@
 package child
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -14,21 +15,26 @@ const (
 	Block = "block"
 )
 
-// Verdict returns the "action" in a result's data, or in its text if that is JSON. A
-// rejected task blocks, and a block outweighs an allow. It is empty if there is neither.
-func Verdict(result *sluicev1.Result) (verdict string) {
-	if result.GetChildState() == "rejected" {
-		return Block
-	}
+// Verdict returns what a guarding agent decided: the "verdict" in its data or its JSON
+// text, or its text if that is the one word. A rejected task blocks, and a block outweighs
+// an allow. It is empty if the agent said neither, or said something else as well.
+func Verdict(result *sluicev1.Result) string {
+	var words []string
 	for _, object := range Objects(result.GetParts()) {
-		switch action := strings.ToLower(object.Get("action").Str); {
-		case action == Block:
-			return Block
-		case action == Allow && result.GetKind() == sluicev1.Result_KIND_COMPLETED:
-			verdict = Allow
+		if word := object.Get("verdict"); word.Exists() {
+			words = append(words, strings.ToLower(word.Str))
 		}
 	}
-	return verdict
+	if words == nil {
+		words = []string{strings.ToLower(strings.TrimSpace(sluicev1.Text(result.GetParts())))}
+	}
+	switch {
+	case result.GetChildState() == "rejected", slices.Contains(words, Block):
+		return Block
+	case result.GetKind() == sluicev1.Result_KIND_COMPLETED && slices.Equal(slices.Compact(words), []string{Allow}):
+		return Allow
+	}
+	return ""
 }
 
 // Objects returns the JSON objects among an answer's data parts, and then its text if
