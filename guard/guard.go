@@ -40,12 +40,11 @@ func New(policy *Policy, options Options) (*Guard, error) {
 	options.PIIAction = cmp.Or(options.PIIAction, Block)
 	options.MaskReplacement = cmp.Or(options.MaskReplacement, "[REDACTED]")
 
-	local, localErr := localRules(policy, &options)
-	remote, remoteErr := remoteRules(policy, &options)
-	if err := errors.Join(localErr, remoteErr); err != nil {
+	local, err := localRules(policy, &options)
+	if err != nil {
 		return nil, fault.New(sluicev1.CodeInternalError, err)
 	}
-	return &Guard{options: options, refusals: maps.Clone(policy.Refusals), local: local, remote: remote}, nil
+	return &Guard{options: options, refusals: maps.Clone(policy.Refusals), local: local, remote: remoteRules(policy, &options)}, nil
 }
 
 // Local returns a guard with only the deterministic tracks: detectors, packs and regex rules.
@@ -67,7 +66,7 @@ func (g *Guard) Remote() *Guard {
 // A block is a verdict. An error is an *[Error] and means that the check could not decide;
 // the verdict that comes with it holds no parts.
 func (g *Guard) Check(ctx context.Context, m *sluicev1.Message, evidence ...*sluicev1.Part) (Verdict, error) {
-	p := g.project(m)
+	p := project(m, &g.options)
 	hits, err := g.inspect(ctx, p, evidence)
 	if err != nil {
 		return Verdict{}, err

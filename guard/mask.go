@@ -14,6 +14,8 @@ import (
 type mask struct {
 	start, end int
 	with       string
+	// width is that of the value whose replacement it has, which merging leaves as it is.
+	width int
 }
 
 // masks returns the masks of the hits in order. Those that overlap are merged, and take
@@ -28,7 +30,7 @@ func (g *Guard) masks(hits []hit) []mask {
 		if h.rewrite != nil {
 			with = *h.rewrite
 		}
-		masks = append(masks, mask{h.Start, h.End, with})
+		masks = append(masks, mask{h.Start, h.End, with, h.End - h.Start})
 	}
 	return merge(masks)
 }
@@ -36,7 +38,7 @@ func (g *Guard) masks(hits []hit) []mask {
 // merge sorts and merges masks in place. The result does not depend on their order.
 func merge(masks []mask) []mask {
 	slices.SortFunc(masks, func(a, b mask) int {
-		return cmp.Or(a.start-b.start, b.end-a.end, strings.Compare(a.with, b.with))
+		return cmp.Or(a.start-b.start, b.width-a.width, strings.Compare(a.with, b.with))
 	})
 	merged := masks[:0]
 	for _, m := range masks {
@@ -119,7 +121,7 @@ func withAttributes(part, of *sluicev1.Part) *sluicev1.Part {
 func (g *Guard) maskSource(source string, u *unit, escape func(string) string) string {
 	masks := g.masks(u.hits)
 	for i, m := range masks {
-		masks[i] = mask{u.Start(m.start), u.End(m.end), escape(m.with)}
+		masks[i] = mask{start: u.Start(m.start), end: u.End(m.end), with: escape(m.with)}
 	}
 	return masked(source, 0, len(source), masks)
 }
@@ -145,7 +147,7 @@ func (g *Guard) maskJSON(data []byte, units []*unit) []byte {
 			}
 			keys[u.Text] = with
 		}
-		edits = append(edits, mask{u.start, u.end, with})
+		edits = append(edits, mask{start: u.start, end: u.end, with: with})
 	}
 	return []byte(masked(source, 0, len(source), edits))
 }

@@ -2,7 +2,7 @@ package guard
 
 import (
 	"context"
-	"net/http"
+	"encoding/json"
 
 	"github.com/sluice/sluice/internal/fault"
 )
@@ -88,7 +88,7 @@ type EndpointRule struct {
 	URL string `toml:"url"`
 	// TokenEnv names the environment variable that holds a bearer token.
 	TokenEnv string `toml:"token_env"`
-	// Timeout is a duration such as "5s" that bounds each try; 10s if empty.
+	// Timeout is a duration such as "5s" that covers all tries together; 10s if empty.
 	Timeout string `toml:"timeout"`
 	// SegmentSafe states that the service can decide on a segment and its context.
 	SegmentSafe bool `toml:"segment_safe"`
@@ -103,9 +103,10 @@ type EndpointRule struct {
 
 // Judge is a language model that decides prompt rules.
 type Judge interface {
-	// Complete returns the model's reply to a system and a user message. An *Error keeps
-	// its code; any other error counts as a failure to reach the model.
-	Complete(ctx context.Context, system, user string) (string, error)
+	// Complete returns the model's reply to a system and a user message. The reply should
+	// be JSON of the schema, which the guard checks. An *Error keeps its code; any other
+	// error counts as a failure to reach the model.
+	Complete(ctx context.Context, system, user string, schema json.RawMessage) (string, error)
 }
 
 // Options says how a policy is applied. The zero value checks all of an input and blocks.
@@ -132,10 +133,6 @@ type Options struct {
 
 	// Judge is needed if the policy has prompt rules.
 	Judge Judge
-	// HTTPClient calls endpoints. The default follows no redirects.
-	HTTPClient *http.Client
-	// LookupEnv reads an endpoint's token; os.LookupEnv if nil.
-	LookupEnv func(name string) (string, bool)
 	// Expand fills the variables in an endpoint's URL. If nil, a URL is used as it is.
 	Expand func(url string) (string, error)
 }

@@ -53,12 +53,12 @@ type projection struct {
 	err        error // the first reason why it is incomplete
 }
 
-func (g *Guard) inspects(kind string) bool {
-	return g.options.InspectParts == nil || slices.Contains(g.options.InspectParts, kind)
+func (o *Options) inspects(kind string) bool {
+	return o.InspectParts == nil || slices.Contains(o.InspectParts, kind)
 }
 
-func (g *Guard) project(m *sluicev1.Message) *projection {
-	p := &projection{side: g.options.Side}
+func project(m *sluicev1.Message, o *Options) *projection {
+	p := &projection{side: o.Side}
 	parts := m.GetParts()
 	for i, part := range parts {
 		kind := "file"
@@ -70,7 +70,7 @@ func (g *Guard) project(m *sluicev1.Message) *projection {
 		case part.GetBlob() != nil && !part.IsFile():
 			p.err = fault.New(sluicev1.CodeInternalError, errors.New("a text or data blob was not loaded before its check"))
 		}
-		if !g.inspects(kind) || p.err != nil {
+		if !o.inspects(kind) || p.err != nil {
 			continue
 		}
 		if part.IsText() && (i == 0 || !parts[i-1].IsText()) {
@@ -82,7 +82,7 @@ func (g *Guard) project(m *sluicev1.Message) *projection {
 		p.add(unit{View: view.View{Text: part.GetMediaType()}, part: i, field: FieldMediaType})
 		p.addJSON(i, FieldMetadata, part.GetMetadata())
 	}
-	if g.inspects("data") {
+	if o.inspects("data") {
 		p.addJSON(-1, FieldMetadata, m.GetMetadata())
 	}
 	return p

@@ -71,7 +71,10 @@ func ordered(hits []hit, part int, field Field) []hit {
 	slices.SortFunc(hits, func(a, b hit) int {
 		return cmp.Or(a.Start-b.Start, b.End-a.End, strings.Compare(a.Rule, b.Rule), strings.Compare(a.Type, b.Type))
 	})
-	return slices.Compact(hits)
+	return slices.CompactFunc(hits, func(a, b hit) bool {
+		a.Confidence = b.Confidence
+		return a == b
+	})
 }
 
 // hits returns the hits of all units.

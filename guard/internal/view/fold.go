@@ -23,7 +23,7 @@ func Fold(source string) string {
 }
 
 // Extend folds what is new in source, which is valid UTF-8 and begins with the source of
-// the last call. Unless final, it leaves out a last character that more text could change.
+// the last call. Unless final, it leaves out the last character, which a mark may yet join.
 func (f *Folder) Extend(source string, final bool) {
 	for f.done < len(source) {
 		i := skipPlain(source, f.done)
@@ -31,7 +31,7 @@ func (f *Folder) Extend(source string, final bool) {
 			break
 		}
 		n := norm.NFKC.NextBoundaryInString(source[i:], final)
-		if source[i] == '\r' && !final && i+1 == len(source) || n <= 0 {
+		if n <= 0 || !final && i+n == len(source) {
 			break
 		}
 		f.done += n
