@@ -1,0 +1,155 @@
+// Package invoke makes a call to a child with all that a project puts around it: blobs,
+// tool guardrails, contracts and the draft.
+package invoke
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/guards"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// Invoker is one service's way to its children. It is safe for concurrent use.
+type Invoker struct {
+	*child.Pool
+	blobs     *bus.Blobs
+	contracts *contracts.Source
+}
+
+// New returns an invoker, which must be closed.
+func New(b *bus.Bus) *Invoker {
+	return &Invoker{Pool: child.NewPool(b.Registry), blobs: b.Blobs, contracts: contracts.NewSource(b.Log)}
+}
+
+// Contracts returns the contracts that hold for a turn.
+func (v *Invoker) Contracts(ctx context.Context, w *bus.Work) contracts.Set {
+	return v.contracts.Over(ctx, w.Project.Contracts)
+}
+
+// Call is a request whose message may hold blobs.
+type Call struct {
+	child.Request
+	// ResponseSchema is the schema of the result's data parts that name none.
+	ResponseSchema string
+	// Stream has the answer written to the turn's draft, if the child is still writing
+	// and nothing has to see all of it first. Such a call must be the only one running.
+	Stream bool
+	// Lock, if set, is held while the draft is started, for a caller that also notes.
+	Lock sync.Locker
+}
+
+// Reply is what came of a call.
+type Reply struct {
+	// Result has passed the agent's output guardrail and its contracts. Its large files
+	// are blobs. It is nil if the call failed.
+	Result *sluicev1.Result
+	// Audit is for the caller to add to the envelope, also if the call failed.
+	Audit []*sluicev1.AuditRecord
+	// Streamed means that the turn has been handed to guard-out, and that the draft holds
+	// all of a completed answer.
+	Streamed bool
+}
+
+// Call makes the call. Unless it streams, it changes nothing in w.
+func (v *Invoker) Call(ctx context.Context, w *bus.Work, c Call) (Reply, error) {
+	i := invocation{Invoker: v, w: w, call: c, contracts: v.Contracts(ctx, w)}
+	err := i.run(ctx)
+	return i.reply, err
+}
+
+type invocation struct {
+	*Invoker
+	w         *bus.Work
+	call      Call
+	contracts contracts.Set
+	reply     Reply
+}
+
+func (i *invocation) run(ctx context.Context) error {
+	req, project := i.call.Request, i.w.Project
+	req.Log = i.w.Log
+	agent, err := child.Agent(project, req.Alias)
+	if err != nil {
+		return err
+	}
+	input, inputErr := guards.ToolInput(project, req.Alias)
+	output, outputErr := guards.ToolOutput(project, req.Alias)
+	if err := errors.Join(inputErr, outputErr); err != nil {
+		return err
+	}
+	parts, err := i.blobs.Load(ctx, req.Tenant, req.Message.GetParts(), true)
+	if err != nil {
+		return err
+	}
+	if req.Message, err = i.check(ctx, input, &sluicev1.Message{Parts: parts, Metadata: req.Message.GetMetadata()}); err != nil {
+		return err
+	}
+	contract := i.contracts.Get(i.call.ResponseSchema)
+	if i.call.Stream && output == nil && !agent.SideEffecting && (contract == nil || contract.Schema == nil) {
+		req.Write = func(parts ...*sluicev1.Part) error { return i.write(ctx, parts) }
+	}
+	result, err := i.Ask(ctx, project, req)
+	if err != nil {
+		return err
+	}
+	// The contract binds what the child said: a mask may turn a number into a string.
+	if result.GetKind() == sluicev1.Result_KIND_COMPLETED {
+		if err := i.contracts.Check(result.GetParts(), i.call.ResponseSchema); err != nil {
+			return fmt.Errorf("agent %s: %w", req.Alias, err)
+		}
+	}
+	answer, err := i.check(ctx, output, &sluicev1.Message{Parts: result.GetParts()})
+	if err != nil {
+		return err
+	}
+	if result.Parts, err = i.offload(ctx, answer.GetParts()); err != nil {
+		return err
+	}
+	i.reply.Result = result
+	return nil
+}
+
+// check applies a tool guardrail, if there is one, and returns what may go on.
+func (i *invocation) check(ctx context.Context, g *guards.Guard, m *sluicev1.Message) (*sluicev1.Message, error) {
+	if g == nil || len(m.GetParts()) == 0 && len(m.GetMetadata()) == 0 {
+		return m, nil
+	}
+	verdict, err := g.Check(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	i.reply.Audit = append(i.reply.Audit, g.Audit(verdict)...)
+	return &sluicev1.Message{Parts: verdict.Parts, Metadata: verdict.Metadata}, verdict.Err()
+}
+
+// write passes on the next pieces of the answer. A data part that names a schema of its
+// own meets its contract here, since the check of the whole result comes too late for it.
+func (i *invocation) write(ctx context.Context, parts []*sluicev1.Part) error {
+	if err := i.contracts.Check(parts, i.call.ResponseSchema); err != nil {
+		return err
+	}
+	parts, err := i.offload(ctx, contracts.Label(parts, i.call.ResponseSchema))
+	if err != nil {
+		return err
+	}
+	if i.call.Lock != nil {
+		i.call.Lock.Lock()
+		defer i.call.Lock.Unlock()
+	}
+	draft, err := i.w.StartDraft(ctx)
+	if err != nil {
+		return err
+	}
+	i.reply.Streamed = true
+	return draft.Write(ctx, parts...)
+}
+
+func (i *invocation) offload(ctx context.Context, parts []*sluicev1.Part) ([]*sluicev1.Part, error) {
+	return i.blobs.Offload(ctx, i.call.Tenant, i.w.Env.GetTaskId(), parts, bus.InlineFileBytes)
+}

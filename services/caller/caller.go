@@ -1,0 +1,86 @@
+// Package caller is the service that calls children. It runs the calls that the router
+// has planned, side by side, and notes each as it finishes so that none is made twice.
+package caller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/invoke"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// maxCalls is how many calls one step may have.
+const maxCalls = 16
+
+// Service runs the call stage.
+type Service struct {
+	invoker *invoke.Invoker
+	permits *permits
+}
+
+// New returns the service for a runner with this many slots; 0 means the default.
+// It must be closed.
+func New(b *bus.Bus, slots int) *Service {
+	return &Service{invoker: invoke.New(b), permits: newPermits(cmp.Or(slots, bus.DefaultSlots))}
+}
+
+// Handlers returns the service's stages.
+func (s *Service) Handlers() map[bus.Stage]bus.Handler {
+	return map[bus.Stage]bus.Handler{bus.Call: s.call}
+}
+
+// Close ends the MCP sessions. Call it once the runner has stopped.
+func (s *Service) Close() { s.invoker.Close() }
+
+func (s *Service) call(ctx context.Context, w *bus.Work) (bus.Stage, error) {
+	calls := w.Env.GetCalls()
+	if len(calls) == 0 || len(calls) > maxCalls || w.Env.GetLastCall() && len(calls) > 1 {
+		return bus.Done, fault.New(sluicev1.CodeInternalError, errors.New("a step needs 1 to 16 calls, and a last call must be alone"))
+	}
+	pending := slices.DeleteFunc(slices.Clone(calls), func(c *sluicev1.Call) bool { return c.GetResult() != nil })
+	granted, release, ok := s.permits.acquire(w.Project, pending)
+	if !ok {
+		return bus.Done, bus.Wait(busyWait)
+	}
+	defer release()
+	step := &step{invoker: s.invoker, w: w, pending: len(pending)}
+	if err := step.run(ctx, pending, granted); err != nil {
+		return bus.Done, err
+	}
+	return conclude(w, step.streamed), nil
+}
+
+// conclude decides where a step goes once all its calls have results.
+func conclude(w *bus.Work, streamed bool) bus.Stage {
+	for _, call := range w.Env.GetCalls() {
+		if result := call.GetResult(); result.GetKind() == sluicev1.Result_KIND_INPUT_REQUIRED {
+			question := result.GetParts()
+			if len(question) == 0 {
+				question = []*sluicev1.Part{sluicev1.TextPart("The agent needs more information to go on.")}
+			}
+			return w.Conclude(&sluicev1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: question})
+		}
+	}
+	if !w.Env.GetLastCall() {
+		return bus.Route
+	}
+	call := w.Env.GetCalls()[0]
+	if call.GetResult().GetKind() != sluicev1.Result_KIND_COMPLETED {
+		if w.Env.GetProgress().GetController() != nil && !streamed {
+			// The controller hears of it, and may find another way.
+			return bus.Route
+		}
+		return w.Conclude(bus.Failed(call.GetResult().GetFailure()))
+	}
+	outcome := &sluicev1.Outcome{State: sluicev1.State_STATE_COMPLETED}
+	if !streamed {
+		outcome.Parts = contracts.Label(call.GetResult().GetParts(), call.GetResponseDataSchema())
+	}
+	return w.Conclude(outcome)
+}

@@ -1,0 +1,159 @@
+package caller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/invoke"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// noteAfter is how long a child's task runs before its id is worth a write. A quicker
+// one is cheaper to start again after a crash.
+const noteAfter = 500 * time.Millisecond
+
+// step is one attempt at the calls of an envelope.
+type step struct {
+	invoker *invoke.Invoker
+	// turn is the handler's context. abort stops all calls and fails the attempt.
+	turn  context.Context
+	abort context.CancelCauseFunc
+
+	// mu guards w, with the calls in its envelope, and all below.
+	mu       sync.Mutex
+	w        *bus.Work
+	pending  int
+	streamed bool
+}
+
+// run gives each call a result. Its error is not about any one call: the turn was
+// interrupted, the bus is away, or another worker has taken over.
+func (s *step) run(ctx context.Context, calls []*sluicev1.Call, granted map[string]int) error {
+	s.turn = ctx
+	ctx, s.abort = context.WithCancelCause(ctx)
+	defer s.abort(nil)
+	queues := map[string]chan *sluicev1.Call{}
+	for alias := range granted {
+		queues[alias] = make(chan *sluicev1.Call, len(calls))
+	}
+	for _, call := range calls {
+		queues[call.GetAlias()] <- call
+	}
+	var workers sync.WaitGroup
+	for alias, queue := range queues {
+		close(queue)
+		for range granted[alias] {
+			workers.Go(func() {
+				defer s.recover()
+				for call := range queue {
+					s.make(ctx, call)
+				}
+			})
+		}
+	}
+	workers.Wait()
+	if s.pending > 0 {
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
+// recover makes a panic a failed attempt, as the runner does for its own goroutine.
+func (s *step) recover() {
+	if v := recover(); v != nil {
+		s.abort(fmt.Errorf("panic with a %T\n%s", v, debug.Stack()))
+	}
+}
+
+// task is what is known of the child's task while a call runs.
+type task struct {
+	id string
+	// noted is whether a redelivery would find id.
+	noted bool
+	timer *time.Timer
+	over  bool
+}
+
+func (s *step) make(ctx context.Context, call *sluicev1.Call) {
+	t := &task{id: call.GetChildTaskId(), noted: call.GetChildTaskId() != ""}
+	c := invoke.Call{
+		Request:        child.RequestFor(s.w.Env, call.GetId(), call.GetAlias(), call.GetInput()),
+		ResponseSchema: call.GetResponseDataSchema(),
+		Stream:         s.w.Env.GetLastCall() && s.w.Streams(),
+		Lock:           &s.mu,
+	}
+	c.TaskID, c.Reply = t.id, call.GetReply()
+	c.OnTask = func(id string) { s.started(ctx, call, t, id) }
+	reply, err := s.invoker.Call(ctx, s.w, c)
+
+	// A call that failed for a reason of its own has a result like any other.
+	if failure, ok := errors.AsType[*fault.Error](err); ok && ctx.Err() == nil {
+		s.w.Log.Warn("a call failed", "agent", call.GetAlias(), "code", failure.Code, "cause", failure.Cause)
+		reply.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_FAILED, Failure: failure.Failure()}
+	} else if err != nil {
+		s.abort(err)
+	}
+	s.finish(ctx, call, t, reply)
+
+	// A task that the next attempt will follow is left running.
+	interrupted := s.turn.Err() != nil && !errors.Is(context.Cause(s.turn), bus.ErrShutdown)
+	followed := t.noted && reply.Result == nil && !reply.Streamed && !interrupted
+	if agent := s.w.Project.Agents[call.GetAlias()]; err != nil && t.id != "" && !followed && agent != nil {
+		if err := s.invoker.Cancel(ctx, agent, t.id); err != nil {
+			s.w.Log.Debug("the child's task was not canceled", "agent", call.GetAlias(), "error", err)
+		}
+	}
+}
+
+// started notes the child's task if it goes on working, so that a redelivery asks after
+// it instead of sending the message again.
+func (s *step) started(ctx context.Context, call *sluicev1.Call, t *task, id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t.id, t.noted = id, false
+	if t.timer != nil {
+		t.timer.Stop()
+	}
+	t.timer = time.AfterFunc(noteAfter, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if !t.over && !s.w.Env.GetStreaming() {
+			// If the write fails it may have been stored all the same.
+			call.ChildTaskId, t.noted = t.id, true
+			s.note(ctx)
+		}
+	})
+}
+
+// finish records how a call ended. The last result needs no note: the hand-over holds it.
+func (s *step) finish(ctx context.Context, call *sluicev1.Call, t *task, reply invoke.Reply) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t.over = true; t.timer != nil {
+		t.timer.Stop()
+	}
+	if reply.Result == nil {
+		return
+	}
+	s.w.Audit(reply.Audit...)
+	call.Result, call.ChildTaskId, s.streamed = reply.Result, t.id, reply.Streamed
+	if s.pending--; s.pending > 0 {
+		s.note(ctx)
+	}
+}
+
+func (s *step) note(ctx context.Context) {
+	if ctx.Err() != nil {
+		return
+	}
+	if err := s.w.Note(ctx); err != nil {
+		s.abort(err)
+	}
+}

@@ -1,0 +1,199 @@
+package finalizer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/model"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+var (
+	scores = metrics.Factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "sluice_evaluator_score", Help: "Scores from 0 to 1. The subject is answer, verification or agent:<alias>.",
+		Buckets: []float64{0, .1, .2, .3, .4, .5, .6, .7, .8, .9, 1},
+	}, []string{"evaluator", "subject"})
+	scoreErrors = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "sluice_evaluator_errors_total", Help: "Evaluations that gave no score.",
+	}, []string{"evaluator", "subject", "code"})
+)
+
+const (
+	// The reason comes first, so that a model has written it before it picks the number.
+	scoreSchema = `{"type":"object","properties":{"reason":{"type":"string"},"score":{"type":"number"}},` +
+		`"required":["reason","score"],"additionalProperties":false}`
+	scoreRule = `Answer with JSON only: {"reason": "one sentence", "score": a number from 0 (worst) to 1 (best)}.`
+)
+
+var errNoScore = fault.New(sluicev1.CodeInternalError, errors.New("the evaluator gave no score from 0 to 1"))
+
+// evaluate scores the delivered answer, and then the results of agents that have
+// evaluators of their own. Each score is noted: that puts it in the trace, and keeps a
+// redelivery from taking it again.
+func (t turn) evaluate(ctx context.Context) error {
+	results := t.results()
+	err := t.scoreAll(ctx, t.Project.Evaluators, nil, t.Env.GetRequest().GetParts(), t.Env.GetTask().GetArtifact().GetParts(), results)
+	for _, call := range results {
+		if agent := t.Project.Agents[call.GetAlias()]; agent != nil && err == nil {
+			err = t.scoreAll(ctx, agent.Evaluators, call, call.GetInput().GetParts(), call.GetResult().GetParts(), nil)
+		}
+	}
+	return err
+}
+
+// scoreAll runs evaluators in order, on a call's result or, without a call, on the answer.
+func (t turn) scoreAll(ctx context.Context, evaluators []*config.Evaluator, call *sluicev1.Call, request, answer []*sluicev1.Part, evidence []*sluicev1.Call) error {
+	if len(evaluators) == 0 {
+		return nil
+	}
+	subject, err := t.subject(ctx, request, answer, evidence)
+	if err != nil {
+		return err
+	}
+	for _, evaluator := range evaluators {
+		if slices.ContainsFunc(t.Env.GetScores(), func(s *sluicev1.Score) bool {
+			return !s.GetVerification() && s.GetEvaluator() == evaluator.ID && s.GetCallId() == call.GetId()
+		}) {
+			continue
+		}
+		score := &sluicev1.Score{Evaluator: evaluator.ID, Alias: call.GetAlias(), CallId: call.GetId()}
+		if _, err := t.score(ctx, evaluator, subject, score); err != nil && score.GetErrorCode() == "" {
+			return err
+		}
+		if err := t.Note(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// subject is what an evaluator is shown.
+type subject struct {
+	Schema  string  `json:"schema"`
+	Request content `json:"request"`
+	Answer  content `json:"answer"`
+	// Evidence holds the results that the answer was made from.
+	Evidence []content `json:"evidence,omitempty"`
+}
+
+// content is a message without its files.
+type content struct {
+	Text string            `json:"text"`
+	Data []json.RawMessage `json:"data,omitempty"`
+}
+
+func (t turn) subject(ctx context.Context, request, answer []*sluicev1.Part, evidence []*sluicev1.Call) (subject, error) {
+	messages := [][]*sluicev1.Part{request, answer}
+	for _, call := range evidence {
+		messages = append(messages, call.GetResult().GetParts())
+	}
+	contents := make([]content, len(messages))
+	for i, parts := range messages {
+		parts, err := t.inline(ctx, parts)
+		if err != nil {
+			return subject{}, err
+		}
+		contents[i].Text = sluicev1.Text(parts)
+		for _, part := range parts {
+			if part.IsData() {
+				contents[i].Data = append(contents[i].Data, part.GetData())
+			}
+		}
+	}
+	return subject{"sluice.evaluate.request.v1", contents[0], contents[1], contents[2:]}, nil
+}
+
+// score fills in a score, adds it to the envelope and returns the evaluator's reason. If
+// the error is the evaluator's own, the score has its code. Any other error leaves no score.
+func (t turn) score(ctx context.Context, evaluator *config.Evaluator, subject subject, score *sluicev1.Score) (string, error) {
+	limited := ctx
+	if evaluator.Timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, evaluator.Timeout)
+		defer cancel()
+	}
+	label := "answer"
+	switch {
+	case score.GetVerification():
+		label = "verification"
+	case score.GetAlias() != "":
+		label = "agent:" + score.GetAlias()
+	}
+	var mark gjson.Result
+	var err error
+	if evaluator.Model != nil {
+		mark, err = askModel(limited, evaluator, subject)
+	} else {
+		mark, err = t.askAgent(limited, evaluator, subject, fmt.Sprintf("%s/%s/%s", label, evaluator.ID, score.GetCallId()))
+	}
+	switch failure, own := errors.AsType[*fault.Error](err); {
+	case err == nil:
+		score.Value = mark.Get("score").Num
+		scores.WithLabelValues(evaluator.ID, label).Observe(score.GetValue())
+	case own && ctx.Err() == nil:
+		score.ErrorCode = failure.Code
+		scoreErrors.WithLabelValues(evaluator.ID, label, failure.Code).Inc()
+		t.Log.Warn("an evaluator failed", "evaluator", evaluator.ID, "code", failure.Code, "cause", failure.Cause)
+	default:
+		return "", err
+	}
+	t.Env.Scores = append(t.Env.Scores, score)
+	return mark.Get("reason").Str, err
+}
+
+// askModel gives a model a second chance to answer in the right form.
+func askModel(ctx context.Context, evaluator *config.Evaluator, subject subject) (gjson.Result, error) {
+	client, err := model.New(evaluator.Model)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	req := model.Request{
+		System: evaluator.Prompt + "\n\n" + model.DataRule + "\n" + scoreRule,
+		User:   model.Data("request", string(encode(subject.Request))) + "\n" + model.Data("answer", string(encode(subject.Answer))),
+		Schema: json.RawMessage(scoreSchema), Strict: true,
+	}
+	if len(subject.Evidence) > 0 {
+		req.User += "\n" + model.Data("evidence", string(encode(subject.Evidence)))
+	}
+	for try := 1; ; try++ {
+		text, err := client.Complete(ctx, req)
+		if err != nil {
+			return gjson.Result{}, err
+		}
+		if mark, err := markIn(sluicev1.TextPart(text)); err == nil || try == 2 {
+			return mark, err
+		}
+	}
+}
+
+func (t turn) askAgent(ctx context.Context, evaluator *config.Evaluator, subject subject, role string) (gjson.Result, error) {
+	message := &sluicev1.Message{Parts: withText([]*sluicev1.Part{sluicev1.DataPart(encode(subject))}, subject.Answer.Text)}
+	reply, err := t.ask(ctx, role, evaluator.Agent, message, false)
+	if err == nil {
+		err = incomplete(reply.Result)
+	}
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	return markIn(reply.Result.GetParts()...)
+}
+
+// markIn returns the first JSON object in an answer that has a valid score.
+func markIn(parts ...*sluicev1.Part) (gjson.Result, error) {
+	for _, object := range child.Objects(parts) {
+		if score := object.Get("score"); score.Type == gjson.Number && 0 <= score.Num && score.Num <= 1 {
+			return object, nil
+		}
+	}
+	return gjson.Result{}, errNoScore
+}

@@ -1,0 +1,146 @@
+// Package finalizer is the service that makes the final response: a producer writes it,
+// a reviewer rewords it, verification may send it back, and evaluators score it once it
+// has been delivered.
+package finalizer
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/invoke"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// Service runs the finalize and evaluate stages.
+type Service struct {
+	invoker *invoke.Invoker
+	blobs   *bus.Blobs
+}
+
+// New returns the service, which must be closed.
+func New(b *bus.Bus) *Service { return &Service{invoker: invoke.New(b), blobs: b.Blobs} }
+
+// Handlers returns the service's stages.
+func (s *Service) Handlers() map[bus.Stage]bus.Handler {
+	return map[bus.Stage]bus.Handler{
+		bus.Finalize: func(ctx context.Context, w *bus.Work) (bus.Stage, error) { return turn{s, w}.finalize(ctx) },
+		bus.Evaluate: func(ctx context.Context, w *bus.Work) (bus.Stage, error) { return bus.Done, turn{s, w}.evaluate(ctx) },
+	}
+}
+
+// Close releases the connections to children. Call it once the runners have stopped.
+func (s *Service) Close() { s.invoker.Close() }
+
+// turn is the service at work on one envelope.
+type turn struct {
+	*Service
+	*bus.Work
+}
+
+func (t turn) finalize(ctx context.Context) (bus.Stage, error) {
+	state := t.Env.GetOutcome().GetState()
+	if state != sluicev1.State_STATE_COMPLETED && state != sluicev1.State_STATE_INPUT_REQUIRED {
+		return bus.Release, nil
+	}
+	answer, err := t.inline(ctx, t.Env.GetOutcome().GetParts())
+	if err == nil && state == sluicev1.State_STATE_COMPLETED {
+		answer, err = t.produce(ctx, answer)
+	}
+	if err == nil && t.Project.FinalResponse.Reviewer != "" {
+		answer, err = t.review(ctx, answer, state)
+	}
+	if err != nil {
+		return bus.Done, err
+	}
+	if v := t.Project.VerificationOf(t.Env.GetProgress()); v != nil && state == sluicev1.State_STATE_COMPLETED {
+		return t.verify(ctx, v, answer)
+	}
+	if t.Env.GetOutcome() == nil {
+		// The draft has taken the outcome's place.
+		return t.complete(answer), nil
+	}
+	t.Env.Outcome.Parts = answer
+	return bus.Release, nil
+}
+
+func (t turn) complete(answer []*sluicev1.Part) bus.Stage {
+	return t.Conclude(&sluicev1.Outcome{State: sluicev1.State_STATE_COMPLETED, Parts: answer})
+}
+
+// inline reads back the text and data that are in blobs.
+func (t turn) inline(ctx context.Context, parts []*sluicev1.Part) ([]*sluicev1.Part, error) {
+	return t.blobs.Load(ctx, t.Env.GetTenant(), parts, false)
+}
+
+// ask calls a writer, a reviewer or an evaluator. Its message id changes with each revision.
+func (t turn) ask(ctx context.Context, role, alias string, message *sluicev1.Message, stream bool) (invoke.Reply, error) {
+	id := fmt.Sprintf("%s/%d", role, t.Env.GetProgress().GetRevisions())
+	reply, err := t.invoker.Call(ctx, t.Work, invoke.Call{Request: child.RequestFor(t.Env, id, alias, message), Stream: stream})
+	t.Audit(reply.Audit...)
+	return reply, err
+}
+
+// incomplete returns an error for a result that is not a completed answer.
+func incomplete(result *sluicev1.Result) error {
+	switch result.GetKind() {
+	case sluicev1.Result_KIND_COMPLETED:
+		return nil
+	case sluicev1.Result_KIND_INPUT_REQUIRED:
+		return fault.New(sluicev1.CodeChildFailed, errors.New("the agent asked a question, which nobody can answer at this stage"))
+	}
+	return fault.New(result.GetFailure().GetErrorCode(), nil)
+}
+
+// results returns the task's completed calls, oldest first. Of a call that a gate or a
+// revision had repeated, only the latest counts.
+func (t turn) results() []*sluicev1.Call {
+	var kept []*sluicev1.Call
+	for _, call := range slices.Concat(t.Env.GetProgress().GetDone(), t.Env.GetCalls()) {
+		kept = slices.DeleteFunc(kept, func(earlier *sluicev1.Call) bool {
+			return earlier.GetAlias() == call.GetAlias() &&
+				slices.EqualFunc(earlier.GetInput().GetParts(), call.GetInput().GetParts(), func(a, b *sluicev1.Part) bool { return proto.Equal(a, b) })
+		})
+		if call.GetResult().GetKind() == sluicev1.Result_KIND_COMPLETED {
+			kept = append(kept, call)
+		}
+	}
+	return kept
+}
+
+// findings returns all that the contracts let through of the task's results.
+func (t turn) findings(ctx context.Context) []contracts.Finding {
+	findings, set := []contracts.Finding{}, t.invoker.Contracts(ctx, t.Work)
+	for _, call := range t.results() {
+		findings = append(findings, set.Findings(call.GetResult().GetParts(), call.GetResponseDataSchema())...)
+	}
+	return findings
+}
+
+// withText returns parts with text in the place of their own.
+func withText(parts []*sluicev1.Part, text string) []*sluicev1.Part {
+	at := max(0, slices.IndexFunc(parts, (*sluicev1.Part).IsText))
+	rest := slices.DeleteFunc(slices.Clone(parts), (*sluicev1.Part).IsText)
+	if text == "" {
+		return rest
+	}
+	return slices.Insert(rest, at, sluicev1.TextPart(text))
+}
+
+// encode writes JSON for a model or an agent to read, so it leaves < and & as they are.
+func encode(value any) []byte {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // only strings and valid JSON are passed
+	return bytes.TrimSpace(b.Bytes())
+}

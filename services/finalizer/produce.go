@@ -1,0 +1,77 @@
+package finalizer
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/model"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// produce returns the producer's answer, less what it has written to the draft.
+func (t turn) produce(ctx context.Context, primary []*sluicev1.Part) ([]*sluicev1.Part, error) {
+	final := t.Project.FinalResponse
+	if final.Generator == nil && final.Writer == "" {
+		return primary, nil
+	}
+	findings := t.findings(ctx)
+	if final.RequireFacts && len(findings) == 0 {
+		return primary, nil
+	}
+	stream := t.Streams() && final.Reviewer == "" && t.Project.VerificationOf(t.Env.GetProgress()) == nil
+	if final.Generator == nil {
+		return t.write(ctx, primary, findings, stream)
+	}
+	text, err := t.generate(ctx, findings, stream)
+	return withText(primary, text), err
+}
+
+// generate returns the generator's text, or nothing if it went to the draft.
+func (t turn) generate(ctx context.Context, findings []contracts.Finding, stream bool) (text string, err error) {
+	generator := t.Project.FinalResponse.Generator
+	client, err := model.New(generator.Model)
+	if err != nil {
+		return "", err
+	}
+	req := model.Request{System: generator.Prompt + "\n\n" + model.DataRule, User: model.Data("facts", string(encode(findings)))}
+	if stream {
+		err = client.Stream(ctx, req, func(text string) error {
+			draft, err := t.StartDraft(ctx)
+			if err != nil {
+				return err
+			}
+			return draft.Write(ctx, sluicev1.TextPart(text))
+		})
+	} else {
+		text, err = client.Complete(ctx, req)
+	}
+	if err == nil && strings.TrimSpace(text) == "" && !t.Env.GetStreaming() {
+		err = fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the generator wrote nothing"))
+	}
+	return text, err
+}
+
+func (t turn) write(ctx context.Context, primary []*sluicev1.Part, findings []contracts.Finding, stream bool) ([]*sluicev1.Part, error) {
+	request, err := t.inline(ctx, t.Env.GetRequest().GetParts())
+	if err != nil {
+		return nil, err
+	}
+	brief := sluicev1.DataPart(encode(map[string]any{
+		"schema": "sluice.write.request.v1", "request": sluicev1.Text(request), "findings": findings,
+	}))
+	message := &sluicev1.Message{Parts: withText([]*sluicev1.Part{brief}, sluicev1.Text(primary))}
+	reply, err := t.ask(ctx, "writer", t.Project.FinalResponse.Writer, message, stream)
+	if err == nil {
+		err = incomplete(reply.Result)
+	}
+	switch {
+	case err != nil || reply.Streamed:
+		return nil, err
+	case len(reply.Result.GetParts()) == 0:
+		return nil, fault.New(sluicev1.CodeChildFailed, errors.New("the writer wrote nothing"))
+	}
+	return reply.Result.GetParts(), nil
+}

@@ -1,0 +1,40 @@
+package finalizer
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// verify releases an answer that scores well enough, and sends another back to the router
+// while revisions are left.
+func (t turn) verify(ctx context.Context, v *config.Verification, answer []*sluicev1.Part) (bus.Stage, error) {
+	subject, err := t.subject(ctx, t.Env.GetRequest().GetParts(), answer, t.results())
+	if err != nil {
+		return bus.Done, err
+	}
+	score := &sluicev1.Score{Evaluator: v.Evaluator.ID, Verification: true}
+	reason, err := t.score(ctx, v.Evaluator, subject, score)
+	progress := t.Env.GetProgress()
+	switch {
+	case err != nil && (score.GetErrorCode() == "" || v.OnExhausted != config.ExhaustedDeliver):
+		// An answer that could not be scored has not passed, and a revision would not help.
+		return bus.Done, err
+	case err != nil, score.GetValue() >= v.Threshold:
+		return t.complete(answer), nil
+	case int(progress.GetRevisions()) < v.MaxRevisions:
+		progress.Revisions++
+		progress.Revision = &sluicev1.Revision{Draft: answer, Feedback: reason}
+		progress.Done = append(progress.Done, t.Env.GetCalls()...)
+		t.Env.Outcome, t.Env.Calls, t.Env.LastCall = nil, nil, false
+		return bus.Route, nil
+	case v.OnExhausted == config.ExhaustedDeliver:
+		return t.complete(answer), nil
+	case v.OnExhausted == config.ExhaustedRespond:
+		return t.complete([]*sluicev1.Part{sluicev1.TextPart(v.Text)}), nil
+	}
+	return bus.Done, fault.Public(sluicev1.CodeResponseGuardrailFailed, "The answer did not pass verification.")
+}
