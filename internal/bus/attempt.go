@@ -35,12 +35,11 @@ func (d *delivery) attempts() error {
 		if err = d.attempt(w); w.draft != nil {
 			return d.endDraft(w, err)
 		}
-		_, waits := errors.AsType[*later](err)
 		_, known := errors.AsType[*fault.Error](err)
 		switch {
 		case errors.Is(err, errNoted):
 			continue
-		case err == nil, waits, d.life.Err() != nil, errors.Is(err, errSuperseded), errors.Is(err, errCrashed):
+		case err == nil, IsOutage(err), d.life.Err() != nil, errors.Is(err, errSuperseded), errors.Is(err, errCrashed):
 			return err
 		case !known && !errors.Is(err, ErrCanceled):
 			d.meters.failed.Inc()
@@ -129,7 +128,7 @@ func (d *delivery) configure(w *Work) (err error) {
 		return nil
 	}
 	w.Project, err = d.bus.Bundles.Load(d.life, w.Env.GetConfigDigest())
-	if _, waits := errors.AsType[*later](err); err == nil || waits {
+	if err == nil || IsOutage(err) {
 		return err
 	}
 	if d.stage != Open && d.stage != Release && d.stage != Close {
@@ -222,7 +221,7 @@ func (d *delivery) endDraft(w *Work, err error) error {
 	if err := d.pass(BeforeAppend); err != nil {
 		return err
 	}
-	if _, waits := errors.AsType[*later](err); waits || err != nil && d.life.Err() != nil {
+	if IsOutage(err) || err != nil && d.life.Err() != nil {
 		err = fault.New(sluicev1.CodeUpstreamUnavailable, err)
 	}
 	if err != nil {

@@ -139,7 +139,7 @@ func (d *delivery) read(again bool) (*Work, error) {
 	if d.stage == Inbox {
 		tenant, _ := d.owner()
 		w.Env = &sluicev1.Envelope{}
-		w.Submit = &Submit{Tenant: tenant, ContentType: contentType(d.msg), Data: d.msg.Data(), ID: d.id()}
+		w.Submit = &Submit{Tenant: tenant, Data: d.msg.Data(), JSON: subjects.IsJSON(d.msg.Headers(), d.msg.Data()), ID: d.id()}
 		return w, nil
 	}
 	w.entry, w.head = d.meta.Sequence.Stream, d.meta.Sequence.Stream
@@ -158,16 +158,6 @@ func (d *delivery) read(again bool) (*Work, error) {
 	var err error
 	w.Env, err = d.bus.Journal.decode(d.life, subject, data)
 	return w, err
-}
-
-// contentType ignores the header name's case, which NATS keeps and people vary.
-func contentType(msg jetstream.Msg) string {
-	for name, values := range msg.Headers() {
-		if strings.EqualFold(name, subjects.ContentType) && len(values) > 0 {
-			return values[0]
-		}
-	}
-	return ""
 }
 
 func (d *delivery) pass(at Point) error {

@@ -61,3 +61,9 @@ func sleep(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
+
+// IsOutage reports whether err is from Outage or Wait.
+func IsOutage(err error) bool {
+	_, ok := errors.AsType[*later](err)
+	return ok
+}

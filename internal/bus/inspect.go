@@ -74,3 +74,12 @@ func (j *Journal) Trace(ctx context.Context, tenant, task string) ([]Entry, erro
 		after = msg.Sequence
 	}
 }
+
+// Used reports whether the mesh has ever been sent a submit.
+func (b *Bus) Used(ctx context.Context) (bool, error) {
+	info, err := b.inbox.Info(ctx)
+	if err != nil {
+		return false, err
+	}
+	return info.State.LastSeq > 0, nil
+}

@@ -188,8 +188,9 @@ func (j *Journal) Wake(ctx context.Context, parked *sluicev1.Envelope) error {
 }
 
 // Rescue hands env to release if nothing is left that would run its turn: the log's
-// last entry has been dropped, or the log is gone. It reports whether it did.
-func (j *Journal) Rescue(ctx context.Context, env *sluicev1.Envelope) (bool, error) {
+// last entry has been dropped, or the log is gone. It reports whether it did. A turn that
+// has just closed looks the same, so stillOpen is asked last.
+func (j *Journal) Rescue(ctx context.Context, env *sluicev1.Envelope, stillOpen func() (bool, error)) (bool, error) {
 	head, err := j.head(ctx, env)
 	if err != nil {
 		return false, err
@@ -200,6 +201,9 @@ func (j *Journal) Rescue(ctx context.Context, env *sluicev1.Envelope) (bool, err
 			return false, err
 		}
 		after = head.Sequence
+	}
+	if open, err := stillOpen(); !open {
+		return false, err
 	}
 	// Had the entry been handed on before its acknowledgement, this append loses.
 	_, err = j.append(ctx, env, Release, after, 0)

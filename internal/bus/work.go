@@ -44,8 +44,10 @@ type Work struct {
 
 // Submit is a message in the inbox, as it was published.
 type Submit struct {
-	Tenant, ContentType string
-	Data                []byte
+	// Tenant is empty if the subject's token is not a valid id.
+	Tenant string
+	Data   []byte
+	JSON   bool
 	// ID is the same for each delivery of this message, and differs for any other.
 	ID string
 	// Erase has the message overwritten on disk instead of only acknowledged.

@@ -1,6 +1,11 @@
 // Package subjects spells the public subjects and headers, for the services and the client.
 package subjects
 
+import (
+	"bytes"
+	"strings"
+)
+
 const (
 	// ContentType is the header that selects the JSON form; protobuf needs none.
 	ContentType = "Content-Type"
@@ -9,6 +14,17 @@ const (
 	// ChunkBytes is the most that one chunk of a blob holds.
 	ChunkBytes = 512 << 10
 )
+
+// IsJSON reports whether a message is in the JSON form. The header's name may be in any
+// case, and may be left out: none of our protobuf messages begins with a brace.
+func IsJSON(header map[string][]string, data []byte) bool {
+	for name, values := range header {
+		if strings.EqualFold(name, ContentType) && len(values) > 0 && strings.HasPrefix(strings.ToLower(values[0]), JSON) {
+			return true
+		}
+	}
+	return bytes.HasPrefix(data, []byte("{"))
+}
 
 // ValidID reports whether s may name an orchestrator, a tenant or a task.
 func ValidID(s string) bool {

@@ -1,0 +1,97 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/store/kv"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// ApplyOptions says how a project is applied.
+type ApplyOptions struct {
+	bus.Layout
+	// Actor is who the audit log names.
+	Actor string
+	// DryRun only checks that the project could be applied.
+	DryRun bool
+}
+
+// Apply creates or updates a mesh's streams, and makes the project its current
+// configuration. It returns the project that was current before, or nil.
+func Apply(ctx context.Context, nc *nats.Conn, p *config.Project, o ApplyOptions) (*config.Project, error) {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, err
+	}
+	orch, backend := p.Orchestrator.ID, p.Orchestrator.StateBackend
+	previous, err := replaced(ctx, nc, p)
+	if err != nil || o.DryRun {
+		return previous, err
+	}
+	layout, err := bus.Setup(ctx, js, orch, o.Layout, bus.Lifetimes{Events: p.Retention.Events, Turn: p.Orchestrator.TurnTimeout})
+	if err != nil {
+		return nil, err
+	}
+	if previous != nil && previous.Orchestrator.StateBackend != backend {
+		// A bucket cannot change its storage, and this one holds no task.
+		if err := js.DeleteKeyValue(ctx, kv.Bucket(orch)); err != nil && !errors.Is(err, jetstream.ErrBucketNotFound) {
+			return nil, err
+		}
+	}
+	if backend != "postgres" {
+		storage := jetstream.FileStorage
+		if backend == "in_memory" {
+			storage = jetstream.MemoryStorage
+		}
+		if err := kv.Setup(ctx, js, orch, layout.Replicas, storage); err != nil {
+			return nil, err
+		}
+	}
+	if previous != nil && previous.Digest == p.Digest {
+		return previous, nil
+	}
+	b, err := bus.Attach(ctx, nc, orch, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	revision, err := b.Bundles.Apply(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	return previous, b.Journal.Record(ctx, &sluicev1.AuditRecord{
+		Id: bus.ID(p.Digest, strconv.FormatUint(revision, 10)), Time: timestamppb.Now(), Actor: o.Actor, Kind: "apply", Digest: p.Digest,
+	})
+}
+
+// replaced returns the project that p would replace, if it may.
+func replaced(ctx context.Context, nc *nats.Conn, p *config.Project) (*config.Project, error) {
+	var previous *config.Project
+	b, err := bus.Attach(ctx, nc, p.Orchestrator.ID, slog.New(slog.DiscardHandler))
+	if err == nil {
+		previous, err = b.Bundles.Current(ctx)
+	}
+	if errors.Is(err, bus.ErrNoMesh) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if from, to := previous.Orchestrator.StateBackend, p.Orchestrator.StateBackend; from != to {
+		if used, err := b.Used(ctx); err != nil {
+			return nil, err
+		} else if used {
+			return nil, fmt.Errorf("orchestrator %q holds data in state_backend %q, which %q would not see; give the new mesh another id", p.Orchestrator.ID, from, to)
+		}
+	}
+	return previous, nil
+}

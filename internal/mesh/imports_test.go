@@ -1,0 +1,50 @@
+package mesh_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func TestImportBoundaries(t *testing.T) {
+	const module = "github.com/sluice/sluice/"
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	rules := []struct {
+		from, reason string
+		banned       []string
+		checked      bool
+	}{
+		{from: "services/", banned: []string{"services/"}, reason: "services share only the bus"},
+		{from: "services/", banned: []string{"internal/store/", "github.com/jackc/"}, reason: "a service is handed its store"},
+		{from: "guard", banned: []string{"github.com/nats-io/", "internal/bus", "internal/store"}, reason: "the guard library works with no broker"},
+		{from: "client", banned: []string{"internal/bus", "internal/config", "github.com/nats-io/nats-server"}, reason: "a client needs only the public subjects"},
+	}
+	service := func(path string) string {
+		name, _, _ := strings.Cut(strings.TrimPrefix(path, "services/"), "/")
+		return name
+	}
+	for line := range strings.Lines(strings.ReplaceAll(string(out), module, "")) {
+		packages := strings.Fields(line)
+		for i, rule := range rules {
+			if !strings.HasPrefix(packages[0], rule.from) {
+				continue
+			}
+			rules[i].checked = true
+			for _, dep := range packages[1:] {
+				for _, banned := range rule.banned {
+					if strings.HasPrefix(dep, banned) && service(dep) != service(packages[0]) {
+						t.Errorf("%s imports %s, but %s", packages[0], dep, rule.reason)
+					}
+				}
+			}
+		}
+	}
+	for _, rule := range rules {
+		if !rule.checked {
+			t.Errorf("no package is under %s", rule.from)
+		}
+	}
+}

@@ -1,0 +1,59 @@
+package mesh
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/services/caller"
+	"github.com/sluice/sluice/services/finalizer"
+	guardin "github.com/sluice/sluice/services/guard-in"
+	guardout "github.com/sluice/sluice/services/guard-out"
+	"github.com/sluice/sluice/services/hitl"
+	"github.com/sluice/sluice/services/memory"
+	"github.com/sluice/sluice/services/router"
+)
+
+// Services lists every service, in the order of a turn.
+var Services = []string{"guard-in", "memory", "router", "caller", "hitl", "finalizer", "guard-out"}
+
+// A loop runs until its context ends, and calls ready once it is at work.
+type loop func(ctx context.Context, ready func()) error
+
+type service struct {
+	handlers   map[bus.Stage]bus.Handler
+	background []loop
+	close      func()
+}
+
+func (p *Process) build(b *bus.Bus, name string) service {
+	built := service{close: func() {}}
+	switch name {
+	case "guard-in":
+		children := child.NewPool(b.Registry)
+		built.handlers, built.close = guardin.New(b, children).Handlers(), children.Close
+	case "memory":
+		s := memory.New(b, p.stores.current)
+		built.handlers = s.Handlers()
+		built.background = []loop{s.ServeAPI, func(ctx context.Context, ready func()) error {
+			ready()
+			s.Tidy(ctx)
+			return nil
+		}}
+	case "router":
+		s := router.New(b)
+		built.handlers, built.close = s.Handlers(), s.Close
+	case "caller":
+		s := caller.New(b, cmp.Or(p.options.Concurrency, bus.DefaultSlots))
+		built.handlers, built.close = s.Handlers(), s.Close
+	case "hitl":
+		built.handlers = hitl.Handlers()
+	case "finalizer":
+		s := finalizer.New(b)
+		built.handlers, built.close = s.Handlers(), s.Close
+	case "guard-out":
+		built.handlers = guardout.New(b).Handlers()
+	}
+	return built
+}

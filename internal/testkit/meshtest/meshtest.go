@@ -1,0 +1,205 @@
+// Package meshtest runs a whole mesh inside a test, on a real NATS server.
+package meshtest
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/mesh"
+	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/testkit/natstest"
+)
+
+// Tenant and User are who a test's messages come from, unless it says otherwise.
+const (
+	Tenant = "default"
+	User   = "kim"
+
+	patience = time.Minute
+)
+
+// Files is a project folder, by path. In orchestrator.toml, {{id}} stands for an id that no
+// other mesh has, and a file without an [orchestrator] table gets one with that id.
+type Files map[string]string
+
+// Options tune a mesh. The zero value runs every service once, on a server of its own.
+type Options struct {
+	// NATS lets meshes share a server or a cluster. Streams get one replica per server.
+	NATS *natstest.Cluster
+	// PostgresDSN is for a project whose state_backend is "postgres".
+	PostgresDSN string
+	// AckWait is how soon a crashed worker's entry comes back. It defaults to the product's.
+	AckWait      time.Duration
+	JournalBytes int64
+	Concurrency  int
+	// Hook stops or crashes workers; see CrashOnce.
+	Hook bus.Hook
+	// Without leaves services out, for the test to start with Serve.
+	Without []string
+}
+
+// Mesh is a running mesh. It stops with the test, and shows its log if that failed.
+type Mesh struct {
+	T    testing.TB
+	ID   string
+	NATS *natstest.Cluster
+	Conn *nats.Conn
+	Bus  *bus.Bus
+
+	options Options
+	log     logBuffer
+	store   func() store.Store
+}
+
+var meshes atomic.Int64
+
+// Start applies the project and starts its services.
+func Start(t testing.TB, files Files, options ...Options) *Mesh {
+	t.Helper()
+	m := &Mesh{T: t, ID: fmt.Sprintf("mesh%d", meshes.Add(1))}
+	if len(options) > 0 {
+		m.options = options[0]
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("the mesh's log:\n" + m.Log())
+		}
+	})
+	if m.NATS = m.options.NATS; m.NATS == nil {
+		m.NATS = natstest.Single(t)
+	}
+	m.Conn = m.NATS.Connect(t)
+	project := m.Apply(files)
+	m.store = sync.OnceValue(func() store.Store {
+		st, err := mesh.OpenStore(m.Context(), m.Bus, project, m.options.PostgresDSN)
+		m.must(err)
+		t.Cleanup(st.Close)
+		return st
+	})
+	m.Serve(slices.DeleteFunc(slices.Clone(mesh.Services), func(s string) bool { return slices.Contains(m.options.Without, s) })...)
+	return m
+}
+
+// Apply makes the files the current configuration. The services see it a moment later.
+func (m *Mesh) Apply(files Files) *config.Project {
+	m.T.Helper()
+	folder := fstest.MapFS{}
+	for path, text := range files {
+		if path == "orchestrator.toml" {
+			if !strings.Contains(text, "[orchestrator]") {
+				text += "\n[orchestrator]\nid = \"{{id}}\"\n"
+			}
+			text = strings.ReplaceAll(text, "{{id}}", m.ID)
+		}
+		folder[path] = &fstest.MapFile{Data: []byte(text)}
+	}
+	project, err := config.LoadFS(folder)
+	m.must(err)
+	m.ID = project.Orchestrator.ID
+	layout := bus.Layout{Replicas: len(m.NATS.Servers), AckWait: m.options.AckWait, JournalBytes: m.options.JournalBytes}
+	_, err = mesh.Apply(m.Context(), m.Conn, project, mesh.ApplyOptions{Layout: layout, Actor: "test"})
+	m.must(err)
+	if m.Bus == nil {
+		m.Bus, err = bus.Attach(m.Context(), m.Conn, m.ID, m.logger())
+		m.must(err)
+	}
+	return project
+}
+
+// Replica is one process's worth of services.
+type Replica struct {
+	*mesh.Process
+	conn *nats.Conn
+	stop func()
+}
+
+// Serve starts one more replica of the services, on a connection of its own.
+func (m *Mesh) Serve(services ...string) *Replica {
+	m.T.Helper()
+	conn := m.NATS.Connect(m.T)
+	process, err := mesh.New(conn, mesh.Options{
+		Orchestrator: m.ID, Services: services, Concurrency: m.options.Concurrency, Grace: 50 * time.Millisecond,
+		PostgresDSN: m.options.PostgresDSN, Log: m.logger(), Hook: m.options.Hook,
+	})
+	m.must(err)
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	go func() { ended <- process.Run(ctx) }()
+	r := &Replica{Process: process, conn: conn, stop: sync.OnceFunc(func() {
+		cancel()
+		if err := <-ended; err != nil {
+			m.T.Errorf("running %v: %v", services, err)
+		}
+	})}
+	m.T.Cleanup(r.stop)
+	select {
+	case <-process.Started():
+	case err := <-ended:
+		ended <- nil
+		m.T.Fatalf("starting %v: %v", services, err)
+	case <-time.After(patience):
+		m.T.Fatalf("%v did not start", services)
+	}
+	return r
+}
+
+// Stop ends the replica as SIGTERM would, with almost no grace.
+func (r *Replica) Stop() { r.stop() }
+
+// Kill ends the replica as the bus sees kill -9: nothing more is heard from it.
+func (r *Replica) Kill() {
+	r.conn.Close()
+	r.stop()
+}
+
+// Store returns a handle of the test's own on the mesh's store.
+func (m *Mesh) Store() store.Store { return m.store() }
+
+// Context returns a context that ends with the test, or after a minute.
+func (m *Mesh) Context() context.Context {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	m.T.Cleanup(cancel)
+	return ctx
+}
+
+// Log returns all that the services have logged.
+func (m *Mesh) Log() string {
+	m.log.mu.Lock()
+	defer m.log.mu.Unlock()
+	return m.log.text.String()
+}
+
+func (m *Mesh) logger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(&m.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+}
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (m *Mesh) must(err error) {
+	m.T.Helper()
+	if err != nil {
+		m.T.Fatal(err)
+	}
+}

@@ -1,0 +1,95 @@
+// Package guardin is the service that validates a submit and applies the input policy.
+// It is the only one that sees a refused request: what it hands on has no content.
+package guardin
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/subjects"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+var unaddressed = metrics.Factory.NewCounter(prometheus.CounterOpts{
+	Name: "sluice_submits_without_task_total", Help: "Submits whose tenant or task id could not be read.",
+})
+
+// Service is guard-in.
+type Service struct {
+	bus       *bus.Bus
+	children  *child.Pool
+	admission admission
+}
+
+// New returns the service. It asks guard agents through the pool.
+func New(b *bus.Bus, children *child.Pool) *Service {
+	return &Service{bus: b, children: children, admission: admission{journal: b.Journal}}
+}
+
+// Handlers returns the service's stages.
+func (s *Service) Handlers() map[bus.Stage]bus.Handler {
+	return map[bus.Stage]bus.Handler{bus.Inbox: s.inbox}
+}
+
+// inbox refuses by returning an error: the runner then drops the message's content.
+func (s *Service) inbox(ctx context.Context, w *bus.Work) (bus.Stage, error) {
+	crowded, err := s.admission.crowded(ctx)
+	if err != nil {
+		return bus.Done, err
+	}
+	submit, malformed := decode(w.Submit.Data, w.Submit.JSON)
+	if w.Submit.Tenant == "" || !subjects.ValidID(submit.GetTaskId()) {
+		unaddressed.Inc()
+		const reason = "the tenant and the taskId must each be 1 to 64 letters, digits, _ or -"
+		w.Log.Warn("a submit names no task: " + reason)
+		w.Submit.Erase = true
+		w.OnlyRecord(&sluicev1.AuditRecord{Kind: "refusal", Place: string(bus.Inbox), Reason: reason})
+		return bus.Open, nil
+	}
+	address(w, submit)
+	switch {
+	case malformed != nil:
+		return bus.Done, malformed
+	case crowded:
+		return bus.Done, fault.New(sluicev1.CodeRateLimited, errJournalFull)
+	}
+	message, err := s.validate(ctx, w, submit)
+	if err != nil {
+		return bus.Done, err
+	}
+	w.Env.Roles = submit.GetRoles()
+	if message, err = s.screen(ctx, w, message, uploads(submit.GetMessage())); err != nil {
+		return bus.Done, err
+	}
+	// Every file becomes a reference, which is what a conversation can keep.
+	message.Parts, err = s.bus.Blobs.Offload(ctx, w.Env.GetTenant(), w.Env.GetTaskId(), message.GetParts(), 0)
+	w.Env.Request = message
+	return bus.Open, err
+}
+
+// address names the turn, with those of the submit's ids that are valid, so that even a
+// refusal reaches its task.
+func address(w *bus.Work, submit *sluicev1.Submit) {
+	valid := func(id string) string {
+		if validName(id) {
+			return id
+		}
+		return ""
+	}
+	user, messageID := valid(submit.GetUser()), valid(submit.GetMessage().GetMessageId())
+	turn := bus.ID(user, messageID)
+	if messageID == "" {
+		turn = w.Submit.ID
+	}
+	w.Env = &sluicev1.Envelope{
+		Tenant: w.Submit.Tenant, TaskId: submit.GetTaskId(), Turn: turn, Cause: sluicev1.Envelope_CAUSE_MESSAGE,
+		User: user, ContextId: valid(submit.GetContextId()), ConfigDigest: w.Project.Digest,
+		Request: &sluicev1.Message{MessageId: messageID},
+	}
+	w.Log = w.Log.With("task", submit.GetTaskId())
+}

@@ -1,0 +1,131 @@
+package guardin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/sluice/sluice/guard"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/guards"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// A check returns the message as it may go on and what to audit, or the reason why it may not.
+type check func(context.Context, *sluicev1.Message) (*sluicev1.Message, []*sluicev1.AuditRecord, error)
+
+// screen applies the input guardrail. With run = "parallel", its slow part is left to
+// finish after the hand-over; the submit is acknowledged only once that verdict is stored.
+func (s *Service) screen(ctx context.Context, w *bus.Work, message *sluicev1.Message, uploaded []*sluicev1.Blob) (*sluicev1.Message, error) {
+	first, later, err := s.checks(w)
+	if err != nil {
+		return nil, err
+	}
+	run := func(ctx context.Context, c check) (*sluicev1.Message, []*sluicev1.AuditRecord, error) {
+		ctx, cancel := context.WithTimeout(ctx, w.Project.Orchestrator.TurnTimeout)
+		defer cancel()
+		return c(ctx, message)
+	}
+	if later != nil {
+		w.Env.AwaitedVerdict = w.Submit.ID
+		w.BeforeAck(func(ctx context.Context) error {
+			if w.Env.GetAwaitedVerdict() == "" {
+				return nil // The first part refused it.
+			}
+			_, audit, err := run(ctx, later)
+			return s.decide(ctx, w, audit, err)
+		})
+	}
+	if first == nil {
+		return message, nil
+	}
+	checked, audit, err := run(ctx, first)
+	w.Audit(audit...)
+	_, refused := errors.AsType[*fault.Error](err)
+	if refused || len(audit) > 0 {
+		w.BeforeAck(func(ctx context.Context) error { return s.erase(ctx, w, uploaded, refused) })
+	}
+	return checked, err
+}
+
+func (s *Service) checks(w *bus.Work) (first, later check, err error) {
+	rail := w.Project.Guardrails.Input
+	switch {
+	case rail == nil:
+		return nil, nil, nil
+	case rail.Agent != "" && rail.Parallel:
+		return nil, s.agentCheck(w, rail.Agent), nil
+	case rail.Agent != "":
+		return s.agentCheck(w, rail.Agent), nil, nil
+	}
+	g, err := guards.Input(w.Project)
+	if err != nil {
+		return nil, nil, err
+	}
+	if remote := g.Remote(); rail.Parallel && remote != nil {
+		return policyCheck(g, g.Local()), policyCheck(g, remote), nil
+	}
+	return policyCheck(g, g.Guard), nil, nil
+}
+
+func (s *Service) decide(ctx context.Context, w *bus.Work, audit []*sluicev1.AuditRecord, refusal error) error {
+	if ctx.Err() != nil || bus.IsOutage(refusal) {
+		return errors.Join(refusal, ctx.Err())
+	}
+	verdict := &sluicev1.Verdict{Audit: audit}
+	if refusal != nil {
+		f := fault.Of(refusal)
+		w.Log.Info("the parallel guard refuses", "code", f.Code, "cause", f.Cause)
+		verdict.Failure, w.Submit.Erase = f.Failure(), true
+	}
+	return s.bus.Flags.Decide(ctx, w.Env, verdict)
+}
+
+// erase removes the uploads of a refused request, or the unmasked text and data of a masked one.
+func (s *Service) erase(ctx context.Context, w *bus.Work, uploaded []*sluicev1.Blob, files bool) error {
+	for _, blob := range uploaded {
+		if files || blob.GetKind() == sluicev1.Blob_KIND_TEXT || blob.GetKind() == sluicev1.Blob_KIND_DATA {
+			if err := s.bus.Blobs.Erase(ctx, w.Env.GetTenant(), blob); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func policyCheck(policy *guards.Guard, tracks *guard.Guard) check {
+	return func(ctx context.Context, message *sluicev1.Message) (*sluicev1.Message, []*sluicev1.AuditRecord, error) {
+		verdict, err := tracks.Check(ctx, message)
+		if err != nil {
+			return nil, nil, err
+		}
+		checked := &sluicev1.Message{MessageId: message.GetMessageId(), Parts: verdict.Parts, Metadata: verdict.Metadata}
+		return checked, policy.Audit(verdict), verdict.Err()
+	}
+}
+
+// agentCheck shows an agent the whole message. Only its verdict is taken from the answer.
+func (s *Service) agentCheck(w *bus.Work, alias string) check {
+	return func(ctx context.Context, message *sluicev1.Message) (*sluicev1.Message, []*sluicev1.AuditRecord, error) {
+		parts, err := s.bus.Blobs.Load(ctx, w.Env.GetTenant(), message.GetParts(), true)
+		if err != nil {
+			return nil, nil, err
+		}
+		shown := &sluicev1.Message{Parts: parts, Metadata: message.GetMetadata()}
+		result, err := s.children.Ask(ctx, w.Project, child.RequestFor(w.Env, "guard-"+w.Submit.ID, alias, shown))
+		if err != nil {
+			return nil, nil, err
+		}
+		switch child.Verdict(result) {
+		case child.Allow:
+			return message, nil, nil
+		case child.Block:
+			record := &sluicev1.AuditRecord{Kind: "block", Place: "input", Rule: "agent:" + alias}
+			return nil, []*sluicev1.AuditRecord{record}, fault.New(sluicev1.CodeGuardrailBlocked, nil)
+		}
+		code := cmp.Or(result.GetFailure().GetErrorCode(), sluicev1.CodeInternalError)
+		return nil, nil, fault.New(code, errors.New("the guard agent answered neither allow nor block"))
+	}
+}

@@ -1,0 +1,186 @@
+package guardin_test
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/testkit/agenttest"
+	"github.com/sluice/sluice/internal/testkit/meshtest"
+	"github.com/sluice/sluice/internal/testkit/natstest"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+func TestTheChildSeesTheMaskedRequest(t *testing.T) {
+	desk := agenttest.Start(t, agenttest.Say("ok"))
+	m := meshtest.Start(t, meshtest.Desk(desk.URL, meshtest.Masked))
+	task := m.Send(meshtest.Message(sluicev1.TextPart("제 메일은 kim@example.com입니다"), sluicev1.DataPart([]byte(`{"to": "lee@example.com"}`))))
+	if call := desk.Await(1); call.Text() != "제 메일은 [REDACTED]입니다" || call.Data()[0] != `{"to":"[REDACTED]"}` {
+		t.Errorf("the child saw %q and %v", call.Text(), call.Data())
+	}
+	m.Drain()
+	if audit := m.Audit(task.GetTaskId()); len(audit) == 0 || audit[0].GetKind() != "mask" || audit[0].GetActor() != meshtest.User {
+		t.Errorf("audit: %v", audit)
+	}
+	if places := m.Find("@example.com"); len(places) > 0 {
+		t.Errorf("a masked value is kept in %v", places)
+	}
+}
+
+func TestABlockedRequestIsKeptNowhere(t *testing.T) {
+	const secret = "xylophone-9183"
+	desk := agenttest.Start(t, agenttest.Echo)
+	m := meshtest.Start(t, meshtest.Desk(desk.URL, meshtest.Masked))
+	blocked := meshtest.Text("forbidden " + secret)
+	blocked.ContextId = "c"
+	upload := &sluicev1.UploadResponse{}
+	m.API("upload", &sluicev1.UploadRequest{TaskId: blocked.GetTaskId(), Raw: []byte(secret)}, upload)
+	blocked.Message.Parts = append(blocked.Message.Parts, &sluicev1.Part{
+		Content: &sluicev1.Part_Blob{Blob: &sluicev1.Blob{Chunks: []string{upload.GetChunk()}, Size: uint32(len(secret))}},
+	})
+	task := m.Send(blocked)
+	meshtest.Failed(t, task, sluicev1.CodeGuardrailBlocked)
+	if f := task.GetStatus().GetFailure(); f.GetMessage() != "Not here." || f.GetRetryable() {
+		t.Errorf("refusal: %v", f)
+	}
+	if audit := m.Audit(task.GetTaskId()); len(audit) != 1 || audit[0].GetRule() != "word" || audit[0].GetPolicy() != "pii" {
+		t.Errorf("audit: %v", audit)
+	}
+
+	next := meshtest.Text("a harmless message")
+	next.ContextId = "c"
+	meshtest.Completed(t, m.Send(next), "a harmless message")
+	m.Drain()
+	if places := m.Find(secret); len(places) > 0 || len(m.History("c")) != 1 {
+		t.Errorf("the request is kept in %v; history: %v", places, m.History("c"))
+	}
+	// Deleting a message leaves its bytes in a file; these were overwritten.
+	disk := os.DirFS(m.NATS.Servers[0].JetStreamConfig().StoreDir)
+	m.NATS.Stop(0)
+	onDisk := func(text string) (found bool) {
+		_ = fs.WalkDir(disk, ".", func(path string, _ fs.DirEntry, _ error) error {
+			content, _ := fs.ReadFile(disk, path)
+			found = found || bytes.Contains(content, []byte(text))
+			return nil
+		})
+		return found
+	}
+	if onDisk(secret) || !onDisk("a harmless message") {
+		t.Errorf("on disk: the blocked request %t, the harmless one %t", onDisk(secret), onDisk("a harmless message"))
+	}
+}
+
+func TestAGuardAgentOnlyAllowsOrBlocks(t *testing.T) {
+	desk := agenttest.Start(t, agenttest.Echo)
+	bouncer := agenttest.Start(t, func(c *agenttest.Call) {
+		switch c.Text() {
+		case "good":
+			c.Reply(agenttest.Text("added by the guard"), agenttest.Data(`{"action": "allow"}`))
+		case "bad":
+			c.Reply(agenttest.Data(`{"action": "block"}`))
+		case "broken":
+			c.Fail("out of order")
+		default:
+			c.Reply(agenttest.Text("I am not sure"))
+		}
+	})
+	m := meshtest.Start(t, meshtest.Desk(desk.URL, fmt.Sprintf("[guardrails.input]\nagent = \"bouncer\"\n[agents.bouncer]\ntarget = %q\n", bouncer.URL)))
+	meshtest.Completed(t, m.Send(meshtest.Message(sluicev1.TextPart("good"), sluicev1.FilePart("a.txt", "text/plain", []byte("file")))), "good")
+	if parts := bouncer.Await(1).Message.Parts; len(parts) != 2 || string(parts[1].Raw()) != "file" {
+		t.Errorf("the guard saw %v", parts)
+	}
+	meshtest.Failed(t, m.Ask("bad"), sluicev1.CodeGuardrailBlocked)
+	meshtest.Failed(t, m.Ask("broken"), sluicev1.CodeChildFailed)
+	meshtest.Failed(t, m.Ask("unclear"), sluicev1.CodeInternalError)
+	if n := len(desk.Calls()); n != 1 {
+		t.Errorf("%d requests reached the child", n)
+	}
+}
+
+// parallel starts a mesh whose input policy asks an endpoint, which answers what it is told to.
+func parallel(t *testing.T, desk *agenttest.Agent, options meshtest.Options) (*meshtest.Mesh, chan<- string) {
+	answers := make(chan string)
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		select {
+		case answer := <-answers:
+			fmt.Fprintf(w, `{"action": %q}`, answer)
+		case <-t.Context().Done():
+		}
+	}))
+	t.Cleanup(endpoint.Close)
+	policy := fmt.Sprintf("[[regex]]\nid = \"word\"\nkeywords = [\"forbidden\"]\n[[endpoint]]\nid = \"slow\"\nurl = %q\ntimeout = \"60s\"\n", endpoint.URL)
+	files := meshtest.Desk(desk.URL, "[guardrails.input]\nid = \"slow\"\nrun = \"parallel\"\n").With("policies/slow.toml", policy)
+	return meshtest.Start(t, files, options), answers
+}
+
+func TestAParallelGuardHoldsBackEveryEventUntilItsVerdict(t *testing.T) {
+	desk := agenttest.Start(t, func(c *agenttest.Call) {
+		switch c.Text() {
+		case "ask":
+			c.Ask("Which?")
+		case "slow":
+			agenttest.After(nil, agenttest.Echo)(c)
+		default:
+			agenttest.Echo(c)
+		}
+	}, agenttest.Streaming)
+	m, answers := parallel(t, desk, meshtest.Options{})
+	for _, c := range []struct {
+		text, verdict string
+		waitsIn       bus.Stage
+		code          string
+	}{
+		{"hello", "allow", bus.Release, ""},
+		{"hello", "block", bus.Release, sluicev1.CodeGuardrailBlocked},
+		{"hello", "nonsense", bus.Release, sluicev1.CodeInternalError},
+		{"ask", "block", bus.Pause, sluicev1.CodeGuardrailBlocked},
+		{"slow", "block", bus.Call, sluicev1.CodeGuardrailBlocked},
+	} {
+		submit := meshtest.Text(c.text)
+		m.Publish(submit)
+		natstest.Eventually(t, "the turn to get ahead of its guard", func() bool { return slices.Contains(m.Stages(submit.GetTaskId()), c.waitsIn) })
+		if events := m.Events(submit.GetTaskId()); len(events) > 0 {
+			t.Fatalf("events before the verdict: %v", events)
+		}
+		answers <- c.verdict
+		task := m.Await(submit)
+		if c.code == "" {
+			meshtest.Completed(t, task, c.text)
+			continue
+		}
+		meshtest.Failed(t, task, c.code)
+		if history := m.History(submit.GetTaskId()); task.GetSequence() != 1 || task.GetArtifact() != nil || len(history) > 0 {
+			t.Errorf("%v: %v, history %v", c, task, history)
+		}
+		if audit := m.Audit(submit.GetTaskId()); c.verdict == "block" && (len(audit) != 1 || audit[0].GetPlace() != "input") {
+			t.Errorf("%v: audit %v", c, audit)
+		}
+	}
+
+	// The tracks that need no network still come first.
+	meshtest.Failed(t, m.Ask("forbidden xylophone"), sluicev1.CodeGuardrailBlocked)
+	m.Drain()
+	if places := m.Find("xylophone"); len(places) > 0 {
+		t.Errorf("kept in %v", places)
+	}
+}
+
+func TestAParallelGuardsVerdictSurvivesACrash(t *testing.T) {
+	hook, crashed := meshtest.CrashOnce(bus.Inbox, bus.AfterAppend, nil)
+	m, answers := parallel(t, agenttest.Start(t, agenttest.Echo), meshtest.Options{Hook: hook, AckWait: time.Second})
+	submit := meshtest.Text(strings.Repeat("hello ", 3))
+	m.Publish(submit)
+	answers <- "block"
+	meshtest.Failed(t, m.Await(submit), sluicev1.CodeGuardrailBlocked)
+	if !crashed.Load() {
+		t.Error("guard-in never crashed")
+	}
+}

@@ -1,0 +1,159 @@
+// Package guardout is the service that applies the output policy. It is the only
+// publisher of events.
+package guardout
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/guards"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// partsBudget bounds the inline parts of an artifact, and those of a status, so that an
+// event and a task's record each fit in one message.
+const partsBudget = 256 << 10
+
+// Service is guard-out.
+type Service struct {
+	bus *bus.Bus
+}
+
+// New returns the service.
+func New(b *bus.Bus) *Service { return &Service{bus: b} }
+
+// Handlers returns the service's stages.
+func (s *Service) Handlers() map[bus.Stage]bus.Handler {
+	return map[bus.Stage]bus.Handler{bus.Release: s.release}
+}
+
+// release is one attempt at releasing one envelope.
+type release struct {
+	*bus.Work
+	bus *bus.Bus
+	// guard is nil if no policy is attached, or the outcome has no content.
+	guard *guards.Guard
+	// last is the task's last event, if this attempt has published or adopted any.
+	last *sluicev1.Event
+	// findings is what the guard found, for the audit log.
+	findings []*sluicev1.AuditRecord
+}
+
+// release always verifies and tries to publish. If another attempt was first, the publish
+// loses and the stored events decide.
+func (s *Service) release(ctx context.Context, w *bus.Work) (bus.Stage, error) {
+	r := &release{Work: w, bus: s.bus}
+	defer r.audit()
+	if err := r.run(ctx); err != nil {
+		return bus.Done, err
+	}
+	env := w.Env
+	env.Emission, env.Streaming = nil, false
+	switch {
+	case r.ended():
+		r.prepareClose()
+		return bus.Close, nil
+	case env.GetOutcome().GetState() == sluicev1.State_STATE_INPUT_REQUIRED:
+		return bus.Pause, nil
+	}
+	return bus.Route, nil
+}
+
+func (r *release) run(ctx context.Context) (err error) {
+	env, state := r.Env, r.Env.GetOutcome().GetState()
+	if state == sluicev1.State_STATE_FAILED || state == sluicev1.State_STATE_CANCELED {
+		return r.stop(ctx, env.GetOutcome())
+	}
+	if r.guard, err = guards.Output(r.Project); err != nil {
+		return err
+	}
+	switch {
+	case len(env.GetEmission()) > 0:
+		return r.say(ctx, sluicev1.State_STATE_WORKING, env.GetEmission())
+	case env.GetStreaming():
+		return r.stream(ctx, r.draft)
+	case state == sluicev1.State_STATE_INPUT_REQUIRED:
+		return r.say(ctx, state, env.GetOutcome().GetParts())
+	case state != sluicev1.State_STATE_COMPLETED:
+		return errors.New("the envelope has nothing to release")
+	case r.guard != nil && r.Project.Guardrails.Output.Stream:
+		return r.stream(ctx, r.finished)
+	}
+	return r.answer(ctx)
+}
+
+// ended reports whether the event that ends this turn has been stored.
+func (r *release) ended() bool {
+	return r.last.GetOrigin().GetTurn() == r.Env.GetTurn() && r.last.GetStatus().GetState().EndsTurn()
+}
+
+// begun reports whether the last event came from this envelope.
+func (r *release) begun() bool {
+	origin := r.last.GetOrigin()
+	return origin.GetTurn() == r.Env.GetTurn() && origin.GetEntry() >= r.Env.GetEntry()
+}
+
+// publish stores an event. It reports false if it adopted another attempt's events instead.
+func (r *release) publish(ctx context.Context, event *sluicev1.Event) (bool, error) {
+	err := r.bus.Events.Publish(ctx, r.Env, event)
+	if !errors.Is(err, bus.ErrBehind) {
+		if err == nil {
+			r.last = event
+		}
+		return err == nil, err
+	}
+	// Adopting must not be cut short by a cancel: the turn may have ended already.
+	adopted, err := r.bus.Events.Adopt(context.WithoutCancel(ctx), r.Env)
+	if adopted != nil {
+		r.last = adopted
+	}
+	return false, err
+}
+
+// end publishes the event that ends the turn, unless the turn turns out to have ended.
+func (r *release) end(ctx context.Context, build func() *sluicev1.Event) error {
+	for !r.ended() {
+		if _, err := r.publish(ctx, build()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// audit records the findings in line with what the user was told, which another attempt,
+// with another answer from a judge, may have decided.
+func (r *release) audit() {
+	isBlock := func(a *sluicev1.AuditRecord) bool { return a.GetKind() == "block" }
+	if r.ended() {
+		blocked := r.last.GetStatus().GetFailure().GetErrorCode() == sluicev1.CodeGuardrailBlocked
+		if !blocked {
+			r.findings = slices.DeleteFunc(r.findings, isBlock)
+		} else if !slices.ContainsFunc(r.findings, isBlock) && !slices.ContainsFunc(r.Env.GetAudit(), isBlock) {
+			r.findings = append(r.findings, &sluicev1.AuditRecord{Kind: "block", Place: "output"})
+		}
+	}
+	r.Audit(r.findings...)
+}
+
+// prepareClose leaves no unverified content in the envelope but what a pause or an evaluator needs.
+func (r *release) prepareClose() {
+	env := r.Env
+	state := env.GetTask().GetStatus().GetState()
+	env.Outcome = &sluicev1.Outcome{State: state, Refused: env.GetOutcome().GetRefused()}
+	env.History = nil
+	evaluated := state == sluicev1.State_STATE_COMPLETED && r.Project != nil && r.Project.Evaluates()
+	if state.Terminal() && !evaluated {
+		env.Calls, env.Progress = nil, nil
+	}
+}
+
+// evidence returns the children's results, for judge rules that compare an answer with them.
+func (r *release) evidence() []*sluicev1.Part {
+	var parts []*sluicev1.Part
+	for _, call := range slices.Concat(r.Env.GetProgress().GetDone(), r.Env.GetCalls()) {
+		parts = append(parts, call.GetResult().GetParts()...)
+	}
+	return parts
+}

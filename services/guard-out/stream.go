@@ -1,0 +1,163 @@
+package guardout
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice/sluice/guard"
+	"github.com/sluice/sluice/internal/bus"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// A source yields an answer's frames from its start, each time it is called.
+type source func(context.Context) iter.Seq2[*sluicev1.Frame, error]
+
+// errOvertaken means that another attempt has released segments that this one had not.
+var errOvertaken = errors.New("overtaken by another attempt")
+
+func (r *release) draft(ctx context.Context) iter.Seq2[*sluicev1.Frame, error] {
+	return r.bus.Drafts.Read(ctx, r.Env, r.Silence())
+}
+
+// finished presents an answer that is already whole as a draft of one frame.
+func (r *release) finished(context.Context) iter.Seq2[*sluicev1.Frame, error] {
+	return func(yield func(*sluicev1.Frame, error) bool) { yield(&sluicev1.Frame{End: r.Env}, nil) }
+}
+
+// stream releases an answer in segments. Whenever it is overtaken it reads the answer
+// again, and goes on from where the stored events reach.
+func (r *release) stream(ctx context.Context, frames source) error {
+	for {
+		released := 0
+		// After the turn's end nothing is published, and the pass is only for its findings.
+		if r.begun() && !r.ended() {
+			released = int(r.last.GetOrigin().GetDraftOffset())
+		}
+		err := r.pass(ctx, frames(ctx), r.guard.Stream(released, r.evidence()...))
+		if !errors.Is(err, errOvertaken) {
+			if r.ended() {
+				return nil
+			}
+			return err
+		}
+	}
+}
+
+func (r *release) pass(ctx context.Context, frames iter.Seq2[*sluicev1.Frame, error], verifier *guard.Stream) error {
+	defer func() { r.findings = r.guard.Audit(verifier.Verdict()) }()
+	for frame, err := range frames {
+		if err != nil {
+			return err
+		}
+		if frame.GetEnd() != nil {
+			return r.finish(ctx, frame.GetEnd(), verifier)
+		}
+		segments, err := verifier.Write(ctx, frame.GetParts()...)
+		if err := r.send(ctx, segments, verifier, err); err != nil || verifier.Blocked() {
+			return err
+		}
+	}
+	return nil
+}
+
+// send publishes the segments that were verified, and then deals with what stopped the rest.
+func (r *release) send(ctx context.Context, segments []guard.Segment, verifier *guard.Stream, stopped error) error {
+	for _, segment := range segments {
+		if err := r.segment(ctx, segment, nil); err != nil {
+			return err
+		}
+	}
+	if stopped == nil && verifier.Blocked() {
+		return r.block(ctx, verifier.Verdict().Err())
+	}
+	return stopped
+}
+
+// finish releases the rest of the answer. What is held back when a producer fails stays
+// back, since it was never verified with what would have followed.
+func (r *release) finish(ctx context.Context, end *sluicev1.Envelope, verifier *guard.Stream) error {
+	r.takeOver(end)
+	outcome := end.GetOutcome()
+	var rest []*sluicev1.Part
+	status := &sluicev1.Status{State: outcome.GetState()}
+	switch outcome.GetState() {
+	case sluicev1.State_STATE_COMPLETED:
+		var err error
+		if rest, err = r.bus.Blobs.Load(ctx, r.Env.GetTenant(), outcome.GetParts(), false); err != nil {
+			return err
+		}
+	case sluicev1.State_STATE_INPUT_REQUIRED:
+		status.State = sluicev1.State_STATE_WORKING // The question follows by way of hitl.
+	case sluicev1.State_STATE_FAILED, sluicev1.State_STATE_CANCELED:
+		return r.stop(ctx, outcome)
+	default:
+		return errors.New("the draft ended without an outcome")
+	}
+	segments, err := verifier.Write(ctx, rest...)
+	if err == nil && !verifier.Blocked() {
+		var more []guard.Segment
+		more, err = verifier.Close(ctx)
+		segments = append(segments, more...)
+	}
+	if err != nil || verifier.Blocked() {
+		return r.send(ctx, segments, verifier, err)
+	}
+	var final guard.Segment
+	if n := len(segments); n > 0 {
+		segments, final = segments[:n-1], segments[n-1]
+	}
+	if err := r.send(ctx, segments, verifier, nil); err != nil {
+		return err
+	}
+	return r.segment(ctx, final, status)
+}
+
+// takeOver adopts what the producer did after it had handed the turn on.
+func (r *release) takeOver(end *sluicev1.Envelope) {
+	env := r.Env
+	env.Outcome, env.Progress, env.Calls = end.GetOutcome(), end.GetProgress(), end.GetCalls()
+	for _, record := range end.GetAudit() {
+		if !slices.ContainsFunc(env.GetAudit(), func(a *sluicev1.AuditRecord) bool { return sameFinding(a, record) }) {
+			r.Audit(record)
+		}
+	}
+}
+
+func sameFinding(a, b *sluicev1.AuditRecord) bool {
+	return a.GetKind() == b.GetKind() && a.GetPlace() == b.GetPlace() && a.GetRule() == b.GetRule()
+}
+
+// segment publishes one segment. With a status it is the stream's last, and may be empty.
+func (r *release) segment(ctx context.Context, segment guard.Segment, status *sluicev1.Status) error {
+	update := &sluicev1.ArtifactUpdate{StreamId: r.streamID(), SegmentId: 1, LastChunk: status != nil}
+	budget := partsBudget
+	if a := r.Env.GetTask().GetArtifact(); a.GetStreamId() == update.GetStreamId() {
+		if a.GetComplete() {
+			return nil
+		}
+		update.SegmentId, update.Append, budget = a.GetSegmentId()+1, true, budget-proto.Size(a)
+	}
+	if r.ended() {
+		return nil
+	}
+	parts, err := r.bus.Blobs.Offload(ctx, r.Env.GetTenant(), r.Env.GetTaskId(), segment.Parts, bus.InlineFileBytes)
+	if err == nil {
+		update.Parts, err = r.fit(ctx, parts, budget)
+	}
+	if err != nil {
+		return err
+	}
+	reach := uint32(segment.Reach)
+	if r.begun() {
+		reach = max(reach, r.last.GetOrigin().GetDraftOffset())
+	}
+	won, err := r.publish(ctx, &sluicev1.Event{Artifact: update, Status: status, Origin: &sluicev1.Origin{DraftOffset: reach}})
+	if err == nil && !won {
+		return errOvertaken
+	}
+	return err
+}

@@ -1,0 +1,85 @@
+package guardout
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/fault"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// verify returns parts as they may be published. After a block, the turn has ended.
+func (r *release) verify(ctx context.Context, parts []*sluicev1.Part) ([]*sluicev1.Part, error) {
+	if r.guard != nil {
+		loaded, err := r.bus.Blobs.Load(ctx, r.Env.GetTenant(), parts, false)
+		if err != nil {
+			return nil, err
+		}
+		verdict, err := r.guard.CheckParts(ctx, loaded, r.evidence()...)
+		if err != nil {
+			return nil, err
+		}
+		r.findings = r.guard.Audit(verdict)
+		if err := verdict.Err(); err != nil {
+			return nil, r.block(ctx, err)
+		}
+		parts = verdict.Parts
+	}
+	return r.fit(ctx, parts, partsBudget)
+}
+
+func (r *release) fit(ctx context.Context, parts []*sluicev1.Part, budget int) ([]*sluicev1.Part, error) {
+	return r.bus.Blobs.Fit(ctx, r.Env.GetTenant(), r.Env.GetTaskId(), parts, budget)
+}
+
+// streamID is the same for every attempt at one envelope.
+func (r *release) streamID() string {
+	return bus.ID(r.Env.GetTaskId(), r.Env.GetTurn(), strconv.Itoa(int(r.Env.GetEntry())))
+}
+
+func (r *release) block(ctx context.Context, refusal error) error {
+	return r.stop(ctx, bus.Failed(fault.Of(refusal).Failure()))
+}
+
+// answer releases a finished answer whole, in the event that completes the task.
+func (r *release) answer(ctx context.Context) error {
+	parts, err := r.verify(ctx, r.Env.GetOutcome().GetParts())
+	if err != nil {
+		return err
+	}
+	return r.end(ctx, func() *sluicev1.Event {
+		return &sluicev1.Event{
+			Artifact: &sluicev1.ArtifactUpdate{StreamId: r.streamID(), SegmentId: 1, LastChunk: true, Parts: parts},
+			Status:   &sluicev1.Status{State: sluicev1.State_STATE_COMPLETED},
+		}
+	})
+}
+
+// say releases a question or an emission, as a status.
+func (r *release) say(ctx context.Context, state sluicev1.State, parts []*sluicev1.Part) error {
+	parts, err := r.verify(ctx, parts)
+	for err == nil && !r.begun() && !r.ended() {
+		_, err = r.publish(ctx, &sluicev1.Event{Status: &sluicev1.Status{State: state, Parts: parts}})
+	}
+	return err
+}
+
+// stop releases a failure or a cancel. Neither has content to check.
+func (r *release) stop(ctx context.Context, outcome *sluicev1.Outcome) error {
+	return r.end(ctx, func() *sluicev1.Event {
+		task := r.Env.GetTask()
+		event := &sluicev1.Event{Status: &sluicev1.Status{State: outcome.GetState(), Failure: outcome.GetFailure()}}
+		if standing := task.GetStatus(); outcome.GetRefused() && standing.GetState() == sluicev1.State_STATE_INPUT_REQUIRED {
+			// A refused reply leaves the pause standing, and asks again.
+			event.Status.State, event.Status.Parts = standing.GetState(), standing.GetParts()
+		}
+		if a := task.GetArtifact(); a != nil && !a.GetComplete() {
+			// A stream that breaks off is replaced by its approved part, for a client that missed some of it.
+			event.Artifact = &sluicev1.ArtifactUpdate{
+				StreamId: a.GetStreamId(), SegmentId: a.GetSegmentId() + 1, LastChunk: true, Parts: a.GetParts(),
+			}
+		}
+		return event
+	})
+}

@@ -1,0 +1,99 @@
+package memory
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/store"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// checkpointBytes is the size above which a checkpoint is kept as a blob.
+const checkpointBytes = 128 << 10
+
+var closed = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
+	Name: "sluice_turns_total", Help: "Turns that have closed, by the state and error code that they ended in.",
+}, []string{"state", "code"})
+
+// close stores the turn's end and sets going whatever waited for it.
+func (s *Service) close(ctx context.Context, w *bus.Work, st store.Store) (bus.Stage, error) {
+	env, status := w.Env, w.Env.GetTask().GetStatus()
+	c := store.Close{
+		Tenant: env.GetTenant(), Turn: env.GetTurn(), Task: env.GetTask(), EventCursor: env.GetEventCursor(),
+		Audit: env.GetAudit(), ToolCalls: int(env.GetTurnToolCalls()), Now: time.Now(),
+		MaxMessages: math.MaxInt32, MaxBytes: math.MaxInt32,
+	}
+	if w.Project != nil {
+		c.Exchange, c.MaxMessages, c.MaxBytes = exchange(env), w.Project.Limits.MaxMessages, w.Project.Limits.MaxStateBytes
+	}
+	paused := status.GetState() == sluicev1.State_STATE_INPUT_REQUIRED
+	var err error
+	if paused {
+		if c.Checkpoint, err = s.checkpoint(ctx, env); err != nil {
+			return bus.Done, err
+		}
+	}
+	next, err := st.CloseTurn(ctx, c)
+	if err != nil {
+		return bus.Done, bus.Outage(err)
+	}
+	if next != nil {
+		if err := s.bus.Journal.Wake(ctx, next); err != nil {
+			return bus.Done, err
+		}
+	}
+	if paused {
+		// A cancel that came too late for the turn, and too early to find the pause stored.
+		if canceled, err := s.bus.Flags.Canceled(ctx, env); err != nil {
+			return bus.Done, err
+		} else if canceled {
+			return bus.Done, s.cancelPause(ctx, env.GetTenant(), env.GetTask())
+		}
+	}
+	closed.WithLabelValues(status.GetState().String(), status.GetFailure().GetErrorCode()).Inc()
+	if status.GetState() == sluicev1.State_STATE_COMPLETED && w.Project != nil && w.Project.Evaluates() {
+		return bus.Evaluate, nil
+	}
+	return bus.Done, nil
+}
+
+func (s *Service) checkpoint(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.Checkpoint, error) {
+	checkpoint := &sluicev1.Checkpoint{Pause: env.GetPause(), Progress: env.GetProgress(), Calls: env.GetCalls(), LastCall: env.GetLastCall()}
+	if proto.Size(checkpoint) <= checkpointBytes {
+		return checkpoint, nil
+	}
+	blob, err := s.bus.Blobs.Spill(ctx, env.GetTenant(), env.GetTaskId(), checkpoint)
+	return &sluicev1.Checkpoint{Pause: env.GetPause(), Spilled: blob}, err
+}
+
+// exchange returns what the conversation keeps of a turn, or nil.
+func exchange(env *sluicev1.Envelope) *sluicev1.Exchange {
+	if env.GetOutcome().GetRefused() || len(env.GetRequest().GetParts()) == 0 {
+		return nil
+	}
+	task := env.GetTask()
+	e := &sluicev1.Exchange{TaskId: env.GetTaskId(), Turn: env.GetTurn(), Time: task.GetUpdatedAt(), Request: withoutBytes(env.GetRequest().GetParts())}
+	if state := task.GetStatus().GetState(); state == sluicev1.State_STATE_COMPLETED {
+		e.Answer = withoutBytes(task.GetArtifact().GetParts())
+	} else if state == sluicev1.State_STATE_INPUT_REQUIRED {
+		e.Answer = withoutBytes(task.GetStatus().GetParts())
+	}
+	return e
+}
+
+func withoutBytes(parts []*sluicev1.Part) []*sluicev1.Part {
+	parts = slices.Clone(parts)
+	for i, p := range parts {
+		if _, inline := p.GetContent().(*sluicev1.Part_Raw); inline {
+			parts[i] = &sluicev1.Part{Filename: p.GetFilename(), MediaType: p.GetMediaType(), Metadata: p.GetMetadata()}
+		}
+	}
+	return parts
+}

@@ -1,0 +1,43 @@
+// Package memory is the service that arbitrates a task's state. It opens and closes turns,
+// keeps conversations, answers look-ups and removes what has expired.
+package memory
+
+import (
+	"context"
+	"time"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/store"
+)
+
+const storeTimeout = 30 * time.Second
+
+// Service is memory.
+type Service struct {
+	bus *bus.Bus
+	// store returns the store that the current configuration names.
+	store func(context.Context) (store.Store, error)
+}
+
+// New returns the service. Besides its stages it has ServeAPI and Tidy to run.
+func New(b *bus.Bus, store func(context.Context) (store.Store, error)) *Service {
+	return &Service{bus: b, store: store}
+}
+
+// Handlers returns the service's stages.
+func (s *Service) Handlers() map[bus.Stage]bus.Handler {
+	return map[bus.Stage]bus.Handler{bus.Open: s.withStore(s.open), bus.Close: s.withStore(s.close)}
+}
+
+func (s *Service) withStore(handle func(context.Context, *bus.Work, store.Store) (bus.Stage, error)) bus.Handler {
+	return func(ctx context.Context, w *bus.Work) (bus.Stage, error) {
+		st, err := s.store(ctx)
+		if err != nil {
+			return bus.Done, bus.Outage(err)
+		}
+		// A connection that hangs must not hold the entry for ever.
+		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
+		return handle(ctx, w, st)
+	}
+}

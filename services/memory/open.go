@@ -1,0 +1,172 @@
+package memory
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/store"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// closeWait is how soon a message looks again that came between an ending event and its close.
+const closeWait = 5 * time.Millisecond
+
+var ignored = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
+	Name: "sluice_submits_ignored_total", Help: "Submits that left their task as it was.",
+}, []string{"reason"})
+
+var reasons = map[store.Admission]string{
+	store.NotOwner:     "the task is another user's",
+	store.WrongContext: "the task belongs to another conversation",
+	store.Running:      "the task is running",
+	store.Finished:     "the task has ended",
+}
+
+// open alone decides whether a turn may run.
+func (s *Service) open(ctx context.Context, w *bus.Work, st store.Store) (bus.Stage, error) {
+	env := w.Env
+	if env.GetCause() == sluicev1.Envelope_CAUSE_RECORD {
+		return bus.Done, bus.Outage(st.Record(ctx, env.GetAudit()...))
+	}
+	packed, err := s.bus.Journal.Pack(ctx, env)
+	if err != nil {
+		return bus.Done, err
+	}
+	ask := store.Open{Envelope: packed, Now: time.Now(), Take: env.GetOutcome() == nil}
+	if ask.Take {
+		ask.History = w.Project.ReadsHistory()
+		if w.Project.Orchestrator.OnBusy != "reject" {
+			ask.MaxWaiting = store.MaxWaiting
+		}
+	}
+	opened, err := st.OpenTurn(ctx, ask)
+	if err != nil {
+		return bus.Done, bus.Outage(err)
+	}
+	switch opened.Admission {
+	case store.Run:
+	case store.Repeat:
+		return bus.Done, nil
+	case store.Parked:
+		if stays, err := s.park(ctx, w, st, opened.Ahead); stays || err != nil {
+			return bus.Done, err
+		}
+		env.Outcome = &sluicev1.Outcome{State: sluicev1.State_STATE_CANCELED}
+	case store.Busy:
+		if err := s.awaitClose(ctx, st, env.GetTenant(), opened.Ahead[0]); err != nil {
+			return bus.Done, err
+		}
+		env.Outcome = bus.Refused(fault.New(sluicev1.CodeConversationBusy, nil).Failure())
+		env.Request = &sluicev1.Message{MessageId: env.GetRequest().GetMessageId()}
+	default:
+		return bus.Done, s.ignore(ctx, w, st, opened.Admission)
+	}
+	return s.begin(ctx, w, opened)
+}
+
+// begin gives the envelope what the store knows.
+func (s *Service) begin(ctx context.Context, w *bus.Work, opened store.Opened) (bus.Stage, error) {
+	env, record := w.Env, opened.Record
+	env.Task, env.EventCursor, env.ContextId = record.GetTask(), record.GetEventCursor(), record.GetTask().GetContextId()
+	env.History, env.ToolCalls = opened.History, uint32(opened.ToolCalls)
+	env.Deadline = timestamppb.Now()
+	if w.Project != nil {
+		env.Deadline = timestamppb.New(time.Now().Add(w.Project.Orchestrator.TurnTimeout))
+	}
+	checkpoint := record.GetCheckpoint()
+	if blob := checkpoint.GetSpilled(); blob != nil {
+		checkpoint = &sluicev1.Checkpoint{}
+		if err := s.bus.Blobs.Unspill(ctx, env.GetTenant(), blob, checkpoint); err != nil {
+			return bus.Done, err
+		}
+	}
+	env.Pause, env.Progress = checkpoint.GetPause(), checkpoint.GetProgress()
+	env.Calls, env.LastCall = checkpoint.GetCalls(), checkpoint.GetLastCall()
+	switch {
+	case env.GetOutcome() != nil:
+		return bus.Release, nil
+	case env.GetPause() != nil:
+		return bus.Resume, nil
+	}
+	return bus.Route, nil
+}
+
+// park reports whether the turn stays parked, which a canceled one does not. The cancel
+// verb raises its flag and then looks for a parked turn; this looks in the other order,
+// so one of the two sees the other.
+func (s *Service) park(ctx context.Context, w *bus.Work, st store.Store, ahead []string) (bool, error) {
+	env := w.Env
+	if canceled, err := s.bus.Flags.Canceled(ctx, env); canceled || err != nil {
+		return false, err
+	}
+	if w.Project.Orchestrator.OnBusy != "interrupt" {
+		return true, nil
+	}
+	for _, task := range ahead {
+		record, err := st.Task(ctx, env.GetTenant(), task)
+		if err != nil {
+			return false, bus.Outage(err)
+		}
+		// A turn that has ended, in a pause too, is not interrupted.
+		if over, err := s.turnOver(ctx, record); err != nil {
+			return false, err
+		} else if !over {
+			if err := s.cancel(ctx, st, env.GetTenant(), task, env.GetUser()); err != nil {
+				return false, bus.Outage(err)
+			}
+		}
+	}
+	return true, nil
+}
+
+// awaitClose returns a Wait if the user has already been told that a task's turn is over.
+func (s *Service) awaitClose(ctx context.Context, st store.Store, tenant, task string) error {
+	record, err := st.Task(ctx, tenant, task)
+	if errors.Is(err, store.ErrNoTask) {
+		return nil
+	}
+	if err != nil {
+		return bus.Outage(err)
+	}
+	over, err := s.turnOver(ctx, record)
+	if over {
+		return bus.Wait(closeWait)
+	}
+	return err
+}
+
+// turnOver reports whether the task has no turn, or one that lacks only its close.
+func (s *Service) turnOver(ctx context.Context, record *sluicev1.TaskRecord) (bool, error) {
+	if record.GetTurn() == "" {
+		return true, nil
+	}
+	last, err := s.bus.Events.Last(ctx, record.GetTenant(), record.GetTask().GetTaskId())
+	return last.GetOrigin().GetTurn() == record.GetTurn() && last.GetStatus().GetState().EndsTurn(), err
+}
+
+// ignore leaves the task as it is, and only records that the message came.
+func (s *Service) ignore(ctx context.Context, w *bus.Work, st store.Store, why store.Admission) error {
+	env := w.Env
+	if why == store.Running {
+		if err := s.awaitClose(ctx, st, env.GetTenant(), env.GetTaskId()); err != nil {
+			return err
+		}
+	}
+	if env.GetCause() != sluicev1.Envelope_CAUSE_MESSAGE {
+		return nil
+	}
+	w.Audit(&sluicev1.AuditRecord{Kind: "refusal", Place: string(bus.Open), Reason: reasons[why]})
+	if err := st.Record(ctx, env.GetAudit()...); err != nil {
+		return bus.Outage(err)
+	}
+	ignored.WithLabelValues(reasons[why]).Inc()
+	w.Log.Info("a message was ignored", "reason", reasons[why])
+	return nil
+}

@@ -1,0 +1,149 @@
+package memory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/store"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+const (
+	sweepBatch   = 1000
+	choreTimeout = time.Minute
+	// uploadLife is how long an upload may wait for its submit.
+	uploadLife = 24 * time.Hour
+)
+
+// A chore is safe to run on every replica at once.
+type chore struct {
+	name string
+	// period returns the time until the next run.
+	period func(*config.Project) time.Duration
+	do     func(context.Context, *config.Project) error
+}
+
+// Tidy enforces retention and fails stranded turns, until the context ends.
+func (s *Service) Tidy(ctx context.Context) {
+	var chores sync.WaitGroup
+	for _, c := range []chore{
+		{"trim", func(p *config.Project) time.Duration { return quarter(2*time.Second, p.Retention.JournalKeep) }, s.trim},
+		{"sweep", func(p *config.Project) time.Duration { return quarter(30*time.Second, p.Orchestrator.TurnTimeout) }, s.sweep},
+		{"expire", func(p *config.Project) time.Duration {
+			return quarter(time.Minute, p.Retention.Tasks, p.Retention.Conversations, p.Retention.Audit)
+		}, s.expire},
+		{"collect", func(p *config.Project) time.Duration { return quarter(time.Hour, p.Retention.Tasks) }, s.collect},
+	} {
+		chores.Go(func() { s.repeat(ctx, c) })
+	}
+	chores.Wait()
+}
+
+// quarter returns a quarter of the shortest lifetime, and at most limit. Zero is for ever.
+func quarter(limit time.Duration, lifetimes ...time.Duration) time.Duration {
+	for _, l := range lifetimes {
+		if l > 0 {
+			limit = min(limit, l/4)
+		}
+	}
+	return max(limit, 50*time.Millisecond)
+}
+
+func (s *Service) repeat(ctx context.Context, c chore) {
+	// Waking at least once a second picks up a shorter period from a new configuration.
+	for ran, wait := time.Now(), time.Duration(0); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		wait = time.Second
+		project, err := s.bus.Bundles.Current(ctx)
+		if err == nil {
+			if wait = min(wait, c.period(project)); time.Since(ran) >= c.period(project) {
+				bounded, cancel := context.WithTimeout(ctx, choreTimeout)
+				err, ran = c.do(bounded, project), time.Now()
+				cancel()
+			}
+		}
+		if err != nil && ctx.Err() == nil {
+			s.bus.Log.Warn("tidying failed", "chore", c.name, "error", err)
+		}
+	}
+}
+
+func (s *Service) trim(ctx context.Context, p *config.Project) error {
+	return s.bus.Journal.Trim(ctx, p.Retention.JournalKeep)
+}
+
+// sweep fails each turn that has outlived its deadline with nothing left to run it.
+func (s *Service) sweep(ctx context.Context, p *config.Project) error {
+	st, err := s.store(ctx)
+	if err != nil {
+		return err
+	}
+	records, err := st.Overdue(ctx, time.Now().Add(-p.Orchestrator.TurnTimeout), sweepBatch)
+	for _, record := range records {
+		task := record.GetTask()
+		rescued, failed := s.bus.Journal.Rescue(ctx, &sluicev1.Envelope{
+			Tenant: record.GetTenant(), TaskId: task.GetTaskId(), Turn: record.GetTurn(), ConfigDigest: p.Digest,
+			User: task.GetUser(), ContextId: task.GetContextId(), Task: task, EventCursor: record.GetEventCursor(),
+			Outcome: bus.Failed(fault.New(sluicev1.CodeUpstreamTimeout, nil).Failure()),
+		}, func() (bool, error) {
+			now, err := st.Task(ctx, record.GetTenant(), task.GetTaskId())
+			return now.GetTurn() == record.GetTurn(), err
+		})
+		if rescued {
+			s.bus.Log.Warn("failing a stranded turn", "tenant", record.GetTenant(), "task", task.GetTaskId())
+		}
+		err = errors.Join(err, failed)
+	}
+	return err
+}
+
+func (s *Service) expire(ctx context.Context, p *config.Project) error {
+	st, err := s.store(ctx)
+	if err != nil {
+		return err
+	}
+	cutoff := func(keep time.Duration) time.Time {
+		if keep == 0 {
+			return time.Time{}
+		}
+		return time.Now().Add(-keep)
+	}
+	keep := p.Retention
+	return st.Expire(ctx, store.Cutoffs{Tasks: cutoff(keep.Tasks), Conversations: cutoff(keep.Conversations), Audit: cutoff(keep.Audit)})
+}
+
+// collect deletes the blobs of tasks that have expired or were never submitted.
+func (s *Service) collect(ctx context.Context, p *config.Project) error {
+	st, err := s.store(ctx)
+	if err != nil {
+		return err
+	}
+	// A task has blobs before it has a record, for as long as it waits to be opened.
+	before := time.Now().Add(-min(uploadLife, cmp.Or(p.Retention.Tasks, uploadLife)))
+	backlogs, err := s.bus.Backlogs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, b := range backlogs {
+		if (b.Stage == bus.Inbox || b.Stage == bus.Open) && !b.Oldest.IsZero() && b.Oldest.Add(-time.Hour).Before(before) {
+			before = b.Oldest.Add(-time.Hour)
+		}
+	}
+	return s.bus.Blobs.Collect(ctx, before, func(tenant, task string) (bool, error) {
+		_, err := st.Task(ctx, tenant, task)
+		if errors.Is(err, store.ErrNoTask) {
+			return false, nil
+		}
+		return true, err
+	})
+}
