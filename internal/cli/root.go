@@ -36,6 +36,9 @@ func newRoot() *cobra.Command {
 		root.Version = info.Main.Version
 	}
 	root.AddCommand(
+		newCheckCommand(),
+		newTestCommand(),
+		newRouteCommand(),
 	// One constructor a line.
 	)
 	return root
