@@ -19,7 +19,7 @@ type Schema struct {
 
 // Compile reads a JSON Schema. It must stand alone: no file or URL is ever fetched for it.
 func Compile(source []byte) (*Schema, error) {
-	const name = "urn:sluice:schema"
+	const name = "sluice:///schema.json"
 	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
 	if err != nil {
 		return nil, err
