@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
@@ -26,6 +27,9 @@ const (
 	cancelTime  = 2 * time.Second
 	// A task is polled at a fifth of its age, within these bounds.
 	fastestPoll, slowestPoll = 2 * time.Millisecond, time.Second
+	// maxStreamedBytes is the largest message whose answer is asked for as a stream. A
+	// stream's first event may repeat the message, and the SDK reads no event over 10 MB.
+	maxStreamedBytes = 4 << 20
 )
 
 // exchange is a call to an A2A child.
@@ -84,7 +88,7 @@ func (x *exchange) run(ctx context.Context, e *endpoint) error {
 	}
 	if !x.delivered {
 		// A stream that broke after naming its task is no failure yet.
-		if err := x.send(ctx, e); err != nil && (!x.delivered || x.stopped != nil) {
+		if err := x.send(ctx, e); err != nil && (!x.delivered || x.stopped != nil || ctx.Err() != nil) {
 			return err
 		}
 	}
@@ -141,10 +145,11 @@ func (x *exchange) send(ctx context.Context, e *endpoint) error {
 		return err
 	}
 	message.TaskID = a2a.TaskID(x.TaskID)
+	streams := e.streams && proto.Size(x.Message) <= maxStreamedBytes
 	// A blocking send would keep the task's id from us until the end, and with it any way
 	// to cancel the task or to find it again.
 	req := &a2a.SendMessageRequest{Message: message, Config: &a2a.SendMessageConfig{
-		ReturnImmediately: !e.streams && !x.Reply, HistoryLength: new(0),
+		ReturnImmediately: !streams && !x.Reply, HistoryLength: new(0),
 	}}
 	if ctx.Err() != nil {
 		return fault.Transport(ctx.Err())
@@ -152,15 +157,18 @@ func (x *exchange) send(ctx context.Context, e *endpoint) error {
 	open, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer hangUp()
 	defer context.AfterFunc(ctx, func() {
-		if x.named.Load() {
+		if x.named.Load() || errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			hangUp()
 		} else {
 			time.AfterFunc(namingGrace, hangUp)
 		}
 	})()
-	// For a child that does not stream, the SDK yields the one result.
+	events := e.SendStreamingMessage(x.sending(open), req)
+	if !streams {
+		events = func(yield func(a2a.Event, error) bool) { yield(e.SendMessage(x.sending(open), req)) }
+	}
 	var repeated *a2a.Task
-	for event, err := range e.SendStreamingMessage(x.sending(open), req) {
+	for event, err := range events {
 		if err != nil {
 			return sortA2A(err)
 		}
@@ -172,14 +180,17 @@ func (x *exchange) send(ctx context.Context, e *endpoint) error {
 		if err := x.apply(event); err != nil {
 			return err
 		}
-		if x.settled() || ctx.Err() != nil {
+		if ctx.Err() != nil {
+			return fault.Transport(ctx.Err())
+		}
+		if x.settled() {
 			break
 		}
 	}
 	switch {
 	case x.delivered:
 		return nil
-	case repeated != nil && !e.streams:
+	case repeated != nil && !streams:
 		return x.apply(repeated)
 	case repeated != nil:
 		x.delivered = true

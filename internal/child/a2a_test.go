@@ -14,6 +14,7 @@ import (
 	"sync"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/tidwall/gjson"
@@ -323,6 +324,22 @@ func TestCancelReachesTheChild(t *testing.T) {
 func TestTimeout(t *testing.T) {
 	agent := agenttest.Start(t, agenttest.After(nil, nil), agenttest.Streaming)
 	deskAt(t, agent.URL, `timeout = "50ms"`).fails(say("go"), sluicev1.CodeUpstreamTimeout)
+}
+
+func TestALateAnswerIsATimeout(t *testing.T) {
+	agent := agenttest.Start(t, func(c *agenttest.Call) {
+		time.Sleep(300 * time.Millisecond)
+		c.Reply(agenttest.Text("late"))
+	})
+	deskAt(t, agent.URL, `timeout = "100ms"`).fails(say("go"), sluicev1.CodeUpstreamTimeout)
+}
+
+func TestAFileLargerThanAStreamsEvent(t *testing.T) {
+	file := bytes.Repeat([]byte{1}, 8<<20)
+	result := deskAt(t, agenttest.Start(t, agenttest.Echo, agenttest.Streaming).URL, `timeout = "5m"`).ask(request("1", sluicev1.FilePart("f", "", file)))
+	if !bytes.Equal(result.Parts[0].GetRaw(), file) {
+		t.Error("the file did not come back")
+	}
 }
 
 func TestHTTPFailures(t *testing.T) {

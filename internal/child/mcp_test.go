@@ -89,6 +89,18 @@ func TestToolIsToldWhoAsks(t *testing.T) {
 	}
 }
 
+func TestCallsShareOneSession(t *testing.T) {
+	server := agenttest.StartMCP(t, tools...)
+	d := toolbox(t, fmt.Sprintf("url = %q", server.URL), "echo", "words", "missing")
+	for _, tool := range []string{"echo", "missing", "words"} {
+		d.ask(use(tool, `{}`))
+	}
+	first, last := server.Calls()[0].Header.Get("Mcp-Session-Id"), server.Calls()[1].Header.Get("Mcp-Session-Id")
+	if first == "" || first != last {
+		t.Errorf("sessions %q and %q", first, last)
+	}
+}
+
 func TestStdioServerGetsOnlyItsOwnSecretAndIsRestarted(t *testing.T) {
 	t.Setenv("TEST_MCP_TOKEN", "mine")
 	t.Setenv("TEST_OTHER_SECRET", "not mine")
