@@ -2,7 +2,6 @@ package model
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"io"
 	"maps"
@@ -15,17 +14,17 @@ import (
 )
 
 // fields returns what is added to the library's request body. Later sources win: the
-// model's provider_extra, the settings, the switch for reasoning, the request's Extra.
+// model's provider_extra, the settings, the switch for reasoning.
 func (c *Client) fields(req Request) map[string]any {
 	flavor := req.Flavor
 	if flavor == "" || flavor == "auto" {
 		flavor = flavorOf(c.baseURL)
 	}
 	fields := merge(nil, c.model.ProviderExtra)
-	if temperature := cmp.Or(req.Temperature, c.model.Temperature); temperature != nil {
+	if temperature := c.model.Temperature; temperature != nil {
 		fields["temperature"] = *temperature
 	}
-	if tokens := cmp.Or(req.MaxTokens, c.model.MaxTokens); tokens > 0 {
+	if tokens := c.model.MaxTokens; tokens > 0 {
 		if flavor == "openai" {
 			// Its reasoning models refuse the older name, which other servers still need.
 			fields["max_completion_tokens"] = tokens
@@ -40,7 +39,7 @@ func (c *Client) fields(req Request) map[string]any {
 		}
 		fields = merge(fields, noReasoning(flavor, c.model.Model))
 	}
-	return merge(fields, req.Extra)
+	return fields
 }
 
 // flavorOf tells the provider by its address. Any other is taken to be self-hosted.

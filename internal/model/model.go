@@ -22,7 +22,7 @@ import (
 // maxReplyBytes bounds a reply on the wire, where a streamed token takes some 300 bytes.
 const maxReplyBytes = 32 << 20
 
-// Request is one question to a model. Its zero fields leave the model's own settings.
+// Request is one question to a model.
 type Request struct {
 	// System holds the instructions. User holds all else, with untrusted text inside Data.
 	System, User string
@@ -30,11 +30,7 @@ type Request struct {
 	Schema json.RawMessage
 	// Strict has OpenAI enforce Schema, which must then require every property and allow
 	// no others.
-	Strict      bool
-	Temperature *float64
-	MaxTokens   int
-	// Extra is merged into the request body, over the model's provider_extra.
-	Extra map[string]any
+	Strict bool
 	// NoReasoning asks for an answer without thinking first, in the way that the provider
 	// named by Flavor understands. An empty Flavor is "auto".
 	NoReasoning bool
@@ -46,15 +42,6 @@ type Client struct {
 	model   *config.Model
 	baseURL string
 	http    *http.Client
-}
-
-// For returns a client for the project's model with this id.
-func For(project *config.Project, id string) (*Client, error) {
-	m, ok := project.Models[id]
-	if !ok {
-		return nil, fault.New(sluicev1.CodeInternalError, fmt.Errorf("no model %q", id))
-	}
-	return New(m)
 }
 
 // New returns a client for a model. It is cheap: all clients share their connections.

@@ -33,19 +33,19 @@ func TestRequestCarriesTheSettings(t *testing.T) {
 	t.Setenv("TEST_MODEL_URL", server.URL+"/")
 	t.Setenv("TEST_MODEL_KEY", "key-1")
 	c := client(t, config.Model{
-		BaseURL: "${TEST_MODEL_URL}", Model: "small", APIKeyEnv: "TEST_MODEL_KEY", Temperature: new(0.9), MaxTokens: 7,
-		ProviderExtra: map[string]any{"top_k": 3, "reasoning_effort": "high", "chat_template_kwargs": map[string]any{"style": "short"}},
+		BaseURL: "${TEST_MODEL_URL}", Model: "small", APIKeyEnv: "TEST_MODEL_KEY", Temperature: new(0.0), MaxTokens: 7,
+		ProviderExtra: map[string]any{"top_k": 3, "messages": "replaced", "reasoning_effort": "high", "chat_template_kwargs": map[string]any{"style": "short"}},
 	})
 	got, err := c.Complete(t.Context(), Request{
 		System: "rules", User: "question", Schema: json.RawMessage(`{"type":"object","properties":{"z":{},"a":{}}}`),
-		Temperature: new(0.0), NoReasoning: true, Extra: map[string]any{"seed": 5, "messages": "replaced"},
+		NoReasoning: true,
 	})
 	if err != nil || got != "안녕" {
 		t.Fatalf("got %q, %v", got, err)
 	}
 	req := server.Requests()[0]
 	for path, want := range map[string]string{
-		"model": `"small"`, "temperature": "0", "max_tokens": "7", "top_k": "3", "seed": "5", "reasoning_effort": "",
+		"model": `"small"`, "temperature": "0", "max_tokens": "7", "top_k": "3", "reasoning_effort": "",
 		"chat_template_kwargs":               `{"enable_thinking":false,"style":"short"}`,
 		"response_format.json_schema.schema": `{"type":"object","properties":{"z":{},"a":{}}}`,
 		"messages.#.content":                 `["rules","question"]`,
@@ -60,7 +60,7 @@ func TestRequestCarriesTheSettings(t *testing.T) {
 	if _, err := c.Complete(t.Context(), Request{User: "again"}); err != nil {
 		t.Fatal(err)
 	}
-	if got := server.Requests()[1].Body.Get("[temperature,chat_template_kwargs]").Raw; got != `[0.9,{"style":"short"}]` {
+	if got := server.Requests()[1].Body.Get("[reasoning_effort,chat_template_kwargs]").Raw; got != `["high",{"style":"short"}]` {
 		t.Errorf("one request's overrides reached the next: %s", got)
 	}
 }
@@ -76,7 +76,7 @@ func TestNoReasoningByProvider(t *testing.T) {
 		{"https://openrouter.ai/api/v1", "", "m", `{"max_tokens":9,"reasoning":{"enabled":false}}`},
 		{"http://127.0.0.1:4000/v1", "anthropic", "m", `{"max_tokens":9,"thinking":{"type":"disabled"}}`},
 	} {
-		fields := client(t, config.Model{BaseURL: c.url, Model: c.model}).fields(Request{NoReasoning: true, Flavor: c.flavor, MaxTokens: 9})
+		fields := client(t, config.Model{BaseURL: c.url, Model: c.model, MaxTokens: 9}).fields(Request{NoReasoning: true, Flavor: c.flavor})
 		if got, _ := json.Marshal(fields); string(got) != c.want {
 			t.Errorf("%s, %q, %s: got %s, want %s", c.url, c.flavor, c.model, got, c.want)
 		}
