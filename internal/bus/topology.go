@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,6 +22,7 @@ const (
 	defaultJournalBytes = 1 << 30
 	neededPayload       = 1 << 20
 	orchestratorKey     = "sluice.orchestrator"
+	budgetKey           = "sluice.budget_bytes"
 )
 
 // Layout sizes a mesh's streams. A zero field keeps what an existing mesh has, and
@@ -28,7 +30,8 @@ const (
 type Layout struct {
 	// Replicas defaults to 1.
 	Replicas int
-	// JournalBytes defaults to 1 GiB. The inbox gets a quarter of it.
+	// JournalBytes is the journal's budget, at which admission stops. It defaults to 1 GiB.
+	// The inbox holds a quarter as much.
 	JournalBytes int64
 	// AckWait is how long a silent worker keeps an entry; it defaults to 10 seconds.
 	AckWait time.Duration
@@ -108,7 +111,7 @@ func (n names) fill(ctx context.Context, js jetstream.JetStream, l Layout) (Layo
 	journal, err := js.Stream(ctx, n.of("journal"))
 	if err == nil {
 		cfg := journal.CachedInfo().Config
-		l.Replicas, l.JournalBytes = cmp.Or(l.Replicas, cfg.Replicas), cmp.Or(l.JournalBytes, cfg.MaxBytes)
+		l.Replicas, l.JournalBytes = cmp.Or(l.Replicas, cfg.Replicas), cmp.Or(l.JournalBytes, budget(cfg))
 		if open, err := journal.Consumer(ctx, string(Open)); err == nil {
 			l.AckWait = cmp.Or(l.AckWait, open.CachedInfo().Config.AckWait)
 		}
@@ -121,15 +124,21 @@ func (n names) fill(ctx context.Context, js jetstream.JetStream, l Layout) (Layo
 	}, nil
 }
 
+func budget(journal jetstream.StreamConfig) int64 {
+	bytes, _ := strconv.ParseInt(journal.Metadata[budgetKey], 10, 64)
+	return cmp.Or(bytes, defaultJournalBytes)
+}
+
 // streams leaves direct gets off everywhere: a lagging follower may answer those.
 func (n names) streams(l Layout, keep Lifetimes) []jetstream.StreamConfig {
 	orch := string(n)
 	return []jetstream.StreamConfig{
 		{
 			// No MaxAge, which could eat a waiting task: Journal.Trim removes what is done.
+			// No MaxBytes either: an entry is done only once its successor is stored, so a
+			// journal that refused appends could never be trimmed again.
 			Name: n.of("journal"), Subjects: []string{n.subject("journal.*.*.*.*")},
-			MaxBytes: l.JournalBytes, Discard: jetstream.DiscardNew,
-			Metadata: map[string]string{orchestratorKey: orch},
+			Metadata: map[string]string{orchestratorKey: orch, budgetKey: strconv.FormatInt(l.JournalBytes, 10)},
 		},
 		{
 			Name: n.of("events"), Subjects: []string{subjects.Event(orch, "*", "*")},

@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Fullness returns the share of the journal's limit that is in use, from 0 to 1.
+// Fullness returns the share of the journal's budget that is in use. It can exceed 1.
 func (j *Journal) Fullness(ctx context.Context) (float64, error) {
 	ctx, cancel := bounded(ctx)
 	defer cancel()
@@ -19,11 +19,11 @@ func (j *Journal) Fullness(ctx context.Context) (float64, error) {
 }
 
 func fullness(info *jetstream.StreamInfo) float64 {
-	return max(0, float64(info.State.Bytes)/float64(info.Config.MaxBytes))
+	return float64(info.State.Bytes) / float64(budget(info.Config))
 }
 
 // crowded is the fullness above which finished work goes early, so that the journal's
-// size limits the backlog and not the throughput.
+// budget limits the backlog and not the throughput.
 const crowded = 0.5
 
 // Trim removes the prefix of the journal that every stage has acknowledged and that is

@@ -9,17 +9,17 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 )
 
-// The rest of the journal is kept for the turns that have been admitted.
+// Only admission keeps the journal to its budget: a turn that is in always gets its room.
 const (
 	// refuseAt is the journal's fullness from which submits are refused.
-	refuseAt = 0.7
+	refuseAt = 1.0
 	// stopAt is that from which they stay in the inbox, since a refusal takes room too.
-	stopAt = 0.85
+	stopAt = 1.5
 
 	measureEvery = 100 * time.Millisecond
 )
 
-var errJournalFull = errors.New("the journal is nearly full")
+var errJournalFull = errors.New("the journal has used its budget")
 
 type admission struct {
 	journal *bus.Journal

@@ -118,9 +118,9 @@ func TestJSONAsPeopleSendIt(t *testing.T) {
 	}
 }
 
-func TestAdmissionStopsBeforeTheJournalIsFull(t *testing.T) {
+func TestAdmissionStopsAtTheJournalsBudget(t *testing.T) {
 	desk := agenttest.Start(t, agenttest.Say("done"))
-	m := meshtest.Start(t, meshtest.Desk(desk.URL, ""), meshtest.Options{JournalBytes: 4 << 20, Without: []string{"router"}})
+	m := meshtest.Start(t, meshtest.Desk(desk.URL, ""), meshtest.Options{JournalBytes: 2 << 20, Without: []string{"router"}})
 	// With no router, nothing after the first admitted turn can be trimmed.
 	var admitted []*sluicev1.Submit
 	for refused := false; !refused; {

@@ -75,7 +75,7 @@ func Start(t testing.TB, files Files, options ...Options) *Mesh {
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log("the mesh's log:\n" + m.Log())
+			t.Logf("the mesh's log:\n%.4000s", m.Log())
 		}
 	})
 	if m.NATS = m.options.NATS; m.NATS == nil {
