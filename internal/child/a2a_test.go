@@ -87,7 +87,12 @@ func (d desk) ask(req child.Request) *sluicev1.Result {
 	return result
 }
 
-func (d desk) fails(req child.Request, code string) error {
+func (d desk) fails(req child.Request, code string) {
+	d.t.Helper()
+	_ = d.failure(req, code)
+}
+
+func (d desk) failure(req child.Request, code string) error {
 	d.t.Helper()
 	result, err := d.Ask(d.t.Context(), d.project, req)
 	if err == nil || fault.Of(err).Code != code {
@@ -296,7 +301,7 @@ func TestAKnownTaskIsFollowedAndALostOneStartedAgain(t *testing.T) {
 		}
 
 		again.TaskID, again.AtMostOnce = "forgotten", true
-		if err := d.fails(again, sluicev1.CodeUpstreamUnavailable); errors.Is(err, child.ErrNotSent) {
+		if err := d.failure(again, sluicev1.CodeUpstreamUnavailable); errors.Is(err, child.ErrNotSent) {
 			t.Error("a lost task counts as not sent")
 		}
 		again.AtMostOnce = false
@@ -380,7 +385,7 @@ func TestNotSentIsToldFromUnknown(t *testing.T) {
 	req.AtMostOnce = true
 
 	agent := agenttest.Start(t, agenttest.Say("hi"), agenttest.FailFirst(1, 503))
-	if err := deskAt(t, agent.URL).fails(req, sluicev1.CodeUpstreamUnavailable); errors.Is(err, child.ErrNotSent) || len(agent.Calls()) > 0 {
+	if err := deskAt(t, agent.URL).failure(req, sluicev1.CodeUpstreamUnavailable); errors.Is(err, child.ErrNotSent) || len(agent.Calls()) > 0 {
 		t.Errorf("after a 503: %v, and %d further sends", err, len(agent.Calls()))
 	}
 
@@ -392,7 +397,7 @@ func TestNotSentIsToldFromUnknown(t *testing.T) {
 		t.Fatal(err)
 	}
 	down.Close()
-	if err := d.fails(req, sluicev1.CodeUpstreamUnavailable); !errors.Is(err, child.ErrNotSent) {
+	if err := d.failure(req, sluicev1.CodeUpstreamUnavailable); !errors.Is(err, child.ErrNotSent) {
 		t.Errorf("after a refused connection: %v", err)
 	}
 }
@@ -406,7 +411,7 @@ func TestBadReplies(t *testing.T) {
 		}))
 	}
 	for _, body := range []string{``, `<html>`, `{"result":{"personal":"010-1234-5678"}}`, `{"result":{"task":{}}}`, `{"result":null}`} {
-		if err := answering(strings.NewReader(body)).fails(say("go"), sluicev1.CodeChildFailed); strings.Contains(err.Error(), "personal") {
+		if err := answering(strings.NewReader(body)).failure(say("go"), sluicev1.CodeChildFailed); strings.Contains(err.Error(), "personal") {
 			t.Errorf("the error quotes the reply: %v", err)
 		}
 	}

@@ -107,7 +107,7 @@ func TestStdioServerGetsOnlyItsOwnSecretAndIsRestarted(t *testing.T) {
 	d := toolbox(t, overStdio+"\ntoken_env = \"TEST_MCP_TOKEN\"", "env", "exit")
 	crash := use("exit", `{}`)
 	crash.AtMostOnce = true
-	if err := d.fails(crash, sluicev1.CodeUpstreamUnavailable); errors.Is(err, child.ErrNotSent) {
+	if err := d.failure(crash, sluicev1.CodeUpstreamUnavailable); errors.Is(err, child.ErrNotSent) {
 		t.Errorf("a call that ran counts as not sent: %v", err)
 	}
 	expect(t, d.ask(use("env", `{}`)), "COMPLETED|mine,")
@@ -128,7 +128,7 @@ func TestHTTPServerFailures(t *testing.T) {
 		current.Store(new(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })))
 		req := use("words", `{}`)
 		req.AtMostOnce = true
-		if err := d.fails(req, code); errors.Is(err, child.ErrNotSent) {
+		if err := d.failure(req, code); errors.Is(err, child.ErrNotSent) {
 			t.Errorf("a call that was answered %d counts as not sent", status)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"regexp"
@@ -92,7 +93,7 @@ func (b *markedBody) Read(p []byte) (int, error) {
 	if len(b.line) == 0 && b.err == nil {
 		b.line, b.err = b.lines.ReadBytes('\n')
 		switch {
-		case b.err != nil && b.err != io.EOF:
+		case b.err != nil && !errors.Is(b.err, io.EOF):
 			// Half a line would be reported as bad JSON, and hide why the reply broke off.
 			b.line = nil
 		case !bytes.HasPrefix(b.line, []byte("id:")):

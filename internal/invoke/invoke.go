@@ -78,6 +78,7 @@ func (i *invocation) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	req.AtMostOnce = agent.SideEffecting
 	input, inputErr := guards.ToolInput(project, req.Alias)
 	output, outputErr := guards.ToolOutput(project, req.Alias)
 	if err := errors.Join(inputErr, outputErr); err != nil {

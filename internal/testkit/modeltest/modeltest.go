@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -120,9 +121,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 	}
-	for key, values := range reply.Header {
-		w.Header()[key] = values
-	}
+	maps.Copy(w.Header(), reply.Header)
 	w.Header().Set("Content-Type", "application/json")
 	switch {
 	case reply.Status != 0:
