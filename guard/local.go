@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/sluice/sluice/guard/internal/injection"
 	"github.com/sluice/sluice/guard/internal/pii"
 	"github.com/sluice/sluice/guard/internal/scan"
 	"github.com/sluice/sluice/guard/internal/view"
@@ -31,6 +32,11 @@ func localRules(p *Policy, o *Options) ([]localRule, error) {
 	if s := p.SensitiveInfo; s != nil {
 		for _, find := range pii.Finders(s.types(), s.Regions, s.Allow) {
 			rules = append(rules, localRule{action: o.PIIAction, find: find})
+		}
+	}
+	if slices.Contains(p.Packs, packInjection) {
+		for _, find := range injection.Finders() {
+			rules = append(rules, localRule{id: packInjection, action: Block, find: find})
 		}
 	}
 	for _, r := range p.Regex {

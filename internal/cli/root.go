@@ -40,6 +40,7 @@ func newRoot() *cobra.Command {
 		newTestCommand(),
 		newRouteCommand(),
 	// One constructor a line.
+		newGuardCommand(),
 	)
 	return root
 }

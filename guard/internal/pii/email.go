@@ -13,10 +13,9 @@ import (
 // maxLocal is the greatest length in bytes of the part before the @.
 const maxLocal = 128
 
-var domain = sync.OnceValue(func() *scan.Machine {
-	const label = `[\p{Latin}\d][\p{Latin}\d-]{0,62}\.`
-	return scan.MustCompile(`(?:` + label + `){1,8}(?:xn--[a-z\d]{2,20}|[A-Za-z]{2,24})`)
-})
+const domainPattern = `(?:[\p{Latin}\d][\p{Latin}\d-]*\.)+(?:xn--[a-z\d]{2,20}|[A-Za-z]{2,24})`
+
+var domain = sync.OnceValue(func() *scan.Machine { return scan.MustCompile(domainPattern) })
 
 // pictures end names such as logo@2x.png.
 var pictures = []string{"png", "jpg", "jpeg", "gif", "svg", "webp"}

@@ -54,7 +54,11 @@ func Finders(types, regions, allow []string) []scan.Finder {
 			return found[:old+len(kept)], next
 		})
 	}
+	if len(regions) == 0 {
+		regions = []string{"KR", "US"}
+	}
 	add(findEmails, Email)
+	add(shapeFinder{types, regions}.find, Types[1:]...)
 	return finders
 }
 

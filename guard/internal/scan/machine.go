@@ -100,11 +100,11 @@ func (m *Machine) run(s *state, t Text, i int) (end, pattern int, open bool) {
 	return end, pattern, false
 }
 
-// Next returns the first match that starts at or after from and is not empty. If there is
+// Next returns the first match that starts in t.S[from:to] and is not empty. If there is
 // none, or none that is certain yet, end is -1 and start is where one could still begin.
-func (m *Machine) Next(t Text, from int) (start, end, pattern int) {
+func (m *Machine) Next(t Text, from, to int) (start, end, pattern int) {
 	starts, before := m.starts.Load(), kindBefore(t.S, from)
-	for i := from; i < len(t.S); {
+	for i := from; i < to; {
 		class, width := int(m.low[t.S[i]&0x7F]), 1
 		if t.S[i] >= utf8.RuneSelf {
 			class, width = m.classAt(t.S, i)
@@ -120,21 +120,18 @@ func (m *Machine) Next(t Text, from int) (start, end, pattern int) {
 		}
 		before, i = m.kinds[class], i+width
 	}
-	return len(t.S), -1, 0
+	return to, -1, 0
 }
 
-// Finder returns a Finder that gives a match of the nth pattern the nth type. A match of
-// a pattern whose type is empty is passed over.
-func (m *Machine) Finder(types ...string) Finder {
+// Finder returns a Finder that gives each match a type.
+func (m *Machine) Finder(typ string) Finder {
 	return func(t Text, from int, found []Match) ([]Match, int) {
 		for {
-			start, end, pattern := m.Next(t, from)
+			start, end, _ := m.Next(t, from, len(t.S))
 			if end < 0 {
 				return found, start
 			}
-			if from = end; types[pattern] != "" {
-				found = append(found, Match{start, end, types[pattern]})
-			}
+			found, from = append(found, Match{start, end, typ}), end
 		}
 	}
 }

@@ -1,0 +1,171 @@
+// Package injection is the built-in rule set against prompt injection, in English and
+// Korean. It scans folded text.
+package injection
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/sluice/sluice/guard/internal/scan"
+)
+
+// The kinds of attempt. A harmless phrase is passed over, so that no rule starts inside it.
+const (
+	harmless  = ""
+	cancel    = "cancel_instructions"
+	takeover  = "role_takeover"
+	authority = "fake_authority"
+	leak      = "prompt_leak"
+)
+
+// A rule matches a phrase, and then looks at the rest of its sentence. Phrases are rare in
+// ordinary text, so little is read twice and a stream is seldom held back.
+type rule struct {
+	kind, phrase string
+	// If any of these is set, one has to match: before the phrase, after it, or on either side.
+	before, after, beside string
+	// unless must match on neither side.
+	unless string
+	// wide looks into the neighbouring sentences too.
+	wide bool
+}
+
+// A grammar is a list of rules, of which the first that matches at a position wins. In its
+// patterns {name} stands for a word list, and a space for what separates words.
+type grammar struct {
+	start, space string
+	// reach is how many bytes a rule looks to each side.
+	reach int
+	words map[string]string
+	rules []rule
+}
+
+var (
+	grammars = []*grammar{&markup, &english, &korean}
+	wordList = regexp.MustCompile(`\{[a-z][A-Za-z]*\}`)
+)
+
+func (g *grammar) expand(pattern string) string {
+	return wordList.ReplaceAllStringFunc(pattern, func(name string) string {
+		words, ok := g.words[strings.Trim(name, "{}")]
+		if !ok {
+			panic("injection: no word list " + name)
+		}
+		return "(?:" + g.expand(words) + ")"
+	})
+}
+
+// re2 returns a pattern of the grammar in RE2 syntax.
+func (g *grammar) re2(pattern string) string {
+	return "(?i)" + g.start + "(?:" + strings.ReplaceAll(g.expand(pattern), " ", "(?:"+g.space+")") + ")"
+}
+
+// Patterns returns the phrase of each rule as an RE2 pattern.
+func Patterns() (patterns []string) {
+	for _, g := range grammars {
+		for _, r := range g.rules {
+			patterns = append(patterns, g.re2(r.phrase))
+		}
+	}
+	return patterns
+}
+
+// Finders returns what finds attempts. The type of a match is its kind.
+var Finders = sync.OnceValue(func() (finders []scan.Finder) {
+	for _, g := range grammars {
+		finders = append(finders, g.compile().find)
+	}
+	return finders
+})
+
+// A lazy machine is compiled when it is first needed; most never are. It is nil for no pattern.
+type lazy func() *scan.Machine
+
+type compiledRule struct {
+	rule                          *rule
+	phrase, before, after, unless lazy
+}
+
+type finder struct {
+	phrases *scan.Machine
+	rules   []compiledRule
+	reach   int
+}
+
+func (g *grammar) compile() *finder {
+	either := func(a, b string) lazy {
+		pattern := strings.Trim(a+"|"+b, "|")
+		if pattern == "" {
+			return nil
+		}
+		return sync.OnceValue(func() *scan.Machine { return scan.MustCompile(g.re2(pattern)) })
+	}
+	f := &finder{reach: g.reach}
+	var phrases []string
+	for i, r := range g.rules {
+		phrases = append(phrases, g.re2(r.phrase))
+		f.rules = append(f.rules, compiledRule{&g.rules[i], either(r.phrase, ""), either(r.before, r.beside), either(r.after, r.beside), either(r.unless, "")})
+	}
+	f.phrases = scan.MustCompile(phrases...)
+	return f
+}
+
+func (f *finder) find(t scan.Text, from int, found []scan.Match) ([]scan.Match, int) {
+	for {
+		start, end, first := f.phrases.Next(t, from, len(t.S))
+		if end < 0 {
+			return found, start
+		}
+		_, width := utf8.DecodeRuneInString(t.S[start:])
+		from = start + width
+		for _, r := range f.rules[first:] {
+			end, open := r.at(t, start, f.reach)
+			if open {
+				return found, start
+			} else if end < 0 {
+				continue
+			}
+			if from = end; r.rule.kind != harmless {
+				found = append(found, scan.Match{Start: start, End: end, Type: r.rule.kind})
+			}
+			break
+		}
+	}
+}
+
+// at returns the end of the rule's phrase if the rule holds at start, or else -1.
+func (r compiledRule) at(t scan.Text, start, reach int) (end int, open bool) {
+	if end, _, open = r.phrase().At(t, start); end < 0 || open {
+		return -1, open
+	}
+	from, to := max(0, start-reach), end+reach
+	for !utf8.RuneStart(t.S[from]) {
+		from++
+	}
+	if !r.rule.wide {
+		const stops = ".!?\n"
+		from += strings.LastIndexAny(t.S[from:start], stops) + 1
+		if n := strings.IndexAny(t.S[end-1:min(to, len(t.S))], stops); n >= 0 {
+			to = end - 1 + n
+		}
+	}
+	either := func(before, after lazy) bool {
+		if before != nil {
+			if _, e, _ := before().Next(scan.Text{S: t.S[:start], Final: true}, from, start); e >= 0 {
+				return true
+			}
+		}
+		if after == nil {
+			return false
+		}
+		s, e, _ := after().Next(t, end, min(to, len(t.S)))
+		open = open || e < 0 && !t.Final && s < to
+		return e >= 0
+	}
+	if (r.before != nil || r.after != nil) && !either(r.before, r.after) || either(r.unless, r.unless) {
+		return -1, open
+	}
+	return end, open
+}

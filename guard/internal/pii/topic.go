@@ -1,0 +1,140 @@
+package pii
+
+import (
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/sluice/sluice/guard/internal/scan"
+)
+
+// A topic is what a word says about the numbers near it. Topics add up to sets.
+type topic uint
+
+const (
+	reference topic = 1 << iota // an order number or the like
+	version
+	social
+	resident
+	business
+	passport
+	license
+	card
+	bank
+	ip
+	phone
+	line // names a phone number only directly before it
+)
+
+// How many bytes away a word may be: before a value, directly before it, and after it.
+const (
+	reachBefore = 64
+	reachLabel  = 20
+	reachAfter  = 24
+)
+
+// topicWords has a pattern for each topic, in their order.
+var topicWords = sync.OnceValue(func() *scan.Machine {
+	words := func(english, korean string) string { return `(?i)\b(?:` + english + `)\b|` + korean }
+	return scan.MustCompile(
+		words(`order|invoice|tracking|ticket|serial|reference|ref|confirmation|booking|reservation|transaction|receipt|`+
+			`part|item|product|model|sku|isbn|imei|barcode|case|coupon|timestamp|zip|postcode|amount|total|price|balance`,
+			`주문|송장|운송|등기|접수|예약|승인|거래|상품|제품|품목|모델|일련|시리얼|바코드|쿠폰|사번|사원 ?번호|학번|문서|관리 ?번호|계약|증권 ?번호|`+
+				`티켓|영수증|견적|발주|품번|코드|금액|잔액|합계|사건|법인 ?등록|고객 ?번호|회원 ?번호`),
+		words(`version|ver|release|build|firmware|section|chapter|clause`, `버전|빌드|펌웨어|릴리[스즈]`),
+		words(`ssn|social security|social|tax ?id|itin`, `사회 ?보장`),
+		words(`rrn|frn|resident|alien|jumin`, `주민|외국인|거소|신분증`),
+		words(`brn|business (?:registration|number|no)|biz`, `사업자`),
+		words(`passport`, `여권`),
+		words(`licen[cs]e`, `면허`),
+		words(`cards?|cc|credit|debit|visa|mastercard|amex|maestro|pan`, `카드`),
+		words(`bank account|account (?:no|number)|acct|kookmin|shinhan|woori|nonghyup|kakaobank|kb|ibk|nh`,
+			`계좌|은행|뱅크|통장|입금|송금|이체|예금주|농협|수협|신협|새마을|우체국|신한|국민 |우리 ?\d|하나 ?\d|기업 ?\d`),
+		words(`ip|ipv4`, `아이피`),
+		words(`(?:tele|cell|smart)?phones?|tel|mobile|cell|fax|call(?:s|ed|ing)?|dial|ring|sms|whatsapp|hotline|landline|voicemail|`+
+			`answering|contact|(?:reach|reached|text|message)(?: me| us| him| her| them)?(?: at| on)|text me|(?:my|his|her|our|their|your|this|new) number`,
+			`전화|연락|휴대폰|핸드폰|폰 ?번호|팩스|문자|통화|[제내] ?번호`),
+		`(?i)\b(?:office|home|work|desk|direct|[tmp]):|사무실|자택|내선`,
+	)
+})
+
+// A lead is what the words before a candidate say.
+type lead struct {
+	topics  topic
+	nearest topic
+	direct  bool // the nearest word is the candidate's label
+}
+
+func (l *lead) read(s string, from, to int) {
+	for from < to && !utf8.RuneStart(s[from]) {
+		from++
+	}
+	for {
+		_, end, n := topicWords().Next(scan.Text{S: s[:to], Final: true}, from, to)
+		if end < 0 {
+			return
+		}
+		from, l.nearest = end, 1<<n
+		l.topics |= l.nearest
+		// A comma, a full stop or another number ends what a word is about.
+		between := s[end:to]
+		l.direct = len(between) <= reachLabel && !strings.ContainsAny(between, ",;!?0123456789") &&
+			!strings.Contains(strings.Replace(strings.ToLower(between), "no.", "", 1), ". ")
+	}
+}
+
+func (c *candidate) lead() *lead {
+	if c.before == nil {
+		c.before = new(lead)
+		if label := c.text.Label; label != "" && c.start < reachBefore {
+			label = spaced(label[max(0, len(label)-reachBefore):])
+			c.before.read(label, 0, len(label))
+			c.before.direct = c.before.direct && c.start < reachLabel
+		}
+		c.before.read(c.text.S, max(0, c.start-reachBefore), c.start)
+	}
+	return c.before
+}
+
+// spaced turns a key such as home_phone or homePhone into words.
+func spaced(key string) string {
+	var b strings.Builder
+	for i, r := range key {
+		if i > 0 && unicode.IsUpper(r) && unicode.IsLower(rune(key[i-1])) {
+			b.WriteByte(' ')
+		}
+		if r == '_' || unicode.IsDigit(r) {
+			r = ' '
+		}
+		b.WriteRune(r)
+	}
+	return b.String()
+}
+
+func (c *candidate) nearest() topic { return c.lead().nearest }
+
+// labelled reports whether a word of one of the topics stands directly before the candidate.
+func (c *candidate) labelled(topics topic) bool { return c.lead().direct && c.nearest()&topics != 0 }
+
+// near reports whether a word of the topic comes before the candidate or soon after it.
+func (c *candidate) near(t topic) bool {
+	if c.labelled(reference) {
+		return false
+	} else if c.lead().topics&t != 0 {
+		return true
+	}
+	for i := c.end; i < c.end+reachAfter; i++ {
+		char := c.at(i)
+		if char == 0 || isDigit(char) || char == '\n' || char == '.' {
+			break
+		} else if !utf8.RuneStart(char) {
+			continue
+		}
+		end, n, open := topicWords().At(c.text, i)
+		if c.open = c.open || open; end >= 0 && t == 1<<n {
+			return true
+		}
+	}
+	return false
+}
