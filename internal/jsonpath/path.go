@@ -5,6 +5,7 @@ package jsonpath
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -120,25 +121,26 @@ func (p Path) Cut() (key string, rest Path) {
 	return p.steps[0].key, Path{p.steps[1:]}
 }
 
-// Each yields what the path names in v until yield returns false, and reports whether it
-// got to the end. A key or a list that is missing yields nil.
-func (p Path) Each(v *Value, yield func(*Value) bool) bool {
+// All returns what the path names in v, with nil for each key or list that is missing.
+func (p Path) All(v *Value) []*Value { return p.appendAll(nil, v) }
+
+func (p Path) appendAll(found []*Value, v *Value) []*Value {
 	for i, s := range p.steps {
 		if s.key != "" {
 			v = v.Field(s.key)
 			continue
 		}
 		if !v.IsList() {
-			return yield(nil)
+			return append(found, nil)
 		}
 		for _, item := range v.Items() {
-			if s.filter.passes(item) && !(Path{p.steps[i+1:]}).Each(item, yield) {
-				return false
+			if s.filter.passes(item) {
+				found = Path{p.steps[i+1:]}.appendAll(found, item)
 			}
 		}
-		return true
+		return found
 	}
-	return yield(v)
+	return append(found, v)
 }
 
 // Get returns the one value that a path of keys names, or a list of all that a path with
@@ -152,14 +154,7 @@ func (p Path) Get(v *Value) *Value {
 		if !v.IsList() {
 			return nil
 		}
-		var found []*Value
-		Path{p.steps[i:]}.Each(v, func(item *Value) bool {
-			if item != nil {
-				found = append(found, item)
-			}
-			return true
-		})
-		return List(found...)
+		return List(slices.DeleteFunc(Path{p.steps[i:]}.All(v), func(item *Value) bool { return item == nil })...)
 	}
 	return v
 }

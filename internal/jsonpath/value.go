@@ -46,9 +46,12 @@ func List(items ...*Value) *Value {
 }
 
 func (v *Value) open() {
-	if v.opened {
-		return
+	if !v.opened {
+		v.takeApart()
 	}
+}
+
+func (v *Value) takeApart() {
 	v.opened = true
 	switch {
 	case v.json.Type == gjson.String:

@@ -64,29 +64,27 @@ type test struct {
 	operator   operator
 	want       *jsonpath.Value
 	quantifier quantifier
+	// slot is the same for all tests in a Set that have one path.
+	slot int
 	// text is the test in words.
 	text string
 }
 
-func (t *test) holds(v *jsonpath.Value) bool {
-	var passed, failed bool
-	t.path.Each(v, func(found *jsonpath.Value) bool {
-		ok := t.operator(found, t.want)
-		passed, failed = passed || ok, failed || !ok
-		return ok == (t.quantifier == every)
-	})
-	if !passed && !failed {
-		// An empty list is like a missing one: only `empty` is true of it.
-		passed = t.operator(nil, t.want)
+// find returns what the test's path names in v. An empty list is like a missing one.
+func (t *test) find(v *jsonpath.Value) []*jsonpath.Value {
+	if found := t.path.All(v); len(found) > 0 {
+		return found
 	}
-	switch t.quantifier {
-	case every:
-		return passed && !failed
-	case none:
-		return !passed
-	default:
-		return passed
+	return []*jsonpath.Value{nil}
+}
+
+func (t *test) holds(found []*jsonpath.Value) bool {
+	for _, v := range found {
+		if passes := t.operator(v, t.want); passes != (t.quantifier == every) {
+			return t.quantifier == some
+		}
 	}
+	return t.quantifier != some
 }
 
 func parseTest(n *document.Node, ops []string) test {
@@ -149,17 +147,15 @@ func (c Condition) IsZero() bool { return len(c.tests) == 0 }
 
 // Holds reports whether the condition is true of JSON data.
 func (c Condition) Holds(data []byte) bool {
-	return c.firstFailure(nil, jsonpath.Of(data)) == nil
+	v := jsonpath.Of(data)
+	return c.firstFailure(func(t *test) []*jsonpath.Value { return t.find(v) }) == nil
 }
 
 // firstFailure returns nil if the condition holds.
-func (c Condition) firstFailure(request *requestView, part *jsonpath.Value) *test {
+func (c Condition) firstFailure(find func(*test) []*jsonpath.Value) *test {
 	for i := range c.tests {
-		t, v := &c.tests[i], part
-		if t.request != notRequest {
-			v = request.field(t.request)
-		}
-		switch holds := t.holds(v); {
+		t := &c.tests[i]
+		switch holds := t.holds(find(t)); {
 		case holds && c.any:
 			return nil
 		case !holds && !c.any:

@@ -7,10 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/sluice/sluice/internal/contracts"
-	"github.com/sluice/sluice/internal/jsonpath"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -19,6 +16,8 @@ type Set struct {
 	rules []*Rule
 	// The enabled rules in the order in which they win, so the first match is the winner.
 	onRequest, onResult []candidate
+	// slots numbers the distinct paths, so that each is followed once however many rules have it.
+	slots map[string]int
 }
 
 // A candidate is one way for a rule to match: a rule has one for each of its prefixes.
@@ -38,8 +37,15 @@ func (c candidate) specificity() int {
 
 func newSet(rules []*Rule) *Set {
 	slices.SortFunc(rules, func(a, b *Rule) int { return cmp.Compare(a.ID, b.ID) })
-	s := &Set{rules: rules}
+	s := &Set{rules: rules, slots: map[string]int{}}
 	for _, r := range rules {
+		for i, t := range r.facts.tests {
+			key := fmt.Sprint(t.request, " ", t.path)
+			if _, ok := s.slots[key]; !ok {
+				s.slots[key] = len(s.slots)
+			}
+			r.facts.tests[i].slot = s.slots[key]
+		}
 		list := &s.onRequest
 		if r.OnResult {
 			list = &s.onResult
@@ -105,7 +111,7 @@ type Loss struct {
 
 // Route returns the rule that wins, or nil if none matches.
 func (s *Set) Route(in Input) *Match {
-	e := newEvaluation(in)
+	e := newEvaluation(in, len(s.slots))
 	for _, c := range s.candidates(in) {
 		if match, _ := e.try(c); match != nil {
 			return match
@@ -118,7 +124,7 @@ func (s *Set) Route(in Input) *Match {
 func (s *Set) Explain(in Input) (*Match, []Loss) {
 	var winner *Match
 	var best candidate
-	e, misses := newEvaluation(in), map[*Rule]miss{}
+	e, misses := newEvaluation(in, len(s.slots)), map[*Rule]miss{}
 	for _, c := range s.candidates(in) {
 		match, why := e.try(c)
 		if match != nil && winner == nil {
@@ -190,71 +196,4 @@ func (m miss) explain(r *Rule, in Input) string {
 		return "no data part has the schema " + r.schema
 	}
 	return "no data part has a schema that starts with " + strings.Join(r.prefixes, " or ")
-}
-
-// An evaluation holds what has been parsed of one input.
-type evaluation struct {
-	in       Input
-	request  requestView
-	subjects []subject
-}
-
-// A subject is a data part that rules can match.
-type subject struct {
-	schema string
-	part   *sluicev1.Part
-	facts  *jsonpath.Value
-}
-
-func newEvaluation(in Input) *evaluation {
-	e := &evaluation{in: in, request: requestView{message: in.Request}}
-	parts := in.Request.GetParts()
-	if in.Prev != nil {
-		parts = in.Prev.GetParts()
-	}
-	for _, part := range parts {
-		if part.IsData() {
-			e.subjects = append(e.subjects, subject{schema: norm.NFC.String(part.Schema()), part: part})
-		}
-	}
-	if len(e.subjects) == 0 {
-		// A rule that names no schema is tried even so, and finds its paths missing.
-		e.subjects = []subject{{}}
-	}
-	return e
-}
-
-func (e *evaluation) try(c candidate) (*Match, miss) {
-	var why miss
-	for i := range e.subjects {
-		s := &e.subjects[i]
-		if !strings.HasPrefix(s.schema, c.schema) || c.exact && len(s.schema) != len(c.schema) {
-			continue
-		}
-		if why.test = c.rule.facts.firstFailure(&e.request, e.facts(s)); why.test != nil {
-			continue
-		}
-		match := &Match{Rule: c.rule}
-		if step := c.rule.First(); step != nil {
-			if match.Input, why.selector = step.resolve(&scope{e.in, c.rule, s.facts}); why.selector != nil {
-				continue
-			}
-		}
-		if s.facts != nil && len(c.rule.Sequence) > 0 && slices.ContainsFunc(c.rule.Sequence[1:], func(s *Step) bool { return s.readsFacts }) {
-			match.Facts = []byte(s.facts.JSON())
-		}
-		return match, miss{}
-	}
-	return nil, why
-}
-
-// facts returns a part's data as its contract's facts, or as it is if there are none.
-func (e *evaluation) facts(s *subject) *jsonpath.Value {
-	if s.facts == nil && s.part != nil {
-		s.facts = jsonpath.Of(s.part.GetData())
-		if c := e.in.Contracts.Get(s.schema); len(c.FactNames()) > 0 {
-			s.facts = jsonpath.Of(c.Facts(s.facts))
-		}
-	}
-	return s.facts
 }
