@@ -15,11 +15,11 @@ import (
 // paths scan it once. Keys and strings are compared in composed form. A nil Value is one
 // that is missing. A Value is for one goroutine, unless it came from Constant.
 type Value struct {
-	json   gjson.Result
 	opened bool
 	text   string
-	fields map[string]*Value
 	items  []*Value
+	json   gjson.Result
+	fields map[string]*Value
 }
 
 // Of returns the value of valid JSON, or nil for none.
@@ -154,7 +154,11 @@ func (v *Value) Equal(w *Value) bool {
 	switch {
 	case v == nil || w == nil || v.json.Type != w.json.Type:
 		return false
-	case v.json.Type == gjson.String || v.json.Type == gjson.Number:
+	case v.json.Type == gjson.String:
+		v.open()
+		w.open()
+		return v.text == w.text
+	case v.json.Type == gjson.Number:
 		order, _ := v.Compare(w)
 		return order == 0
 	case v.IsList() != w.IsList() || !slices.EqualFunc(v.Items(), w.Items(), (*Value).Equal) || len(v.fields) != len(w.fields):

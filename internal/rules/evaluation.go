@@ -49,11 +49,11 @@ func (e *evaluation) try(c candidate) (*Match, miss) {
 	var why miss
 	for i := range e.subjects {
 		s := &e.subjects[i]
-		if !strings.HasPrefix(s.schema, c.schema) || c.exact && len(s.schema) != len(c.schema) {
+		if c.exact && s.schema != c.schema || !strings.HasPrefix(s.schema, c.schema) {
 			continue
 		}
 		find := func(t *test) []*jsonpath.Value { return e.find(s, t) }
-		if why.test = c.rule.facts.firstFailure(find); why.test != nil {
+		if why.test = c.facts.firstFailure(find); why.test != nil {
 			continue
 		}
 		match := &Match{Rule: c.rule}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/sluice/sluice/internal/contracts"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -26,6 +27,8 @@ type candidate struct {
 	// schema is the exact schema or the prefix. Empty matches anything.
 	schema string
 	exact  bool
+	// facts is a copy of the rule's.
+	facts Condition
 }
 
 func (c candidate) specificity() int {
@@ -64,8 +67,23 @@ func newSet(rules []*Rule) *Set {
 		slices.SortStableFunc(list, func(a, b candidate) int {
 			return cmp.Or(cmp.Compare(b.rule.Priority, a.rule.Priority), cmp.Compare(b.specificity(), a.specificity()))
 		})
+		pack(list)
 	}
 	return s
+}
+
+// pack lays the candidates' tests out in the order in which they are read. Among many
+// rules, the time of an evaluation is mostly that of cache misses.
+func pack(list []candidate) {
+	var tests []test
+	for _, c := range list {
+		tests = append(tests, c.rule.facts.tests...)
+	}
+	for i, c := range list {
+		n := len(c.rule.facts.tests)
+		list[i].schema = unique.Make(c.schema).Value()
+		list[i].facts, tests = Condition{tests[:n], c.rule.facts.any}, tests[n:]
+	}
 }
 
 // All returns every rule, disabled ones too, in the order of their ids.

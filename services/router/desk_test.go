@@ -73,7 +73,7 @@ func (d *desk) edit(path, old, replacement string) {
 	natstest.Eventually(d.t, "the new configuration", func() bool {
 		// An empty message is refused at once, under the configuration of the moment.
 		probe := d.Send(meshtest.Message())
-		return d.Trace(probe.GetTaskId())[0].Env.GetConfigDigest() == digest
+		return d.Trace(probe.GetTaskId())[0].Envelope.GetConfigDigest() == digest
 	})
 }
 

@@ -67,9 +67,13 @@ func (s *Service) inline(ctx context.Context, t *turn) (err error) {
 		return err
 	}
 	for _, e := range t.env.GetHistory() {
-		parts, err := load(slices.Concat(e.GetRequest(), e.GetAnswer()))
+		parts := slices.Concat(e.GetRequest(), e.GetAnswer())
+		// A conversation may outlive a task, and so that task's blobs.
+		if keep := t.project.Retention.Tasks; keep > 0 && e.GetTime().AsTime().Add(keep).Before(t.env.GetDeadline().AsTime()) {
+			dropBlobs(parts)
+		}
+		parts, err := load(parts)
 		if _, gone := errors.AsType[*fault.Error](err); gone {
-			// A conversation may outlive a task, and that task's blobs with it.
 			continue
 		} else if err != nil {
 			return err
@@ -78,4 +82,13 @@ func (s *Service) inline(ctx context.Context, t *turn) (err error) {
 		t.history = append(t.history, &sluicev1.Exchange{TaskId: e.GetTaskId(), Request: parts[:n:n], Answer: parts[n:]})
 	}
 	return nil
+}
+
+// dropBlobs leaves only the name of each part that is a blob.
+func dropBlobs(parts []*sluicev1.Part) {
+	for i, part := range parts {
+		if part.GetBlob() != nil {
+			parts[i] = &sluicev1.Part{Filename: part.GetFilename(), MediaType: part.GetMediaType()}
+		}
+	}
 }

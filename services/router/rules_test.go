@@ -37,6 +37,15 @@ func TestRulesReadARequestThatIsTooLargeForTheJournal(t *testing.T) {
 	meshtest.Completed(t, d.Send(inConversation(withData("", `{"id": 7}`))), "kim")
 }
 
+func TestContextLeavesOutFilesThatMayHaveExpired(t *testing.T) {
+	d := newDesk(t, scripts{"a": agenttest.Say("ok")}).toml("[retention]\ntasks = '5m'\nevents = '5m'\njournal_keep = '5m'").
+		rule("r", "then: {call: a, text: $user.text, files: $context.files}").start()
+	// A turn may take ten minutes, and the first task is kept for five.
+	d.Send(inConversation(meshtest.Message(sluicev1.TextPart("one"), sluicev1.FilePart("a.pdf", "application/pdf", []byte("%PDF")))))
+	d.Send(inConversation(meshtest.Text("two")))
+	d.got("a", "onea.pdf", "two")
+}
+
 func TestContextReachesBackAsFarAsTheProgramAllows(t *testing.T) {
 	d := newDesk(t, scripts{"a": agenttest.Say("ok")}).
 		rule("r", "then: {call: a, text: $context.text, files: $context.files}").program("context_turns = 1", "").start()
@@ -44,7 +53,7 @@ func TestContextReachesBackAsFarAsTheProgramAllows(t *testing.T) {
 	d.Send(inConversation(meshtest.Message(sluicev1.TextPart("one"), link, sluicev1.FilePart("b.pdf", "application/pdf", []byte("%PDF")))))
 	d.Send(inConversation(meshtest.Text("two")))
 	d.Send(inConversation(meshtest.Text("three")))
-	d.got("a", "onea.pdfb.pdf", "one\ntwoa.pdf", "two\nthree")
+	d.got("a", "onea.pdfb.pdf", "one\ntwoa.pdfb.pdf", "two\nthree")
 }
 
 const threeSteps = `then:
