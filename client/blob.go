@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -88,14 +89,19 @@ func (c *Client) Download(ctx context.Context, w io.Writer, user, taskID string,
 }
 
 // inline puts text and data that came as blobs back in their parts, so that a long
-// answer reads like a short one.
+// answer reads like a short one. One that a later event has replaced can no longer be
+// downloaded, and stays a blob.
 func (c *Client) inline(ctx context.Context, user, taskID string, lists ...[]*sluicev1.Part) error {
 	for _, p := range slices.Concat(lists...) {
 		if p.GetBlob() == nil || p.IsFile() {
 			continue
 		}
 		var all bytes.Buffer
-		if err := c.Download(ctx, &all, user, taskID, p); err != nil {
+		err := c.Download(ctx, &all, user, taskID, p)
+		if errors.Is(err, ErrNotFound) {
+			continue
+		}
+		if err != nil {
 			return err
 		}
 		if p.GetBlob().GetKind() == sluicev1.Blob_KIND_TEXT {
