@@ -31,9 +31,6 @@ exec >&- 2>&-
 read -r _
 `
 
-// lifeline is the keeper's input, kept here so that it is never collected and closed.
-var lifeline io.WriteCloser
-
 // start runs a server that listens only on a socket in a private folder.
 func start() (dsn string, err error) {
 	bin, err := binaries()
@@ -51,7 +48,7 @@ func start() (dsn string, err error) {
 	if cmd.SysProcAttr.Credential, err = dropRoot(dir); err != nil {
 		return "", errors.Join(err, os.Remove(dir))
 	}
-	if lifeline, err = cmd.StdinPipe(); err != nil {
+	if _, err = cmd.StdinPipe(); err != nil {
 		return "", err
 	}
 	out, err := cmd.StdoutPipe()
@@ -65,6 +62,8 @@ func start() (dsn string, err error) {
 	if said, _ := io.ReadAll(out); string(said) != "ready" {
 		return "", fmt.Errorf("PostgreSQL did not start:\n%s", said)
 	}
+	// Waiting keeps the pipe from being collected, which would close it.
+	go func() { _ = cmd.Wait() }()
 	return "host=" + dir + " port=5432 user=postgres dbname=postgres sslmode=disable", nil
 }
 

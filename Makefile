@@ -1,0 +1,58 @@
+# `make test`, `make build` and `make demo` need only Go. The linters are pinned here,
+# outside the module's graph, and are built once into a cache that outlives a clone.
+
+BUF_VERSION := v1.75.0
+GOLANGCI_LINT_VERSION := v2.15.0
+
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice/tools
+BUF := $(TOOLS)/buf-$(BUF_VERSION)/buf
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+
+PACKAGES ?= ./...
+TESTFLAGS ?=
+BENCH ?= .
+export RAPID_SEED ?= 1
+
+.PHONY: build test lint generate check-generated bench demo clean
+
+build:
+	go build -o bin/sluice ./cmd/sluice
+
+# go test hides a skip unless it is verbose, so pgtest also lists its skips in a file.
+test:
+	@skipped=$$(mktemp) && trap 'rm -f "$$skipped"' EXIT && \
+	SLUICE_TEST_SKIPPED=$$skipped go test -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES); status=$$?; \
+	if [ -s "$$skipped" ]; then \
+		echo; echo "*** SKIPPED, because PostgreSQL is not installed and SLUICE_TEST_POSTGRES_DSN is not set:"; \
+		sort -u "$$skipped" | sed 's/^/***   /'; \
+	fi; exit $$status
+
+lint: $(BUF) $(GOLANGCI_LINT)
+	$(BUF) lint
+	$(GOLANGCI_LINT) run $(PACKAGES)
+
+generate: $(BUF)
+	$(BUF) generate
+
+check-generated: $(BUF)
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(BUF) generate -o "$$fresh" && \
+	for file in $$(find proto -name '*.pb.go') $$(cd "$$fresh" && find proto -type f); do \
+		cmp "$$file" "$$fresh/$$file" || { echo "The generated code is out of date: run make generate."; exit 1; }; \
+	done
+
+# One package at a time, so that benchmarks do not compete.
+bench:
+	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchmem $(PACKAGES)
+
+demo: build
+	go build -o bin/desk-agents ./examples/support-desk/agents
+	@sh examples/support-desk/demo.sh bin
+
+clean:
+	rm -rf bin
+
+$(BUF):
+	GOBIN=$(@D) go install github.com/bufbuild/buf/cmd/buf@$(BUF_VERSION)
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
