@@ -36,11 +36,19 @@ func newRoot() *cobra.Command {
 		root.Version = info.Main.Version
 	}
 	root.AddCommand(
+		newInitCommand(),
 		newCheckCommand(),
 		newTestCommand(),
 		newRouteCommand(),
-	// One constructor a line.
 		newGuardCommand(),
+		newUpCommand(),
+		newApplyCommand(),
+		newServeCommand(),
+		newStatusCommand(),
+		newAgentsCommand(),
+		newSendCommand(),
+		newChatCommand(),
+		newTaskCommand(),
 	)
 	return root
 }
@@ -53,7 +61,7 @@ func run(ctx context.Context, root *cobra.Command) int {
 		return 0
 	}
 	if !errors.Is(err, errReported) {
-		root.PrintErrln("sluice:", err)
+		root.PrintErrln("sluice:", harmless(err.Error()))
 	}
 	if started {
 		return 1

@@ -21,9 +21,11 @@ func TestScript(t *testing.T) {
 		Dir:                 "testdata/script",
 		UpdateScripts:       *update,
 		RequireExplicitExec: true,
+		Cmds:                commands,
 		Setup: func(env *testscript.Env) error {
 			// The race detector otherwise holds every process for a second at its exit.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			newWorld(env)
 			return nil
 		},
 	})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -95,11 +96,11 @@ func (s *Store) Close() { s.pool.Close() }
 
 // idKey names something by ids, within the orchestrator.
 func (s *Store) idKey(ids ...string) string {
-	key := store.Token(s.orch)
+	tokens := []string{store.Token(s.orch)}
 	for _, id := range ids {
-		key += "." + store.Token(id)
+		tokens = append(tokens, store.Token(id))
 	}
-	return key
+	return strings.Join(tokens, ".")
 }
 
 // textKey names a user or a context, within a tenant.

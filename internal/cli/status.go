@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/mesh"
+)
+
+type meshStatus struct {
+	Orchestrator string        `json:"orchestrator"`
+	Digest       string        `json:"digest"`
+	StateBackend string        `json:"stateBackend"`
+	Stages       []stageStatus `json:"stages"`
+}
+
+type stageStatus struct {
+	Stage         bus.Stage `json:"stage"`
+	Service       string    `json:"service"`
+	Replicas      int       `json:"replicas"`
+	Waiting       int       `json:"waiting"`
+	Running       int       `json:"running"`
+	OldestSeconds float64   `json:"oldestSeconds"`
+}
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Show each stage's replicas, backlog and oldest wait", Args: cobra.NoArgs}
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = addMeshFlags(cmd).withBus(func(cmd *cobra.Command, _ []string, b *bus.Bus) error {
+		status, err := statusOf(cmd.Context(), b)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSONLine(cmd.OutOrStdout(), status)
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Orchestrator %s, configuration %.12s, state in %s\n\n", status.Orchestrator, status.Digest, status.StateBackend)
+		rows := [][]string{{"STAGE", "SERVICE", "REPLICAS", "WAITING", "RUNNING", "OLDEST"}}
+		for _, s := range status.Stages {
+			oldest := "-"
+			if s.OldestSeconds > 0 {
+				oldest = time.Duration(s.OldestSeconds * float64(time.Second)).Round(time.Millisecond).String()
+			}
+			rows = append(rows, []string{string(s.Stage), s.Service, strconv.Itoa(s.Replicas), strconv.Itoa(s.Waiting), strconv.Itoa(s.Running), oldest})
+		}
+		return printTable(cmd.OutOrStdout(), rows)
+	})
+	return cmd
+}
+
+func statusOf(ctx context.Context, b *bus.Bus) (*meshStatus, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	project, err := b.Bundles.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	replicas, err := mesh.Replicas(ctx, b.JS.Conn(), b.Orchestrator)
+	if err != nil {
+		return nil, err
+	}
+	backlogs, err := b.Backlogs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status := &meshStatus{Orchestrator: b.Orchestrator, Digest: project.Digest, StateBackend: project.Orchestrator.StateBackend}
+	for _, backlog := range backlogs {
+		service := backlog.Stage.Service()
+		s := stageStatus{Stage: backlog.Stage, Service: service, Replicas: replicas[service], Waiting: backlog.Waiting, Running: backlog.Running}
+		if !backlog.Oldest.IsZero() {
+			s.OldestSeconds = max(0, time.Since(backlog.Oldest).Seconds())
+		}
+		status.Stages = append(status.Stages, s)
+	}
+	return status, nil
+}

@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rogpeppe/go-internal/lockedfile"
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/echo"
+	"github.com/sluice/sluice/internal/mesh"
+)
+
+// dataFolder is where a project's data is kept, unless --data says otherwise.
+const dataFolder = ".sluice"
+
+type upCommand struct {
+	*processFlags
+	dir, data, natsListen string
+	without               []string
+
+	cmd     *cobra.Command
+	log     *slog.Logger
+	nc      *nats.Conn
+	echoURL string
+	// current is the project that was last applied, and refusal why the folder is not it.
+	current *config.Project
+	refusal string
+}
+
+func newUpCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "up [DIR]",
+		Short: "Run a project in one process, on an embedded NATS server",
+		Long: "Run every service in one process on an embedded NATS server. The folder is applied at the\n" +
+			"start and again whenever it changes. Tasks and conversations are kept across restarts.",
+		Example: "  sluice up demo",
+	}
+	u := &upCommand{processFlags: addProcessFlags(cmd), cmd: cmd}
+	cmd.Flags().StringVar(&u.data, "data", "", "keep the data in this `DIR` (default "+dataFolder+" in the project)")
+	cmd.Flags().StringVar(&u.natsListen, "nats-listen", "127.0.0.1:4222", "serve NATS on this `ADDR`; port 0 picks a free one")
+	cmd.Flags().StringSliceVar(&u.without, "without", nil, "leave out a `SERVICE`, to run it with 'sluice serve'")
+	cmd.Args = cobra.MatchAll(cobra.MaximumNArgs(1), func(*cobra.Command, []string) error { return checkServices(u.without) })
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		u.dir, u.log = folderArg(args), u.logger(cmd)
+		return u.run()
+	}
+	return cmd
+}
+
+func (u *upCommand) run() error {
+	project, err := loadToApply(u.cmd, u.dir)
+	if err != nil {
+		return err
+	}
+	data, release, err := u.claimData(project)
+	if err != nil {
+		return err
+	}
+	defer release()
+	server, err := u.embed(data)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	if u.nc, err = nats.Connect(server.URL(), nats.Name("sluice up"), nats.MaxReconnects(-1), nats.Timeout(time.Minute)); err != nil {
+		return err
+	}
+	defer u.nc.Close()
+
+	// The echo agent outlasts the signal, for the calls that are still being finished.
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	ctx, stop := context.WithCancel(context.WithoutCancel(u.cmd.Context()))
+	defer stop()
+	l, err := net.Listen("tcp", freeLoopbackPort)
+	if err != nil {
+		return err
+	}
+	u.echoURL = echo.URL(l)
+	helpers.Go(func() {
+		if err := echo.Serve(ctx, l); err != nil {
+			u.log.Error("the echo agent stopped", "error", err)
+		}
+	})
+	if err := u.apply(ctx, project); err != nil {
+		return err
+	}
+
+	services := slices.DeleteFunc(slices.Clone(mesh.Services), func(s string) bool { return slices.Contains(u.without, s) })
+	return u.processFlags.run(u.cmd, u.nc, mesh.Options{Orchestrator: project.Orchestrator.ID, Services: services, Log: u.log}, func() {
+		fmt.Fprintf(u.cmd.OutOrStdout(), "Orchestrator %s is ready with configuration %.12s\nNATS_URL=%s\n",
+			project.Orchestrator.ID, project.Digest, server.URL())
+		helpers.Go(func() {
+			if err := watchFolder(ctx, u.dir, func() { u.reload(ctx) }); err != nil {
+				u.log.Warn("changes to the project are not applied until a restart", "error", err)
+			}
+		})
+	})
+}
+
+// claimData returns the data folder, locked, since two servers in one would ruin it.
+func (u *upCommand) claimData(project *config.Project) (dir string, release func(), err error) {
+	if project.Orchestrator.StateBackend == "in_memory" {
+		if u.data != "" {
+			return "", nil, errors.New(`state_backend = "in_memory" keeps no data, so --data has no use`)
+		}
+		dir, err = os.MkdirTemp("", "sluice-")
+		return dir, func() { os.RemoveAll(dir) }, err
+	}
+	if dir = u.data; dir == "" {
+		dir = filepath.Join(u.dir, dataFolder)
+	}
+	if err = os.MkdirAll(dir, 0o700); err == nil && u.data == "" {
+		err = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("cannot keep data there; choose a folder with --data: %w", err)
+	}
+	type lock struct {
+		release func()
+		err     error
+	}
+	locked := make(chan lock, 1)
+	go func() {
+		release, err := lockedfile.MutexAt(filepath.Join(dir, "lock")).Lock()
+		locked <- lock{release, err}
+	}()
+	select {
+	case l := <-locked:
+		return dir, l.release, l.err
+	case <-time.After(3 * time.Second):
+		return "", nil, fmt.Errorf("another 'sluice up' is using %s: stop it, or choose another folder with --data", dir)
+	}
+}
+
+func (u *upCommand) embed(data string) (*mesh.Embedded, error) {
+	// The server reports a port in use only as text, and only after it has read its data.
+	probe, err := listen("--nats-listen", u.natsListen)
+	if err != nil {
+		return nil, err
+	}
+	if addr, ok := probe.Addr().(*net.TCPAddr); ok && !addr.IP.IsLoopback() {
+		u.log.Warn("the embedded NATS server asks for no credentials, and is reachable from other machines", "address", u.natsListen)
+	}
+	probe.Close()
+	return mesh.Embed(data, u.natsListen, u.log)
+}
+
+func (u *upCommand) apply(ctx context.Context, project *config.Project) error {
+	ctx, cancel := context.WithTimeout(ctx, applyTimeout)
+	defer cancel()
+	if _, err := mesh.Apply(ctx, u.nc, project, mesh.ApplyOptions{Actor: operator()}); err != nil {
+		return err
+	}
+	u.current = project
+	for _, agent := range project.Agents {
+		if target, _ := agent.Resolve(); target.RegistryID == echo.RegistryID {
+			b, err := bus.Attach(ctx, u.nc, project.Orchestrator.ID, u.log)
+			if err != nil {
+				return err
+			}
+			return b.Registry.Register(ctx, echo.RegistryID, u.echoURL)
+		}
+	}
+	return nil
+}
+
+// reload applies the folder if it has changed. A bad edit leaves the mesh as it is.
+func (u *upCommand) reload(ctx context.Context) {
+	project, err := config.Load(u.dir)
+	switch was := u.current.Orchestrator; {
+	case err != nil:
+	case project.Digest == u.current.Digest && u.refusal == "":
+		return
+	case project.Orchestrator.ID != was.ID, project.Orchestrator.StateBackend != was.StateBackend:
+		err = errors.New("a new id or state_backend needs a restart")
+	default:
+		err = u.apply(ctx, project)
+	}
+	if err == nil {
+		u.refusal = ""
+		listWarnings(u.cmd, project.Warnings)
+		fmt.Fprintf(u.cmd.OutOrStdout(), "Applied configuration %.12s\n", project.Digest)
+	} else if ctx.Err() == nil && err.Error() != u.refusal {
+		u.refusal = err.Error()
+		u.cmd.PrintErrf("%s\nNot applied; configuration %.12s is still in force\n", harmless(u.refusal), u.current.Digest)
+	}
+}
