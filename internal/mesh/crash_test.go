@@ -92,7 +92,7 @@ func crashEverywhere(t *testing.T, settings string, options meshtest.Options) {
 		}
 		c.Reply(agenttest.Text(fmt.Sprintf("Answer %d: write to help@example.com", c.N)))
 	})
-	reviewer := agenttest.Start(t, agenttest.Answer(agenttest.Data(`{"action": "allow"}`)))
+	reviewer := agenttest.Start(t, agenttest.Answer(agenttest.Data(`{"verdict": "allow"}`)))
 	settings += meshtest.Masked + fmt.Sprintf("[final_response]\nreviewer = \"reviewer\"\n[agents.reviewer]\ntarget = %q\nsafety = \"read_only\"\n", reviewer.URL)
 
 	const secret = "xylophone-9183"

@@ -83,9 +83,9 @@ func TestAGuardAgentOnlyAllowsOrBlocks(t *testing.T) {
 	bouncer := agenttest.Start(t, func(c *agenttest.Call) {
 		switch c.Text() {
 		case "good":
-			c.Reply(agenttest.Text("added by the guard"), agenttest.Data(`{"action": "allow"}`))
+			c.Reply(agenttest.Text("added by the guard"), agenttest.Data(`{"verdict": "allow"}`))
 		case "bad":
-			c.Reply(agenttest.Data(`{"action": "block"}`))
+			c.Reply(agenttest.Data(`{"verdict": "block"}`))
 		case "broken":
 			c.Fail("out of order")
 		default:
@@ -111,7 +111,7 @@ func parallel(t *testing.T, desk *agenttest.Agent, options meshtest.Options) (*m
 	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		select {
 		case answer := <-answers:
-			fmt.Fprintf(w, `{"action": %q}`, answer)
+			fmt.Fprintf(w, `{"verdict": %q}`, answer)
 		case <-t.Context().Done():
 		}
 	}))

@@ -205,11 +205,11 @@ func TestAChildMayAskAfterItHasStreamed(t *testing.T) {
 	desk := agenttest.Start(t, agenttest.InOrder(func(c *agenttest.Call) {
 		c.Write(agenttest.Text("So far, so good."))
 		c.Ask("Write to kim@example.com?")
-	}, func(c *agenttest.Call) { c.Replace(agenttest.Text("Done.")) }), agenttest.Streaming)
+	}, func(c *agenttest.Call) { c.Write(agenttest.Text(" Done.")) }), agenttest.Streaming)
 	m := meshtest.Start(t, meshtest.Desk(desk.URL, segments))
 	paused := m.Ask("hello")
 	if text(paused) != "So far, so good." || sluicev1.Text(paused.GetStatus().GetParts()) != "Write to [REDACTED]?" {
 		t.Fatalf("paused as %v", paused)
 	}
-	meshtest.Completed(t, m.Send(meshtest.ReplyTo(paused, "yes")), "Done.")
+	meshtest.Completed(t, m.Send(meshtest.ReplyTo(paused, "yes")), "So far, so good. Done.")
 }
