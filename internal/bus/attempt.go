@@ -74,7 +74,7 @@ func (d *delivery) attempt(w *Work) error {
 		}
 	}
 	// A failure is released as it is, whatever else has happened since.
-	if d.stage == Release && w.Env.GetOutcome().GetState() == sluicev1.State_STATE_FAILED && w.Env.GetPause() == nil {
+	if d.stage == Release && w.Env.GetOutcome().GetState() == sluicev1.State_STATE_FAILED && len(w.Env.GetPauses()) == 0 {
 		ctx = d.life
 	}
 	next, err := Done, context.Cause(ctx)
@@ -251,7 +251,7 @@ func end(env *sluicev1.Envelope, outcome *sluicev1.Outcome) {
 	if outcome.GetRefused() {
 		env.Request = &sluicev1.Message{MessageId: env.GetRequest().GetMessageId()}
 		// A refused reply leaves its pause standing, with the calls that it waits on.
-		if env.GetPause() == nil {
+		if len(env.GetPauses()) == 0 {
 			env.Calls, env.Progress = nil, nil
 		}
 	}

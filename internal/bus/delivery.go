@@ -139,7 +139,7 @@ func (d *delivery) read(again bool) (*Work, error) {
 	if d.stage == Inbox {
 		tenant, _ := d.owner()
 		w.Env = &sluicev1.Envelope{}
-		w.Submit = &Submit{Tenant: tenant, Data: d.msg.Data(), JSON: subjects.IsJSON(d.msg.Headers(), d.msg.Data()), ID: d.id()}
+		w.Submit = &Submit{Tenant: tenant, Data: d.msg.Data(), JSON: subjects.IsJSON(d.msg.Headers(), d.msg.Data()), ID: d.id(), Time: d.meta.Timestamp}
 		return w, nil
 	}
 	w.entry, w.head = d.meta.Sequence.Stream, d.meta.Sequence.Stream

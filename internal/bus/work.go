@@ -50,6 +50,8 @@ type Submit struct {
 	JSON   bool
 	// ID is the same for each delivery of this message, and differs for any other.
 	ID string
+	// Time is when the inbox stored it, by the NATS server's clock.
+	Time time.Time
 	// Erase has the message overwritten on disk instead of only acknowledged.
 	Erase bool
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/child"
@@ -89,7 +90,7 @@ func address(w *bus.Work, submit *sluicev1.Submit) {
 	w.Env = &sluicev1.Envelope{
 		Tenant: w.Submit.Tenant, TaskId: submit.GetTaskId(), Turn: turn, Cause: sluicev1.Envelope_CAUSE_MESSAGE,
 		User: user, ContextId: valid(submit.GetContextId()), ConfigDigest: w.Project.Digest,
-		Request: &sluicev1.Message{MessageId: messageID},
+		Request: &sluicev1.Message{MessageId: messageID}, SubmittedAt: timestamppb.New(w.Submit.Time),
 	}
 	w.Log = w.Log.With("task", submit.GetTaskId())
 }

@@ -15,7 +15,7 @@ func Handlers() map[bus.Stage]bus.Handler {
 
 // pause makes a question into a pause. Close stores it with the checkpoint.
 func pause(_ context.Context, w *bus.Work) (bus.Stage, error) {
-	w.Env.Pause = &sluicev1.Pause{Kind: sluicev1.Pause_KIND_QUESTION, Turn: w.Env.GetTurn()}
+	w.Env.Pauses = []*sluicev1.Pause{{Kind: sluicev1.Pause_KIND_QUESTION}}
 	return w.Conclude(w.Env.GetOutcome()), nil
 }
 

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -65,25 +66,31 @@ func (s *Service) close(ctx context.Context, w *bus.Work, st store.Store) (bus.S
 }
 
 func (s *Service) checkpoint(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.Checkpoint, error) {
-	checkpoint := &sluicev1.Checkpoint{Pause: env.GetPause(), Progress: env.GetProgress(), Calls: env.GetCalls(), LastCall: env.GetLastCall()}
+	checkpoint := &sluicev1.Checkpoint{
+		Pauses: env.GetPauses(), Progress: env.GetProgress(), Calls: env.GetCalls(), LastCall: env.GetLastCall(),
+		Request: cmp.Or(env.GetPausedRequest(), env.GetRequest()), Roles: env.GetRoles(), UnderReview: env.GetUnderReview(),
+	}
 	if proto.Size(checkpoint) <= checkpointBytes {
 		return checkpoint, nil
 	}
 	blob, err := s.bus.Blobs.Spill(ctx, env.GetTenant(), env.GetTaskId(), checkpoint)
-	return &sluicev1.Checkpoint{Pause: env.GetPause(), Spilled: blob}, err
+	return &sluicev1.Checkpoint{Pauses: env.GetPauses(), Spilled: blob}, err
 }
 
 // exchange returns what the conversation keeps of a turn, or nil.
 func exchange(env *sluicev1.Envelope) *sluicev1.Exchange {
-	if env.GetOutcome().GetRefused() || len(env.GetRequest().GetParts()) == 0 {
+	if env.GetOutcome().GetRefused() {
 		return nil
 	}
-	task := env.GetTask()
-	e := &sluicev1.Exchange{TaskId: env.GetTaskId(), Turn: env.GetTurn(), Time: task.GetUpdatedAt(), Request: withoutBytes(env.GetRequest().GetParts())}
+	task, said := env.GetTask(), cmp.Or(env.GetReply(), env.GetRequest())
+	e := &sluicev1.Exchange{TaskId: env.GetTaskId(), Turn: env.GetTurn(), Time: task.GetUpdatedAt(), Request: withoutBytes(said.GetParts())}
 	if state := task.GetStatus().GetState(); state == sluicev1.State_STATE_COMPLETED {
 		e.Answer = withoutBytes(task.GetArtifact().GetParts())
 	} else if state == sluicev1.State_STATE_INPUT_REQUIRED {
 		e.Answer = withoutBytes(task.GetStatus().GetParts())
+	}
+	if len(e.GetRequest())+len(e.GetAnswer()) == 0 {
+		return nil
 	}
 	return e
 }

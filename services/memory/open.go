@@ -3,6 +3,7 @@ package memory
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,8 +16,12 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// closeWait is how soon a message looks again that came between an ending event and its close.
-const closeWait = 5 * time.Millisecond
+const (
+	// closeWait is how soon a message looks again that came between an ending event and its close.
+	closeWait = 5 * time.Millisecond
+	// decisionWait is the same for a decision or an expiry, which is never turned away.
+	decisionWait = 50 * time.Millisecond
+)
 
 var ignored = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
 	Name: "sluice_submits_ignored_total", Help: "Submits that left their task as it was.",
@@ -35,6 +40,11 @@ func (s *Service) open(ctx context.Context, w *bus.Work, st store.Store) (bus.St
 	if env.GetCause() == sluicev1.Envelope_CAUSE_RECORD {
 		return bus.Done, bus.Outage(st.Record(ctx, env.GetAudit()...))
 	}
+	if env.GetDecision() != nil {
+		if due, err := stillDue(ctx, st, env); !due {
+			return bus.Done, err
+		}
+	}
 	packed, err := s.bus.Journal.Pack(ctx, env)
 	if err != nil {
 		return bus.Done, err
@@ -42,7 +52,7 @@ func (s *Service) open(ctx context.Context, w *bus.Work, st store.Store) (bus.St
 	ask := store.Open{Envelope: packed, Now: time.Now(), Take: env.GetOutcome() == nil}
 	if ask.Take {
 		ask.History = w.Project.ReadsHistory()
-		if w.Project.Orchestrator.OnBusy != "reject" {
+		if w.Project.Orchestrator.OnBusy != "reject" || env.GetDecision() != nil {
 			ask.MaxWaiting = store.MaxWaiting
 		}
 	}
@@ -60,6 +70,9 @@ func (s *Service) open(ctx context.Context, w *bus.Work, st store.Store) (bus.St
 		}
 		env.Outcome = &sluicev1.Outcome{State: sluicev1.State_STATE_CANCELED}
 	case store.Busy:
+		if env.GetDecision() != nil {
+			return bus.Done, bus.Wait(decisionWait)
+		}
 		if err := s.awaitClose(ctx, st, env.GetTenant(), opened.Ahead[0]); err != nil {
 			return bus.Done, err
 		}
@@ -69,6 +82,26 @@ func (s *Service) open(ctx context.Context, w *bus.Work, st store.Store) (bus.St
 		return bus.Done, s.ignore(ctx, w, st, opened.Admission)
 	}
 	return s.begin(ctx, w, opened)
+}
+
+// stillDue reports whether the task waits for the decision or the expiry that starts this turn.
+func stillDue(ctx context.Context, st store.Store, env *sluicev1.Envelope) (bool, error) {
+	record, err := st.Task(ctx, env.GetTenant(), env.GetTaskId())
+	switch {
+	case errors.Is(err, store.ErrNoTask):
+		return false, nil
+	case err != nil:
+		return false, bus.Outage(err)
+	case record.GetTurn() == env.GetTurn():
+		return true, nil
+	case record.GetTurn() != "":
+		return false, bus.Wait(decisionWait)
+	}
+	return waitsFor(record.GetCheckpoint(), env.GetDecision()), nil
+}
+
+func waitsFor(checkpoint *sluicev1.Checkpoint, decision *sluicev1.Decision) bool {
+	return slices.ContainsFunc(checkpoint.GetPauses(), func(p *sluicev1.Pause) bool { return p.GetId() == decision.GetPauseId() })
 }
 
 // begin gives the envelope what the store knows.
@@ -87,12 +120,20 @@ func (s *Service) begin(ctx context.Context, w *bus.Work, opened store.Opened) (
 			return bus.Done, err
 		}
 	}
-	env.Pause, env.Progress = checkpoint.GetPause(), checkpoint.GetProgress()
+	env.Pauses, env.Progress = checkpoint.GetPauses(), checkpoint.GetProgress()
 	env.Calls, env.LastCall = checkpoint.GetCalls(), checkpoint.GetLastCall()
+	env.PausedRequest, env.UnderReview = checkpoint.GetRequest(), checkpoint.GetUnderReview()
+	if env.GetCause() != sluicev1.Envelope_CAUSE_MESSAGE || env.GetOutcome().GetRefused() {
+		env.Roles = checkpoint.GetRoles()
+	}
+	if decision := env.GetDecision(); decision != nil && !waitsFor(checkpoint, decision) {
+		// Another turn has dealt with the pause since it was looked at. This one only says again what stands.
+		env.Outcome = bus.Refused(nil)
+	}
 	switch {
 	case env.GetOutcome() != nil:
 		return bus.Release, nil
-	case env.GetPause() != nil:
+	case len(env.GetPauses()) > 0:
 		return bus.Resume, nil
 	}
 	return bus.Route, nil
@@ -106,7 +147,7 @@ func (s *Service) park(ctx context.Context, w *bus.Work, st store.Store, ahead [
 	if canceled, err := s.bus.Flags.Canceled(ctx, env); canceled || err != nil {
 		return false, err
 	}
-	if w.Project.Orchestrator.OnBusy != "interrupt" {
+	if w.Project.Orchestrator.OnBusy != "interrupt" || env.GetDecision() != nil {
 		return true, nil
 	}
 	for _, task := range ahead {
@@ -155,6 +196,9 @@ func (s *Service) turnOver(ctx context.Context, record *sluicev1.TaskRecord) (bo
 func (s *Service) ignore(ctx context.Context, w *bus.Work, st store.Store, why store.Admission) error {
 	env := w.Env
 	if why == store.Running {
+		if env.GetDecision() != nil {
+			return bus.Wait(decisionWait)
+		}
 		if err := s.awaitClose(ctx, st, env.GetTenant(), env.GetTaskId()); err != nil {
 			return err
 		}

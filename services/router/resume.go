@@ -15,7 +15,7 @@ import (
 
 // resume gives the user's reply to whoever asked. The project may have changed since.
 func (t *turn) resume() (move, error) {
-	t.env.Pause = nil
+	t.env.Pauses = nil
 	if err := t.stillConfigured(); err != nil {
 		return move{}, err
 	}

@@ -43,7 +43,7 @@ func (t *turn) advance() (move, error) {
 	t.env.Emission = nil
 	calls := t.env.GetCalls()
 	switch {
-	case t.env.GetPause() != nil:
+	case len(t.env.GetPauses()) > 0:
 		return t.resume()
 	case t.progress.GetRevision() != nil:
 		return t.revise()

@@ -80,7 +80,7 @@ func (d *Driver) Ending(o store.Open, state sluicev1.State) store.Close {
 	}
 	c.Task.Sequence, c.Task.Status.State = 1, state
 	if state == paused {
-		c.Checkpoint = &sluicev1.Checkpoint{Pause: &sluicev1.Pause{Turn: env.GetTurn()}}
+		c.Checkpoint = &sluicev1.Checkpoint{Pauses: []*sluicev1.Pause{{Kind: sluicev1.Pause_KIND_QUESTION, Tool: env.GetTurn()}}}
 	}
 	return c
 }

@@ -35,6 +35,8 @@ const (
 	Result_KIND_UNAVAILABLE Result_Kind = 4
 	// The call could not be made, or a tool guardrail stopped it.
 	Result_KIND_FAILED Result_Kind = 5
+	// The call was not approved. The parts hold the reason, if one was given.
+	Result_KIND_REJECTED Result_Kind = 6
 )
 
 // Enum value maps for Result_Kind.
@@ -46,6 +48,7 @@ var (
 		3: "KIND_APPLICATION_ERROR",
 		4: "KIND_UNAVAILABLE",
 		5: "KIND_FAILED",
+		6: "KIND_REJECTED",
 	}
 	Result_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED":       0,
@@ -54,6 +57,7 @@ var (
 		"KIND_APPLICATION_ERROR": 3,
 		"KIND_UNAVAILABLE":       4,
 		"KIND_FAILED":            5,
+		"KIND_REJECTED":          6,
 	}
 )
 
@@ -100,7 +104,10 @@ type Call struct {
 	// Labels the result's data parts that have no schema.
 	ResponseDataSchema string `protobuf:"bytes,6,opt,name=response_data_schema,json=responseDataSchema,proto3" json:"response_data_schema,omitempty"`
 	// Unset until the call has finished.
-	Result        *Result `protobuf:"bytes,7,opt,name=result,proto3" json:"result,omitempty"`
+	Result *Result `protobuf:"bytes,7,opt,name=result,proto3" json:"result,omitempty"`
+	// Only a side-effecting call has these.
+	Approval      *Approval `protobuf:"bytes,8,opt,name=approval,proto3" json:"approval,omitempty"`
+	Claim         *Claim    `protobuf:"bytes,9,opt,name=claim,proto3" json:"claim,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -184,6 +191,20 @@ func (x *Call) GetResult() *Result {
 	return nil
 }
 
+func (x *Call) GetApproval() *Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+func (x *Call) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
 // Result is a child's answer, whatever protocol it came in.
 type Result struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -192,7 +213,8 @@ type Result struct {
 	Parts []*Part `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
 	// The state of the child's task, such as `completed`. Empty for a bare message.
 	ChildState string `protobuf:"bytes,3,opt,name=child_state,json=childState,proto3" json:"child_state,omitempty"`
-	// What the user is told if this result ends the task. Set for the last three kinds.
+	// What the user is told if this result ends the task. Set for an application error, and
+	// for a call that was unavailable or failed.
 	Failure       *Failure `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -349,7 +371,7 @@ var File_sluice_v1_call_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_call_proto_rawDesc = "" +
 	"\n" +
-	"\x14sluice/v1/call.proto\x12\tsluice.v1\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xed\x01\n" +
+	"\x14sluice/v1/call.proto\x12\tsluice.v1\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\x1a\x15sluice/v1/pause.proto\"\xc6\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05alias\x18\x02 \x01(\tR\x05alias\x12(\n" +
@@ -357,20 +379,23 @@ const file_sluice_v1_call_proto_rawDesc = "" +
 	"\rchild_task_id\x18\x04 \x01(\tR\vchildTaskId\x12\x14\n" +
 	"\x05reply\x18\x05 \x01(\bR\x05reply\x120\n" +
 	"\x14response_data_schema\x18\x06 \x01(\tR\x12responseDataSchema\x12)\n" +
-	"\x06result\x18\a \x01(\v2\x11.sluice.v1.ResultR\x06result\"\xb9\x02\n" +
+	"\x06result\x18\a \x01(\v2\x11.sluice.v1.ResultR\x06result\x12/\n" +
+	"\bapproval\x18\b \x01(\v2\x13.sluice.v1.ApprovalR\bapproval\x12&\n" +
+	"\x05claim\x18\t \x01(\v2\x10.sluice.v1.ClaimR\x05claim\"\xcc\x02\n" +
 	"\x06Result\x12*\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x16.sluice.v1.Result.KindR\x04kind\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12\x1f\n" +
 	"\vchild_state\x18\x03 \x01(\tR\n" +
 	"childState\x12,\n" +
-	"\afailure\x18\x04 \x01(\v2\x12.sluice.v1.FailureR\afailure\"\x8c\x01\n" +
+	"\afailure\x18\x04 \x01(\v2\x12.sluice.v1.FailureR\afailure\"\x9f\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eKIND_COMPLETED\x10\x01\x12\x17\n" +
 	"\x13KIND_INPUT_REQUIRED\x10\x02\x12\x1a\n" +
 	"\x16KIND_APPLICATION_ERROR\x10\x03\x12\x14\n" +
 	"\x10KIND_UNAVAILABLE\x10\x04\x12\x0f\n" +
-	"\vKIND_FAILED\x10\x05\"\xad\x01\n" +
+	"\vKIND_FAILED\x10\x05\x12\x11\n" +
+	"\rKIND_REJECTED\x10\x06\"\xad\x01\n" +
 	"\x05Score\x12\x1c\n" +
 	"\tevaluator\x18\x01 \x01(\tR\tevaluator\x12\x14\n" +
 	"\x05alias\x18\x02 \x01(\tR\x05alias\x12\x17\n" +
@@ -400,20 +425,24 @@ var file_sluice_v1_call_proto_goTypes = []any{
 	(*Result)(nil),   // 2: sluice.v1.Result
 	(*Score)(nil),    // 3: sluice.v1.Score
 	(*Message)(nil),  // 4: sluice.v1.Message
-	(*Part)(nil),     // 5: sluice.v1.Part
-	(*Failure)(nil),  // 6: sluice.v1.Failure
+	(*Approval)(nil), // 5: sluice.v1.Approval
+	(*Claim)(nil),    // 6: sluice.v1.Claim
+	(*Part)(nil),     // 7: sluice.v1.Part
+	(*Failure)(nil),  // 8: sluice.v1.Failure
 }
 var file_sluice_v1_call_proto_depIdxs = []int32{
 	4, // 0: sluice.v1.Call.input:type_name -> sluice.v1.Message
 	2, // 1: sluice.v1.Call.result:type_name -> sluice.v1.Result
-	0, // 2: sluice.v1.Result.kind:type_name -> sluice.v1.Result.Kind
-	5, // 3: sluice.v1.Result.parts:type_name -> sluice.v1.Part
-	6, // 4: sluice.v1.Result.failure:type_name -> sluice.v1.Failure
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5, // 2: sluice.v1.Call.approval:type_name -> sluice.v1.Approval
+	6, // 3: sluice.v1.Call.claim:type_name -> sluice.v1.Claim
+	0, // 4: sluice.v1.Result.kind:type_name -> sluice.v1.Result.Kind
+	7, // 5: sluice.v1.Result.parts:type_name -> sluice.v1.Part
+	8, // 6: sluice.v1.Result.failure:type_name -> sluice.v1.Failure
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_call_proto_init() }
@@ -423,6 +452,7 @@ func file_sluice_v1_call_proto_init() {
 	}
 	file_sluice_v1_event_proto_init()
 	file_sluice_v1_part_proto_init()
+	file_sluice_v1_pause_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -32,6 +32,10 @@ const (
 	Envelope_CAUSE_CANCEL Envelope_Cause = 2
 	// Not a turn: the entry only carries audit records to the store.
 	Envelope_CAUSE_RECORD Envelope_Cause = 3
+	// Staff have decided the pause that `decision` names.
+	Envelope_CAUSE_DECISION Envelope_Cause = 4
+	// The pause that `decision` names has passed its deadline.
+	Envelope_CAUSE_EXPIRY Envelope_Cause = 5
 )
 
 // Enum value maps for Envelope_Cause.
@@ -41,12 +45,16 @@ var (
 		1: "CAUSE_MESSAGE",
 		2: "CAUSE_CANCEL",
 		3: "CAUSE_RECORD",
+		4: "CAUSE_DECISION",
+		5: "CAUSE_EXPIRY",
 	}
 	Envelope_Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED": 0,
 		"CAUSE_MESSAGE":     1,
 		"CAUSE_CANCEL":      2,
 		"CAUSE_RECORD":      3,
+		"CAUSE_DECISION":    4,
+		"CAUSE_EXPIRY":      5,
 	}
 )
 
@@ -75,54 +83,6 @@ func (x Envelope_Cause) Number() protoreflect.EnumNumber {
 // Deprecated: Use Envelope_Cause.Descriptor instead.
 func (Envelope_Cause) EnumDescriptor() ([]byte, []int) {
 	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{0, 0}
-}
-
-// Kind says what is being waited for.
-type Pause_Kind int32
-
-const (
-	Pause_KIND_UNSPECIFIED Pause_Kind = 0
-	// The user's answer to a question of the controller or of a child.
-	Pause_KIND_QUESTION Pause_Kind = 1
-)
-
-// Enum value maps for Pause_Kind.
-var (
-	Pause_Kind_name = map[int32]string{
-		0: "KIND_UNSPECIFIED",
-		1: "KIND_QUESTION",
-	}
-	Pause_Kind_value = map[string]int32{
-		"KIND_UNSPECIFIED": 0,
-		"KIND_QUESTION":    1,
-	}
-)
-
-func (x Pause_Kind) Enum() *Pause_Kind {
-	p := new(Pause_Kind)
-	*p = x
-	return p
-}
-
-func (x Pause_Kind) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (Pause_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_envelope_proto_enumTypes[1].Descriptor()
-}
-
-func (Pause_Kind) Type() protoreflect.EnumType {
-	return &file_sluice_v1_envelope_proto_enumTypes[1]
-}
-
-func (x Pause_Kind) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use Pause_Kind.Descriptor instead.
-func (Pause_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // Envelope is one entry in a turn's journal. It holds all that the next stage needs.
@@ -164,8 +124,9 @@ type Envelope struct {
 	Emission []*Part `protobuf:"bytes,20,rep,name=emission,proto3" json:"emission,omitempty"`
 	// How the turn ends. It is unverified until release has passed it on.
 	Outcome *Outcome `protobuf:"bytes,21,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	// The pause that this turn answers, or ends in.
-	Pause *Pause `protobuf:"bytes,22,opt,name=pause,proto3" json:"pause,omitempty"`
+	// What the task waited for as this turn began, until resume has dealt with it; and
+	// what it waits for as the turn ends.
+	Pauses []*Pause `protobuf:"bytes,22,rep,name=pauses,proto3" json:"pauses,omitempty"`
 	// The answer is being written to the draft stream instead of standing in `outcome`.
 	Streaming bool `protobuf:"varint,23,opt,name=streaming,proto3" json:"streaming,omitempty"`
 	// Committed at close.
@@ -177,6 +138,17 @@ type Envelope struct {
 	// Names the flag in which a parallel input guard will put its Verdict. Empty once
 	// that has allowed the request, and for a guard that ran first.
 	AwaitedVerdict string `protobuf:"bytes,27,opt,name=awaited_verdict,json=awaitedVerdict,proto3" json:"awaited_verdict,omitempty"`
+	// When the inbox stored this turn's message.
+	SubmittedAt *timestamppb.Timestamp `protobuf:"bytes,28,opt,name=submitted_at,json=submittedAt,proto3" json:"submitted_at,omitempty"`
+	// Only hitl's own turns have one. Nothing in a message ever gets here.
+	Decision *Decision `protobuf:"bytes,29,opt,name=decision,proto3" json:"decision,omitempty"`
+	// The request that a paused task was working on. Resume moves it back into `request`
+	// unless the message answers a question.
+	PausedRequest *Message `protobuf:"bytes,30,opt,name=paused_request,json=pausedRequest,proto3" json:"paused_request,omitempty"`
+	// This turn's message, once `paused_request` has taken its place.
+	Reply *Message `protobuf:"bytes,31,opt,name=reply,proto3" json:"reply,omitempty"`
+	// The outcome that waits for staff's review.
+	UnderReview *Outcome `protobuf:"bytes,32,opt,name=under_review,json=underReview,proto3" json:"under_review,omitempty"`
 	// What verification and the evaluators made of this turn.
 	Scores        []*Score `protobuf:"bytes,40,rep,name=scores,proto3" json:"scores,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -360,9 +332,9 @@ func (x *Envelope) GetOutcome() *Outcome {
 	return nil
 }
 
-func (x *Envelope) GetPause() *Pause {
+func (x *Envelope) GetPauses() []*Pause {
 	if x != nil {
-		return x.Pause
+		return x.Pauses
 	}
 	return nil
 }
@@ -400,6 +372,41 @@ func (x *Envelope) GetAwaitedVerdict() string {
 		return x.AwaitedVerdict
 	}
 	return ""
+}
+
+func (x *Envelope) GetSubmittedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SubmittedAt
+	}
+	return nil
+}
+
+func (x *Envelope) GetDecision() *Decision {
+	if x != nil {
+		return x.Decision
+	}
+	return nil
+}
+
+func (x *Envelope) GetPausedRequest() *Message {
+	if x != nil {
+		return x.PausedRequest
+	}
+	return nil
+}
+
+func (x *Envelope) GetReply() *Message {
+	if x != nil {
+		return x.Reply
+	}
+	return nil
+}
+
+func (x *Envelope) GetUnderReview() *Outcome {
+	if x != nil {
+		return x.UnderReview
+	}
+	return nil
 }
 
 func (x *Envelope) GetScores() []*Score {
@@ -471,7 +478,9 @@ type Outcome struct {
 	Parts   []*Part  `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
 	Failure *Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The message itself was refused, so nothing of it joins the conversation.
-	Refused       bool `protobuf:"varint,4,opt,name=refused,proto3" json:"refused,omitempty"`
+	Refused bool `protobuf:"varint,4,opt,name=refused,proto3" json:"refused,omitempty"`
+	// Set if staff have passed it: a data part that says so. Sluice made it, so it is not checked.
+	Review        *Part `protobuf:"bytes,5,opt,name=review,proto3" json:"review,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,76 +543,32 @@ func (x *Outcome) GetRefused() bool {
 	return false
 }
 
-// Pause is a task's wait for a person.
-type Pause struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Kind  Pause_Kind             `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.v1.Pause_Kind" json:"kind,omitempty"`
-	// The turn that paused.
-	Turn          string `protobuf:"bytes,2,opt,name=turn,proto3" json:"turn,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Pause) Reset() {
-	*x = Pause{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[3]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Pause) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Pause) ProtoMessage() {}
-
-func (x *Pause) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[3]
+func (x *Outcome) GetReview() *Part {
 	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
+		return x.Review
 	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Pause.ProtoReflect.Descriptor instead.
-func (*Pause) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{3}
-}
-
-func (x *Pause) GetKind() Pause_Kind {
-	if x != nil {
-		return x.Kind
-	}
-	return Pause_KIND_UNSPECIFIED
-}
-
-func (x *Pause) GetTurn() string {
-	if x != nil {
-		return x.Turn
-	}
-	return ""
+	return nil
 }
 
 // Checkpoint is what a paused task needs to go on. It outlives the journal.
 type Checkpoint struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
-	Pause    *Pause                 `protobuf:"bytes,1,opt,name=pause,proto3" json:"pause,omitempty"`
+	Pauses   []*Pause               `protobuf:"bytes,1,rep,name=pauses,proto3" json:"pauses,omitempty"`
 	Progress *Progress              `protobuf:"bytes,2,opt,name=progress,proto3" json:"progress,omitempty"`
 	Calls    []*Call                `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
 	LastCall bool                   `protobuf:"varint,4,opt,name=last_call,json=lastCall,proto3" json:"last_call,omitempty"`
-	// Holds the rest of a checkpoint that was too large for the store.
-	Spilled       *Blob `protobuf:"bytes,5,opt,name=spilled,proto3" json:"spilled,omitempty"`
+	// Holds all but `pauses` of a checkpoint that was too large for the store.
+	Spilled       *Blob    `protobuf:"bytes,5,opt,name=spilled,proto3" json:"spilled,omitempty"`
+	Request       *Message `protobuf:"bytes,6,opt,name=request,proto3" json:"request,omitempty"`
+	Roles         []string `protobuf:"bytes,7,rep,name=roles,proto3" json:"roles,omitempty"`
+	UnderReview   *Outcome `protobuf:"bytes,8,opt,name=under_review,json=underReview,proto3" json:"under_review,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[4]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +580,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[4]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,12 +593,12 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Checkpoint) GetPause() *Pause {
+func (x *Checkpoint) GetPauses() []*Pause {
 	if x != nil {
-		return x.Pause
+		return x.Pauses
 	}
 	return nil
 }
@@ -666,6 +631,27 @@ func (x *Checkpoint) GetSpilled() *Blob {
 	return nil
 }
 
+func (x *Checkpoint) GetRequest() *Message {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetRoles() []string {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetUnderReview() *Outcome {
+	if x != nil {
+		return x.UnderReview
+	}
+	return nil
+}
+
 // Exchange is one turn in a conversation: the guarded request and what was released.
 // Files are references without bytes.
 type Exchange struct {
@@ -682,7 +668,7 @@ type Exchange struct {
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[5]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +680,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[5]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +693,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Exchange) GetTaskId() string {
@@ -759,7 +745,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[6]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +757,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[6]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +770,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Frame) GetParts() []*Part {
@@ -805,7 +791,7 @@ var File_sluice_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\x1a\x18sluice/v1/progress.proto\"\xdb\b\n" +
+	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\x1a\x15sluice/v1/pause.proto\x1a\x18sluice/v1/progress.proto\"\x8f\v\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -830,40 +816,45 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\x05calls\x18\x12 \x03(\v2\x0f.sluice.v1.CallR\x05calls\x12\x1b\n" +
 	"\tlast_call\x18\x13 \x01(\bR\blastCall\x12+\n" +
 	"\bemission\x18\x14 \x03(\v2\x0f.sluice.v1.PartR\bemission\x12,\n" +
-	"\aoutcome\x18\x15 \x01(\v2\x12.sluice.v1.OutcomeR\aoutcome\x12&\n" +
-	"\x05pause\x18\x16 \x01(\v2\x10.sluice.v1.PauseR\x05pause\x12\x1c\n" +
+	"\aoutcome\x18\x15 \x01(\v2\x12.sluice.v1.OutcomeR\aoutcome\x12(\n" +
+	"\x06pauses\x18\x16 \x03(\v2\x10.sluice.v1.PauseR\x06pauses\x12\x1c\n" +
 	"\tstreaming\x18\x17 \x01(\bR\tstreaming\x12,\n" +
 	"\x05audit\x18\x18 \x03(\v2\x16.sluice.v1.AuditRecordR\x05audit\x12&\n" +
 	"\x0fturn_tool_calls\x18\x19 \x01(\rR\rturnToolCalls\x12)\n" +
 	"\aspilled\x18\x1a \x01(\v2\x0f.sluice.v1.BlobR\aspilled\x12'\n" +
-	"\x0fawaited_verdict\x18\x1b \x01(\tR\x0eawaitedVerdict\x12(\n" +
-	"\x06scores\x18( \x03(\v2\x10.sluice.v1.ScoreR\x06scores\"U\n" +
+	"\x0fawaited_verdict\x18\x1b \x01(\tR\x0eawaitedVerdict\x12=\n" +
+	"\fsubmitted_at\x18\x1c \x01(\v2\x1a.google.protobuf.TimestampR\vsubmittedAt\x12/\n" +
+	"\bdecision\x18\x1d \x01(\v2\x13.sluice.v1.DecisionR\bdecision\x129\n" +
+	"\x0epaused_request\x18\x1e \x01(\v2\x12.sluice.v1.MessageR\rpausedRequest\x12(\n" +
+	"\x05reply\x18\x1f \x01(\v2\x12.sluice.v1.MessageR\x05reply\x125\n" +
+	"\funder_review\x18  \x01(\v2\x12.sluice.v1.OutcomeR\vunderReview\x12(\n" +
+	"\x06scores\x18( \x03(\v2\x10.sluice.v1.ScoreR\x06scores\"{\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_MESSAGE\x10\x01\x12\x10\n" +
 	"\fCAUSE_CANCEL\x10\x02\x12\x10\n" +
-	"\fCAUSE_RECORD\x10\x03\"e\n" +
+	"\fCAUSE_RECORD\x10\x03\x12\x12\n" +
+	"\x0eCAUSE_DECISION\x10\x04\x12\x10\n" +
+	"\fCAUSE_EXPIRY\x10\x05\"e\n" +
 	"\aVerdict\x12,\n" +
 	"\afailure\x18\x01 \x01(\v2\x12.sluice.v1.FailureR\afailure\x12,\n" +
-	"\x05audit\x18\x02 \x03(\v2\x16.sluice.v1.AuditRecordR\x05audit\"\xa0\x01\n" +
+	"\x05audit\x18\x02 \x03(\v2\x16.sluice.v1.AuditRecordR\x05audit\"\xc9\x01\n" +
 	"\aOutcome\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.sluice.v1.StateR\x05state\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12,\n" +
 	"\afailure\x18\x03 \x01(\v2\x12.sluice.v1.FailureR\afailure\x12\x18\n" +
-	"\arefused\x18\x04 \x01(\bR\arefused\"w\n" +
-	"\x05Pause\x12)\n" +
-	"\x04kind\x18\x01 \x01(\x0e2\x15.sluice.v1.Pause.KindR\x04kind\x12\x12\n" +
-	"\x04turn\x18\x02 \x01(\tR\x04turn\"/\n" +
-	"\x04Kind\x12\x14\n" +
-	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
-	"\rKIND_QUESTION\x10\x01\"\xd4\x01\n" +
+	"\arefused\x18\x04 \x01(\bR\arefused\x12'\n" +
+	"\x06review\x18\x05 \x01(\v2\x0f.sluice.v1.PartR\x06review\"\xd1\x02\n" +
 	"\n" +
-	"Checkpoint\x12&\n" +
-	"\x05pause\x18\x01 \x01(\v2\x10.sluice.v1.PauseR\x05pause\x12/\n" +
+	"Checkpoint\x12(\n" +
+	"\x06pauses\x18\x01 \x03(\v2\x10.sluice.v1.PauseR\x06pauses\x12/\n" +
 	"\bprogress\x18\x02 \x01(\v2\x13.sluice.v1.ProgressR\bprogress\x12%\n" +
 	"\x05calls\x18\x03 \x03(\v2\x0f.sluice.v1.CallR\x05calls\x12\x1b\n" +
 	"\tlast_call\x18\x04 \x01(\bR\blastCall\x12)\n" +
-	"\aspilled\x18\x05 \x01(\v2\x0f.sluice.v1.BlobR\aspilled\"\xbb\x01\n" +
+	"\aspilled\x18\x05 \x01(\v2\x0f.sluice.v1.BlobR\aspilled\x12,\n" +
+	"\arequest\x18\x06 \x01(\v2\x12.sluice.v1.MessageR\arequest\x12\x14\n" +
+	"\x05roles\x18\a \x03(\tR\x05roles\x125\n" +
+	"\funder_review\x18\b \x01(\v2\x12.sluice.v1.OutcomeR\vunderReview\"\xbb\x01\n" +
 	"\bExchange\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04turn\x18\x02 \x01(\tR\x04turn\x12.\n" +
@@ -886,64 +877,71 @@ func file_sluice_v1_envelope_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_envelope_proto_rawDescData
 }
 
-var file_sluice_v1_envelope_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_sluice_v1_envelope_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_sluice_v1_envelope_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_sluice_v1_envelope_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_sluice_v1_envelope_proto_goTypes = []any{
 	(Envelope_Cause)(0),           // 0: sluice.v1.Envelope.Cause
-	(Pause_Kind)(0),               // 1: sluice.v1.Pause.Kind
-	(*Envelope)(nil),              // 2: sluice.v1.Envelope
-	(*Verdict)(nil),               // 3: sluice.v1.Verdict
-	(*Outcome)(nil),               // 4: sluice.v1.Outcome
-	(*Pause)(nil),                 // 5: sluice.v1.Pause
-	(*Checkpoint)(nil),            // 6: sluice.v1.Checkpoint
-	(*Exchange)(nil),              // 7: sluice.v1.Exchange
-	(*Frame)(nil),                 // 8: sluice.v1.Frame
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*Message)(nil),               // 10: sluice.v1.Message
-	(*Task)(nil),                  // 11: sluice.v1.Task
-	(*Progress)(nil),              // 12: sluice.v1.Progress
-	(*Call)(nil),                  // 13: sluice.v1.Call
-	(*Part)(nil),                  // 14: sluice.v1.Part
-	(*AuditRecord)(nil),           // 15: sluice.v1.AuditRecord
-	(*Blob)(nil),                  // 16: sluice.v1.Blob
+	(*Envelope)(nil),              // 1: sluice.v1.Envelope
+	(*Verdict)(nil),               // 2: sluice.v1.Verdict
+	(*Outcome)(nil),               // 3: sluice.v1.Outcome
+	(*Checkpoint)(nil),            // 4: sluice.v1.Checkpoint
+	(*Exchange)(nil),              // 5: sluice.v1.Exchange
+	(*Frame)(nil),                 // 6: sluice.v1.Frame
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*Message)(nil),               // 8: sluice.v1.Message
+	(*Task)(nil),                  // 9: sluice.v1.Task
+	(*Progress)(nil),              // 10: sluice.v1.Progress
+	(*Call)(nil),                  // 11: sluice.v1.Call
+	(*Part)(nil),                  // 12: sluice.v1.Part
+	(*Pause)(nil),                 // 13: sluice.v1.Pause
+	(*AuditRecord)(nil),           // 14: sluice.v1.AuditRecord
+	(*Blob)(nil),                  // 15: sluice.v1.Blob
+	(*Decision)(nil),              // 16: sluice.v1.Decision
 	(*Score)(nil),                 // 17: sluice.v1.Score
 	(*Failure)(nil),               // 18: sluice.v1.Failure
 	(State)(0),                    // 19: sluice.v1.State
 }
 var file_sluice_v1_envelope_proto_depIdxs = []int32{
 	0,  // 0: sluice.v1.Envelope.cause:type_name -> sluice.v1.Envelope.Cause
-	9,  // 1: sluice.v1.Envelope.deadline:type_name -> google.protobuf.Timestamp
-	10, // 2: sluice.v1.Envelope.request:type_name -> sluice.v1.Message
-	11, // 3: sluice.v1.Envelope.task:type_name -> sluice.v1.Task
-	7,  // 4: sluice.v1.Envelope.history:type_name -> sluice.v1.Exchange
-	12, // 5: sluice.v1.Envelope.progress:type_name -> sluice.v1.Progress
-	13, // 6: sluice.v1.Envelope.calls:type_name -> sluice.v1.Call
-	14, // 7: sluice.v1.Envelope.emission:type_name -> sluice.v1.Part
-	4,  // 8: sluice.v1.Envelope.outcome:type_name -> sluice.v1.Outcome
-	5,  // 9: sluice.v1.Envelope.pause:type_name -> sluice.v1.Pause
-	15, // 10: sluice.v1.Envelope.audit:type_name -> sluice.v1.AuditRecord
-	16, // 11: sluice.v1.Envelope.spilled:type_name -> sluice.v1.Blob
-	17, // 12: sluice.v1.Envelope.scores:type_name -> sluice.v1.Score
-	18, // 13: sluice.v1.Verdict.failure:type_name -> sluice.v1.Failure
-	15, // 14: sluice.v1.Verdict.audit:type_name -> sluice.v1.AuditRecord
-	19, // 15: sluice.v1.Outcome.state:type_name -> sluice.v1.State
-	14, // 16: sluice.v1.Outcome.parts:type_name -> sluice.v1.Part
-	18, // 17: sluice.v1.Outcome.failure:type_name -> sluice.v1.Failure
-	1,  // 18: sluice.v1.Pause.kind:type_name -> sluice.v1.Pause.Kind
-	5,  // 19: sluice.v1.Checkpoint.pause:type_name -> sluice.v1.Pause
-	12, // 20: sluice.v1.Checkpoint.progress:type_name -> sluice.v1.Progress
-	13, // 21: sluice.v1.Checkpoint.calls:type_name -> sluice.v1.Call
-	16, // 22: sluice.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
-	9,  // 23: sluice.v1.Exchange.time:type_name -> google.protobuf.Timestamp
-	14, // 24: sluice.v1.Exchange.request:type_name -> sluice.v1.Part
-	14, // 25: sluice.v1.Exchange.answer:type_name -> sluice.v1.Part
-	14, // 26: sluice.v1.Frame.parts:type_name -> sluice.v1.Part
-	2,  // 27: sluice.v1.Frame.end:type_name -> sluice.v1.Envelope
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	7,  // 1: sluice.v1.Envelope.deadline:type_name -> google.protobuf.Timestamp
+	8,  // 2: sluice.v1.Envelope.request:type_name -> sluice.v1.Message
+	9,  // 3: sluice.v1.Envelope.task:type_name -> sluice.v1.Task
+	5,  // 4: sluice.v1.Envelope.history:type_name -> sluice.v1.Exchange
+	10, // 5: sluice.v1.Envelope.progress:type_name -> sluice.v1.Progress
+	11, // 6: sluice.v1.Envelope.calls:type_name -> sluice.v1.Call
+	12, // 7: sluice.v1.Envelope.emission:type_name -> sluice.v1.Part
+	3,  // 8: sluice.v1.Envelope.outcome:type_name -> sluice.v1.Outcome
+	13, // 9: sluice.v1.Envelope.pauses:type_name -> sluice.v1.Pause
+	14, // 10: sluice.v1.Envelope.audit:type_name -> sluice.v1.AuditRecord
+	15, // 11: sluice.v1.Envelope.spilled:type_name -> sluice.v1.Blob
+	7,  // 12: sluice.v1.Envelope.submitted_at:type_name -> google.protobuf.Timestamp
+	16, // 13: sluice.v1.Envelope.decision:type_name -> sluice.v1.Decision
+	8,  // 14: sluice.v1.Envelope.paused_request:type_name -> sluice.v1.Message
+	8,  // 15: sluice.v1.Envelope.reply:type_name -> sluice.v1.Message
+	3,  // 16: sluice.v1.Envelope.under_review:type_name -> sluice.v1.Outcome
+	17, // 17: sluice.v1.Envelope.scores:type_name -> sluice.v1.Score
+	18, // 18: sluice.v1.Verdict.failure:type_name -> sluice.v1.Failure
+	14, // 19: sluice.v1.Verdict.audit:type_name -> sluice.v1.AuditRecord
+	19, // 20: sluice.v1.Outcome.state:type_name -> sluice.v1.State
+	12, // 21: sluice.v1.Outcome.parts:type_name -> sluice.v1.Part
+	18, // 22: sluice.v1.Outcome.failure:type_name -> sluice.v1.Failure
+	12, // 23: sluice.v1.Outcome.review:type_name -> sluice.v1.Part
+	13, // 24: sluice.v1.Checkpoint.pauses:type_name -> sluice.v1.Pause
+	10, // 25: sluice.v1.Checkpoint.progress:type_name -> sluice.v1.Progress
+	11, // 26: sluice.v1.Checkpoint.calls:type_name -> sluice.v1.Call
+	15, // 27: sluice.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
+	8,  // 28: sluice.v1.Checkpoint.request:type_name -> sluice.v1.Message
+	3,  // 29: sluice.v1.Checkpoint.under_review:type_name -> sluice.v1.Outcome
+	7,  // 30: sluice.v1.Exchange.time:type_name -> google.protobuf.Timestamp
+	12, // 31: sluice.v1.Exchange.request:type_name -> sluice.v1.Part
+	12, // 32: sluice.v1.Exchange.answer:type_name -> sluice.v1.Part
+	12, // 33: sluice.v1.Frame.parts:type_name -> sluice.v1.Part
+	1,  // 34: sluice.v1.Frame.end:type_name -> sluice.v1.Envelope
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_envelope_proto_init() }
@@ -955,14 +953,15 @@ func file_sluice_v1_envelope_proto_init() {
 	file_sluice_v1_call_proto_init()
 	file_sluice_v1_event_proto_init()
 	file_sluice_v1_part_proto_init()
+	file_sluice_v1_pause_proto_init()
 	file_sluice_v1_progress_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_envelope_proto_rawDesc), len(file_sluice_v1_envelope_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   7,
+			NumEnums:      1,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -157,7 +157,9 @@ type Status struct {
 	// The question of a pause, or a progress note while working.
 	Parts []*Part `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
 	// Set when the task failed, or when a reply was refused and the pause still stands.
-	Failure       *Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure *Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	// For a failed or canceled task: the side effects that ran, or may have.
+	SideEffects   []*SideEffect `protobuf:"bytes,4,rep,name=side_effects,json=sideEffects,proto3" json:"side_effects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +215,68 @@ func (x *Status) GetFailure() *Failure {
 	return nil
 }
 
+func (x *Status) GetSideEffects() []*SideEffect {
+	if x != nil {
+		return x.SideEffects
+	}
+	return nil
+}
+
+// SideEffect is a side-effecting call that was sent.
+type SideEffect struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its alias.
+	Tool string `protobuf:"bytes,1,opt,name=tool,proto3" json:"tool,omitempty"`
+	// Nobody knows whether it took effect.
+	Unknown       bool `protobuf:"varint,2,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SideEffect) Reset() {
+	*x = SideEffect{}
+	mi := &file_sluice_v1_event_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SideEffect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SideEffect) ProtoMessage() {}
+
+func (x *SideEffect) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_event_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SideEffect.ProtoReflect.Descriptor instead.
+func (*SideEffect) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_event_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SideEffect) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *SideEffect) GetUnknown() bool {
+	if x != nil {
+		return x.Unknown
+	}
+	return false
+}
+
 // ArtifactUpdate changes the task's one artifact, `response`.
 type ArtifactUpdate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -231,7 +295,7 @@ type ArtifactUpdate struct {
 
 func (x *ArtifactUpdate) Reset() {
 	*x = ArtifactUpdate{}
-	mi := &file_sluice_v1_event_proto_msgTypes[2]
+	mi := &file_sluice_v1_event_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -243,7 +307,7 @@ func (x *ArtifactUpdate) String() string {
 func (*ArtifactUpdate) ProtoMessage() {}
 
 func (x *ArtifactUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_event_proto_msgTypes[2]
+	mi := &file_sluice_v1_event_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -256,7 +320,7 @@ func (x *ArtifactUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArtifactUpdate.ProtoReflect.Descriptor instead.
 func (*ArtifactUpdate) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_event_proto_rawDescGZIP(), []int{2}
+	return file_sluice_v1_event_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ArtifactUpdate) GetStreamId() string {
@@ -316,7 +380,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_sluice_v1_event_proto_msgTypes[3]
+	mi := &file_sluice_v1_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -328,7 +392,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_event_proto_msgTypes[3]
+	mi := &file_sluice_v1_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -341,7 +405,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_event_proto_rawDescGZIP(), []int{3}
+	return file_sluice_v1_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Event) GetTaskId() string {
@@ -414,7 +478,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_sluice_v1_event_proto_msgTypes[4]
+	mi := &file_sluice_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +490,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_event_proto_msgTypes[4]
+	mi := &file_sluice_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +503,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Origin) GetTurn() string {
@@ -479,7 +543,7 @@ type Artifact struct {
 
 func (x *Artifact) Reset() {
 	*x = Artifact{}
-	mi := &file_sluice_v1_event_proto_msgTypes[5]
+	mi := &file_sluice_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +555,7 @@ func (x *Artifact) String() string {
 func (*Artifact) ProtoMessage() {}
 
 func (x *Artifact) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_event_proto_msgTypes[5]
+	mi := &file_sluice_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +568,7 @@ func (x *Artifact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Artifact.ProtoReflect.Descriptor instead.
 func (*Artifact) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Artifact) GetName() string {
@@ -562,7 +626,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_sluice_v1_event_proto_msgTypes[6]
+	mi := &file_sluice_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +638,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_event_proto_msgTypes[6]
+	mi := &file_sluice_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +651,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Task) GetTaskId() string {
@@ -662,11 +726,16 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"error_code\x18\x01 \x01(\tR\terrorCode\x12\x1c\n" +
 	"\tretryable\x18\x02 \x01(\bR\tretryable\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\x85\x01\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\xbf\x01\n" +
 	"\x06Status\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.sluice.v1.StateR\x05state\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12,\n" +
-	"\afailure\x18\x03 \x01(\v2\x12.sluice.v1.FailureR\afailure\"\xaa\x01\n" +
+	"\afailure\x18\x03 \x01(\v2\x12.sluice.v1.FailureR\afailure\x128\n" +
+	"\fside_effects\x18\x04 \x03(\v2\x15.sluice.v1.SideEffectR\vsideEffects\":\n" +
+	"\n" +
+	"SideEffect\x12\x12\n" +
+	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x18\n" +
+	"\aunknown\x18\x02 \x01(\bR\aunknown\"\xaa\x01\n" +
 	"\x0eArtifactUpdate\x12\x1b\n" +
 	"\tstream_id\x18\x01 \x01(\tR\bstreamId\x12\x1d\n" +
 	"\n" +
@@ -733,38 +802,40 @@ func file_sluice_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_sluice_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_sluice_v1_event_proto_goTypes = []any{
 	(State)(0),                    // 0: sluice.v1.State
 	(*Failure)(nil),               // 1: sluice.v1.Failure
 	(*Status)(nil),                // 2: sluice.v1.Status
-	(*ArtifactUpdate)(nil),        // 3: sluice.v1.ArtifactUpdate
-	(*Event)(nil),                 // 4: sluice.v1.Event
-	(*Origin)(nil),                // 5: sluice.v1.Origin
-	(*Artifact)(nil),              // 6: sluice.v1.Artifact
-	(*Task)(nil),                  // 7: sluice.v1.Task
-	(*Part)(nil),                  // 8: sluice.v1.Part
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*SideEffect)(nil),            // 3: sluice.v1.SideEffect
+	(*ArtifactUpdate)(nil),        // 4: sluice.v1.ArtifactUpdate
+	(*Event)(nil),                 // 5: sluice.v1.Event
+	(*Origin)(nil),                // 6: sluice.v1.Origin
+	(*Artifact)(nil),              // 7: sluice.v1.Artifact
+	(*Task)(nil),                  // 8: sluice.v1.Task
+	(*Part)(nil),                  // 9: sluice.v1.Part
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_sluice_v1_event_proto_depIdxs = []int32{
 	0,  // 0: sluice.v1.Status.state:type_name -> sluice.v1.State
-	8,  // 1: sluice.v1.Status.parts:type_name -> sluice.v1.Part
+	9,  // 1: sluice.v1.Status.parts:type_name -> sluice.v1.Part
 	1,  // 2: sluice.v1.Status.failure:type_name -> sluice.v1.Failure
-	8,  // 3: sluice.v1.ArtifactUpdate.parts:type_name -> sluice.v1.Part
-	9,  // 4: sluice.v1.Event.time:type_name -> google.protobuf.Timestamp
-	3,  // 5: sluice.v1.Event.artifact:type_name -> sluice.v1.ArtifactUpdate
-	2,  // 6: sluice.v1.Event.status:type_name -> sluice.v1.Status
-	5,  // 7: sluice.v1.Event.origin:type_name -> sluice.v1.Origin
-	8,  // 8: sluice.v1.Artifact.parts:type_name -> sluice.v1.Part
-	2,  // 9: sluice.v1.Task.status:type_name -> sluice.v1.Status
-	6,  // 10: sluice.v1.Task.artifact:type_name -> sluice.v1.Artifact
-	9,  // 11: sluice.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	9,  // 12: sluice.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	3,  // 3: sluice.v1.Status.side_effects:type_name -> sluice.v1.SideEffect
+	9,  // 4: sluice.v1.ArtifactUpdate.parts:type_name -> sluice.v1.Part
+	10, // 5: sluice.v1.Event.time:type_name -> google.protobuf.Timestamp
+	4,  // 6: sluice.v1.Event.artifact:type_name -> sluice.v1.ArtifactUpdate
+	2,  // 7: sluice.v1.Event.status:type_name -> sluice.v1.Status
+	6,  // 8: sluice.v1.Event.origin:type_name -> sluice.v1.Origin
+	9,  // 9: sluice.v1.Artifact.parts:type_name -> sluice.v1.Part
+	2,  // 10: sluice.v1.Task.status:type_name -> sluice.v1.Status
+	7,  // 11: sluice.v1.Task.artifact:type_name -> sluice.v1.Artifact
+	10, // 12: sluice.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	10, // 13: sluice.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_event_proto_init() }
@@ -779,7 +850,7 @@ func file_sluice_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_event_proto_rawDesc), len(file_sluice_v1_event_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

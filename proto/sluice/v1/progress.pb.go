@@ -106,7 +106,11 @@ type Progress struct {
 	// The result policy changed during a pause, so it does not decide on the current calls.
 	PolicyChanged bool `protobuf:"varint,13,opt,name=policy_changed,json=policyChanged,proto3" json:"policy_changed,omitempty"`
 	// What the user and the controller have said in this task, if a controller may need it.
-	Remarks       []*Remark `protobuf:"bytes,14,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	Remarks []*Remark `protobuf:"bytes,14,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	// Staff review the task's answer.
+	ReviewAnswer bool `protobuf:"varint,15,opt,name=review_answer,json=reviewAnswer,proto3" json:"review_answer,omitempty"`
+	// The task has drawn on an agent that needs review, so staff see its questions too.
+	ReviewAll     bool `protobuf:"varint,16,opt,name=review_all,json=reviewAll,proto3" json:"review_all,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -237,6 +241,20 @@ func (x *Progress) GetRemarks() []*Remark {
 		return x.Remarks
 	}
 	return nil
+}
+
+func (x *Progress) GetReviewAnswer() bool {
+	if x != nil {
+		return x.ReviewAnswer
+	}
+	return false
+}
+
+func (x *Progress) GetReviewAll() bool {
+	if x != nil {
+		return x.ReviewAll
+	}
+	return false
 }
 
 // Revision asks for a better answer.
@@ -432,7 +450,7 @@ var File_sluice_v1_progress_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x14sluice/v1/part.proto\"\xc2\x04\n" +
+	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x14sluice/v1/part.proto\"\x86\x05\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12#\n" +
@@ -452,7 +470,10 @@ const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\n" +
 	"step_calls\x18\f \x03(\v2\".sluice.v1.Progress.StepCallsEntryR\tstepCalls\x12%\n" +
 	"\x0epolicy_changed\x18\r \x01(\bR\rpolicyChanged\x12+\n" +
-	"\aremarks\x18\x0e \x03(\v2\x11.sluice.v1.RemarkR\aremarks\x1a<\n" +
+	"\aremarks\x18\x0e \x03(\v2\x11.sluice.v1.RemarkR\aremarks\x12#\n" +
+	"\rreview_answer\x18\x0f \x01(\bR\freviewAnswer\x12\x1d\n" +
+	"\n" +
+	"review_all\x18\x10 \x01(\bR\treviewAll\x1a<\n" +
 	"\x0eStepCallsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +

@@ -1,0 +1,48 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+var (
+	// ErrNoPause means that no such pause is stored.
+	ErrNoPause = errors.New("no such pause")
+	// ErrChanged means that a pause was written after it was read.
+	ErrChanged = errors.New("the pause has changed")
+)
+
+// Pauses is the part of a Store that hitl works on.
+//
+// CloseTurn keeps it in step with the task's checkpoint. Each pause there that has an id
+// and no record gets one: pending, and due at once if it is for staff and otherwise when
+// it expires. Each other record of the task is settled: it is no longer due, and is closed
+// if it was pending. A record expires with its task.
+type Pauses interface {
+	// Pause returns a record, or ErrNoPause. It is never stale.
+	Pause(ctx context.Context, tenant, id string) (*sluicev1.PauseRecord, error)
+	// ListPauses returns a page of the pauses that are for staff, and the next page's
+	// token. Pending ones come oldest first; any other query, newest first.
+	ListPauses(ctx context.Context, q PauseQuery) ([]*sluicev1.PauseRecord, string, error)
+	// DuePauses returns up to limit records, of any tenant, that are due by now, soonest first.
+	DuePauses(ctx context.Context, now time.Time, limit int) ([]*sluicev1.PauseRecord, error)
+	// UpdatePause stores a record that was read and changed, and gives it its new revision.
+	// It returns ErrChanged if the stored revision is another, which after an outage may
+	// be this very write's.
+	UpdatePause(ctx context.Context, r *sluicev1.PauseRecord) error
+}
+
+// PauseQuery filters one tenant's pauses. A zero field matches everything.
+type PauseQuery struct {
+	Tenant string
+	State  sluicev1.PauseRecord_State
+	Kind   sluicev1.Pause_Kind
+	// Roles keeps the pauses whose role is one of these.
+	Roles []string
+	// Limit must be positive.
+	Limit     int
+	PageToken string
+}
