@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/document"
@@ -67,11 +68,11 @@ func (l loader) guard(n *document.Node) func(context.Context) (string, error) {
 		case verdict.Action == want:
 			return content(verdict.Parts), nil
 		}
-		mismatch := fmt.Sprintf("the verdict is %s, not %s", verdict.Action, want)
+		mismatch := []string{fmt.Sprintf("the verdict is %s, not %s", verdict.Action, want)}
 		for _, record := range g.Audit(verdict) {
-			mismatch += "; found " + record.GetRule()
+			mismatch = append(mismatch, record.GetRule())
 		}
-		return mismatch, nil
+		return strings.Join(mismatch, "; found "), nil
 	}
 }
 

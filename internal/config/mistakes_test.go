@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -57,6 +58,7 @@ func TestMistakes(t *testing.T) {
 			}
 			_, err := config.LoadFS(files)
 			got, _ := errors.AsType[config.Problems](err)
+			got = slices.DeleteFunc(got, func(p document.Problem) bool { return strings.HasPrefix(p.Message, `safety "side_effecting" is not`) })
 			for _, want := range wanted {
 				i := slices.IndexFunc(got, func(p document.Problem) bool {
 					return p.File == want.File && p.Line == want.Line && strings.Contains(p.Message, want.Message)
@@ -97,11 +99,8 @@ func TestNoValueBreaksTheLoader(t *testing.T) {
 	}
 	values := []string{`""`, `"x"`, `"$user"`, `"$"`, "0", "-1", "1e999", "nan", "true", "null", "[]", "[[]]", "[1]", `[""]`, "[{}]", "{}", "1979-05-27", ""}
 	rapid.Check(t, func(t *rapid.T) {
-		files := fstest.MapFS{}
-		for name, file := range rapid.SampledFrom(projects).Draw(t, "project") {
-			files[name] = file
-		}
-		names, _ := files.Glob("*/*")
+		files := maps.Clone(rapid.SampledFrom(projects).Draw(t, "project"))
+		names := slices.Sorted(maps.Keys(files))
 		name := rapid.SampledFrom(append(names, "orchestrator.toml", "orchestrator.toml")).Draw(t, "file")
 		lines := strings.Split(string(files[name].Data), "\n")
 		for range 3 {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"math"
 	"time"
 
@@ -44,9 +45,7 @@ func (m *Model) tune(n, extra *document.Node) {
 	}
 	m.MaxTokens = n.Get("max_tokens").Int(m.MaxTokens, 1, math.MaxInt32)
 	merged := map[string]any{}
-	for key, value := range m.ProviderExtra {
-		merged[key] = value
-	}
+	maps.Copy(merged, m.ProviderExtra)
 	for _, field := range extra.Fields() {
 		switch key := field.Key(); key {
 		case "messages", "model", "stream":

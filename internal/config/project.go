@@ -13,7 +13,7 @@ import (
 )
 
 // Problems is the error of a project that is not valid: every mistake, sorted by place.
-type Problems = document.Problems
+type Problems = document.Problems //nolint:errname // Warnings are such a list too.
 
 // Project is a valid project with its defaults filled in. It is read-only and shared
 // between goroutines.

@@ -36,33 +36,33 @@ func Compile(source []byte) (*Schema, error) {
 	return &Schema{JSON: source, compiled: compiled}, nil
 }
 
-// Violation is data that does not fit a schema. Its Error names only the schema's own
+// ViolationError is data that does not fit a schema. Its Error names only the schema's own
 // keywords, so it may be logged.
-type Violation struct {
+type ViolationError struct {
 	// Detail explains the violation and may quote the data.
 	Detail   string
 	keywords []string
 }
 
-func (v *Violation) Error() string { return "the data breaks " + strings.Join(v.keywords, ", ") }
+func (v *ViolationError) Error() string { return "the data breaks " + strings.Join(v.keywords, ", ") }
 
-// Validate returns a *Violation if data does not fit.
+// Validate returns a *ViolationError if data does not fit.
 func (s *Schema) Validate(data []byte) error {
 	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
 	if err != nil {
-		return &Violation{Detail: "not valid JSON", keywords: []string{"the JSON syntax"}}
+		return &ViolationError{Detail: "not valid JSON", keywords: []string{"the JSON syntax"}}
 	}
 	err = s.compiled.Validate(doc)
 	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
 		return err
 	}
-	v := new(Violation)
+	v := new(ViolationError)
 	v.add(invalid)
 	return v
 }
 
-func (v *Violation) add(e *jsonschema.ValidationError) {
+func (v *ViolationError) add(e *jsonschema.ValidationError) {
 	const most = 5
 	for _, cause := range e.Causes {
 		v.add(cause)

@@ -35,7 +35,7 @@ func (p Problem) String() string {
 }
 
 // Problems is an error that prints one problem a line.
-type Problems []Problem
+type Problems []Problem //nolint:errname // Warnings are such a list too.
 
 func (ps Problems) Error() string {
 	lines := make([]string, len(ps))

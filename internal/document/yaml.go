@@ -3,6 +3,7 @@ package document
 import (
 	"errors"
 	"math"
+	"regexp"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -10,6 +11,8 @@ import (
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 )
+
+var leadingZero = regexp.MustCompile(`^[-+]?0[0-9]`)
 
 // FrontMatter returns the YAML between the two "---" lines that a Markdown file starts
 // with. If there is none or it does not parse, that is reported and the root does not exist.
@@ -86,6 +89,9 @@ func (n *Node) fill(value ast.Node) {
 		n.kind, n.value = scalar, value.Value.Value
 	case *ast.StringNode, *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.NullNode:
 		n.kind, n.value = scalar, value.(ast.ScalarNode).GetValue()
+		if _, isString := value.(*ast.StringNode); !isString && leadingZero.MatchString(value.GetToken().Value) {
+			n.Errorf("%s starts with 0, which YAML may read as octal; quote it, or leave the 0 out", value.GetToken().Value)
+		}
 		if u, ok := n.value.(uint64); ok && u <= math.MaxInt64 {
 			n.value = int64(u)
 		}

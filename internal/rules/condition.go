@@ -91,7 +91,7 @@ func parseTest(n *document.Node, ops []string) test {
 	op, value := n.Get("op").Required().OneOf(ops...), n.Get("value")
 	t := test{path: parsePath(n.Get("path").Required()), operator: operators[op], want: jsonpath.Constant(value.JSON())}
 	t.text = fmt.Sprintf("%s %s", t.path, op)
-	_, hasOrder := t.want.Compare(t.want)
+	_, isNumber := t.want.Compare(jsonpath.Of([]byte("0")))
 	switch written, _ := n.Get("op").Value().(string); {
 	case written != op:
 	case op == "exists" || op == "empty" || op == "non_empty":
@@ -103,7 +103,7 @@ func parseTest(n *document.Node, ops []string) test {
 		n.Errorf("op %s needs a value", op)
 	case op == "in" && !value.IsList():
 		value.Errorf("op in needs a list as its value")
-	case !hasOrder && slices.Contains([]string{"lt", "lte", "gt", "gte"}, op):
+	case !isNumber && !value.IsString() && slices.Contains([]string{"lt", "lte", "gt", "gte"}, op):
 		value.Errorf("op %s needs a number or a string as its value", op)
 	}
 	t.text += " " + t.want.JSON()

@@ -96,9 +96,9 @@ func (g *Gate) String() string {
 	if g == nil {
 		return ""
 	}
-	var text string
+	var text []byte
 	for _, c := range g.cases {
-		text += fmt.Sprintln(c.when, c.action, c.maxRetries)
+		text = fmt.Appendln(text, c.when, c.action, c.maxRetries)
 	}
-	return text + fmt.Sprint(g.exhausted)
+	return string(fmt.Append(text, g.exhausted))
 }

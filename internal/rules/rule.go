@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"path"
 	"slices"
 	"strings"
 
@@ -55,16 +56,29 @@ type Agent struct{ SideEffecting, MCP bool }
 // Read adds the Markdown files of dir to files, under the folder as. Pages that are not
 // rules are left out.
 func Read(r *document.Report, fsys fs.FS, dir, as string, files document.Files) {
+	reportStrays(r, fsys, dir, as)
 	pages := document.Files{}
 	pages.ReadDir(r, fsys, dir, as, ".md")
 	for name, file := range pages.Named("", ".md") {
-		switch name = name[strings.LastIndex(name, "/")+1:]; {
+		switch name = path.Base(name); {
 		case strings.HasPrefix(name, filePrefix):
 			files[file] = pages[file]
 		case new(document.Report).FrontMatter(file, pages[file]).Peek("type").Value() == "routing_rule":
 			r.Errorf(document.Start(file), "the file of a rule must be named %s<name>.md", filePrefix)
 		}
 	}
+}
+
+// reportStrays finds the files that are named like rules and would not be read as any.
+func reportStrays(r *document.Report, fsys fs.FS, dir, as string) {
+	_ = fs.WalkDir(fsys, dir, func(file string, _ fs.DirEntry, _ error) error { // Reading dir reports its errors.
+		ext := path.Ext(file)
+		text := slices.Contains([]string{".md", ".markdown", ".txt", ".yaml", ".yml"}, strings.ToLower(ext))
+		if text && strings.HasPrefix(path.Base(file), filePrefix) && (ext != ".md" || path.Dir(file) != dir) {
+			r.Errorf(document.Start(as+strings.TrimPrefix(file, dir)), "the file of a rule must be %s/%s<name>.md", as, filePrefix)
+		}
+		return nil
+	})
 }
 
 // Parse returns the rules that Read put under a folder, and reports their mistakes.
