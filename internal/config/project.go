@@ -38,7 +38,10 @@ type Project struct {
 	// Verification is keyed by the id of a rule or the name of a program.
 	Verification map[string]*Verification
 	Evaluators   []*Evaluator
-	Warnings     Problems
+	// Auth is nil if the project has no [auth].
+	Auth     *Auth
+	Staff    Staff
+	Warnings Problems
 
 	bundle       []byte
 	readsHistory bool

@@ -30,7 +30,6 @@ var refusedKeys = map[string]string{
 	"work_memory":                             notBuilt,
 	"summarization":                           notBuilt,
 	"user_memory":                             notBuilt,
-	"auth":                                    notBuilt,
 	"gateway":                                 notBuilt,
 }
 

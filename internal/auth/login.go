@@ -1,0 +1,81 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/upstream"
+)
+
+// Login is a browser's way through the issuer: the authorization code flow with PKCE.
+// It is kept, in secret, from Begin to Finish.
+type Login struct {
+	RedirectURL, State, Nonce, Verifier string
+}
+
+// Begin returns a new login and the issuer's page to send the browser to.
+func Begin(ctx context.Context, p *config.Project, redirectURL string) (Login, string, error) {
+	l := Login{RedirectURL: redirectURL, State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier()}
+	_, flow, err := l.flow(ctx, p)
+	if err != nil {
+		return Login{}, "", err
+	}
+	return l, flow.AuthCodeURL(l.State, oidc.Nonce(l.Nonce), oauth2.S256ChallengeOption(l.Verifier)), nil
+}
+
+// Finish takes the state and the code that the browser came back with.
+func (l Login) Finish(ctx context.Context, p *config.Project, state, code string) (Identity, error) {
+	if l.State == "" || state != l.State {
+		return Identity{}, fmt.Errorf("%w: this browser did not begin that login", ErrUnauthenticated)
+	}
+	ctx, cancel := context.WithTimeout(ctx, issuerTimeout)
+	defer cancel()
+	i, flow, err := l.flow(ctx, p)
+	if err != nil {
+		return Identity{}, err
+	}
+	tokens, err := flow.Exchange(ctx, code, oauth2.VerifierOption(l.Verifier))
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return Identity{}, fmt.Errorf("%w: the issuer answered %s %q", ErrUnauthenticated, refusal.Response.Status, refusal.ErrorCode)
+	}
+	if err != nil {
+		return Identity{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	raw, _ := tokens.Extra("id_token").(string)
+	verified, err := i.verify(ctx, raw, i.ClientID)
+	if err != nil {
+		return Identity{}, err
+	}
+	if verified.Nonce != l.Nonce {
+		return Identity{}, fmt.Errorf("%w: the ID token is of another login", ErrUnauthenticated)
+	}
+	return i.identity(verified)
+}
+
+func (l Login) flow(ctx context.Context, p *config.Project) (*issuer, *oauth2.Config, error) {
+	i, err := issuerOf(p)
+	if err != nil {
+		return nil, nil, err
+	}
+	if i.ClientID == "" {
+		return nil, nil, fmt.Errorf("%w: [auth.oidc] has no client_id", ErrUnauthenticated)
+	}
+	secret, err := upstream.Secret(i.ClientSecretEnv)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	d, err := i.discover(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return i, &oauth2.Config{
+		ClientID: i.ClientID, ClientSecret: secret, Endpoint: d.provider.Endpoint(), RedirectURL: l.RedirectURL,
+		Scopes: append([]string{oidc.ScopeOpenID}, i.Scopes...),
+	}, nil
+}
