@@ -9,11 +9,17 @@ import (
 	"github.com/sluice/sluice/internal/store"
 )
 
-// cursors are the revisions from which Expire goes on. What it has passed over and kept,
+// A cursor is where Expire goes on with one kind of key. What it has passed over and kept,
 // such as a paused task, has to be written again before it can expire, and then lies ahead.
+type cursor struct {
+	// due is the next entry to expire, if one is known, and next the revision after it.
+	due  entry
+	next uint64
+}
+
 type cursors struct {
 	sync.Mutex
-	tasks, conversations, audit uint64
+	tasks, conversations, audit cursor
 }
 
 // Expire implements store.Store.
@@ -27,20 +33,34 @@ func (s *Store) Expire(ctx context.Context, before store.Cutoffs) error {
 	)
 }
 
-func (s *Store) sweep(ctx context.Context, filter string, cursor *uint64, before time.Time, expire func(context.Context, entry) error) error {
-	if before.IsZero() {
+// sweep deletes an entry only after it has read the one that follows. Otherwise each read
+// would start at the stream's first message, for which the server visits every key.
+func (s *Store) sweep(ctx context.Context, filter string, at *cursor, before time.Time, expire func(context.Context, entry) error) error {
+	if before.IsZero() || at.due.stored && !at.due.written.Before(before) {
 		return nil
 	}
-	for e, err := range s.scan(ctx, filter, *cursor) {
+	info, err := s.stream.Info(ctx)
+	if err != nil {
+		return err
+	}
+	advance := func(to cursor) error {
+		if at.due.stored {
+			if err := expire(ctx, at.due); err != nil {
+				return err
+			}
+		}
+		*at = to
+		return nil
+	}
+	for e, err := range s.scan(ctx, filter, at.next) {
+		if err == nil {
+			err = advance(cursor{due: e, next: e.revision + 1})
+		}
 		if err != nil || !e.written.Before(before) {
 			return err
 		}
-		if err := expire(ctx, e); err != nil {
-			return err
-		}
-		*cursor = e.revision + 1
 	}
-	return nil
+	return advance(cursor{next: max(at.next, info.State.LastSeq+1)})
 }
 
 func (s *Store) expireTask(ctx context.Context, e entry) error {
