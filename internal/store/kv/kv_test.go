@@ -47,6 +47,7 @@ func TestContract(t *testing.T) {
 		storage jetstream.StorageType
 	}{"File": {1, jetstream.FileStorage}, "Memory": {1, jetstream.MemoryStorage}, "Cluster": {3, jetstream.FileStorage}} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			js := natstest.Start(t, c.servers).JetStream(t)
 			storetest.Run(t, func(t *testing.T) store.Store { return open(t, js, setup(t, js, c.servers, c.storage)) })
 		})
