@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -45,4 +47,26 @@ type PauseQuery struct {
 	// Limit must be positive.
 	Limit     int
 	PageToken string
+}
+
+// Pending reports whether the query is for the queue, which is listed oldest first.
+func (q PauseQuery) Pending() bool { return q.State == sluicev1.PauseRecord_STATE_PENDING }
+
+// NewPauses returns the records that the close's pauses get if they have none.
+func (c Close) NewPauses() []*sluicev1.PauseRecord {
+	var records []*sluicev1.PauseRecord
+	for _, p := range c.Checkpoint.GetPauses() {
+		if p.GetId() == "" {
+			continue
+		}
+		r := &sluicev1.PauseRecord{
+			Version: Version, Tenant: c.Tenant, TaskId: c.Task.GetTaskId(), User: c.Task.GetUser(), ContextId: c.Task.GetContextId(),
+			Pause: p, State: sluicev1.PauseRecord_STATE_PENDING, DueAt: p.GetExpiresAt(),
+		}
+		if p.GetStaff() {
+			r.DueAt = timestamppb.New(c.Now)
+		}
+		records = append(records, r)
+	}
+	return records
 }

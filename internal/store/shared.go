@@ -6,6 +6,8 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"strconv"
+	"strings"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -43,17 +45,51 @@ func Token(id string) string {
 	return "=" + Hash(id)
 }
 
-// PageToken names a place in the order in which tasks were created.
+// PageToken names a place in the order in which tasks or pauses were created.
 func PageToken(place int64) string { return strconv.FormatInt(place, 10) }
 
-// Before returns the place that the page lies before, or first for the first page.
-func (q ListQuery) Before(first int64) (int64, error) {
-	if q.PageToken == "" {
-		return first, nil
+// Place reads a PageToken. It returns 0 for the first page.
+func Place(token string) (int64, error) {
+	if token == "" {
+		return 0, nil
 	}
-	place, err := strconv.ParseInt(q.PageToken, 10, 64)
+	place, err := strconv.ParseInt(token, 10, 64)
 	if err != nil || place <= 0 {
 		return 0, ErrBadPageToken
 	}
-	return min(place, first), nil
+	return place, nil
+}
+
+// Before returns the place that a token's page lies before, which is at most first.
+func Before(token string, first int64) (int64, error) {
+	place, err := Place(token)
+	return min(cmp.Or(place, first), first), err
+}
+
+// An AuditPlace orders the audit log: by time, and then as the records were stored.
+type AuditPlace struct {
+	At    time.Time
+	Place int64
+}
+
+// Compare returns the order of two places.
+func (p AuditPlace) Compare(o AuditPlace) int {
+	return cmp.Or(p.At.Compare(o.At), cmp.Compare(p.Place, o.Place))
+}
+
+// Token names the page that follows this place.
+func (p AuditPlace) Token() string { return PageToken(p.At.UnixNano()) + "_" + PageToken(p.Place) }
+
+// After returns the place that the page follows, which is zero for the first page.
+func (q AuditQuery) After() (AuditPlace, error) {
+	if q.PageToken == "" {
+		return AuditPlace{}, nil
+	}
+	at, rest, _ := strings.Cut(q.PageToken, "_")
+	nanos, err := strconv.ParseInt(at, 10, 64)
+	place, _ := Place(rest)
+	if err != nil || place == 0 {
+		return AuditPlace{}, ErrBadPageToken
+	}
+	return AuditPlace{time.Unix(0, nanos), place}, nil
 }

@@ -23,13 +23,15 @@ const MaxWaiting = 16
 var (
 	// ErrNoTask means that no such task is stored.
 	ErrNoTask = errors.New("no such task")
-	// ErrBadPageToken means that a page token did not come from List.
+	// ErrBadPageToken means that a page token did not come from the store.
 	ErrBadPageToken = errors.New("the page token is not valid")
 )
 
 // Store is the state of one orchestrator. An error other than those named above is an
 // outage: the caller tries again.
 type Store interface {
+	Pauses
+
 	// OpenTurn decides whether a turn may run and, if so, records it as the task's turn
 	// and takes the conversation. It is one round trip on PostgreSQL.
 	OpenTurn(ctx context.Context, o Open) (Opened, error)
@@ -55,8 +57,8 @@ type Store interface {
 
 	// Record adds to the audit log.
 	Record(ctx context.Context, records ...*sluicev1.AuditRecord) error
-	// Audit returns matching records, oldest first.
-	Audit(ctx context.Context, q AuditQuery) ([]*sluicev1.AuditRecord, error)
+	// Audit returns matching records in the order of their times, and the next page's token.
+	Audit(ctx context.Context, q AuditQuery) ([]*sluicev1.AuditRecord, string, error)
 
 	// Expire deletes what was last written before the cut-offs. It never deletes a task
 	// that has a turn or is paused, nor a conversation that is held. A write's time is the
@@ -157,9 +159,14 @@ type ListQuery struct {
 
 // AuditQuery filters the audit log. A zero field matches everything.
 type AuditQuery struct {
-	Tenant, TaskID, Kind string
-	Since                time.Time
-	Limit                int
+	Tenant, TaskID, Kind, Actor string
+	// Shared adds to a tenant's records those that have no tenant, such as each apply's.
+	Shared bool
+	// Since is the first moment that matches, and Until the first that does not.
+	Since, Until time.Time
+	NewestFirst  bool
+	Limit        int
+	PageToken    string
 }
 
 // Cutoffs are the times before which each kind of record expires. Zero keeps all.

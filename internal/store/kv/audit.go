@@ -3,6 +3,7 @@ package kv
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -28,26 +29,46 @@ func (s *Store) Record(ctx context.Context, records ...*sluicev1.AuditRecord) er
 }
 
 // Audit implements store.Store. It reads all records of the tenant or task in question.
-func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*sluicev1.AuditRecord, error) {
-	filter := join("audit", anyIfEmpty(q.Tenant, store.Token(q.Tenant)), "*", anyIfEmpty(q.TaskID, store.Token(q.TaskID)))
+func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*sluicev1.AuditRecord, string, error) {
+	last, err := q.After()
+	if err != nil {
+		return nil, "", err
+	}
+	order := store.AuditPlace.Compare
+	if q.NewestFirst {
+		order = func(a, b store.AuditPlace) int { return b.Compare(a) }
+	}
+	tenants := []string{anyIfEmpty(q.Tenant, store.Token(q.Tenant))}
+	if q.Tenant != "" && q.Shared {
+		tenants = append(tenants, store.Token(""))
+	}
+	found := map[store.AuditPlace]*sluicev1.AuditRecord{}
+	for _, tenant := range tenants {
+		for e, err := range s.scan(ctx, join("audit", tenant, "*", anyIfEmpty(q.TaskID, store.Token(q.TaskID))), 0) {
+			if err != nil {
+				return nil, "", err
+			}
+			r, place := new(sluicev1.AuditRecord), store.AuditPlace{At: e.written, Place: int64(e.revision)}
+			if err := proto.Unmarshal(e.value, r); err != nil {
+				return nil, "", fmt.Errorf("decode %s: %w", e.key, err)
+			}
+			if matches(q, r) && (q.PageToken == "" || order(last, place) < 0) {
+				found[place] = r
+			}
+		}
+	}
 	var records []*sluicev1.AuditRecord
-	for e, err := range s.scan(ctx, filter, 0) {
-		if err != nil {
-			return nil, err
+	for _, place := range slices.SortedFunc(maps.Keys(found), order) {
+		if q.Limit > 0 && len(records) == q.Limit {
+			return records, last.Token(), nil
 		}
-		r := new(sluicev1.AuditRecord)
-		if err := proto.Unmarshal(e.value, r); err != nil {
-			return nil, fmt.Errorf("decode %s: %w", e.key, err)
-		}
-		if (q.Kind == "" || q.Kind == r.GetKind()) && !e.written.Before(q.Since) {
-			records = append(records, r)
-		}
+		records, last = append(records, found[place]), place
 	}
-	slices.SortStableFunc(records, func(a, b *sluicev1.AuditRecord) int {
-		return a.GetTime().AsTime().Compare(b.GetTime().AsTime())
-	})
-	if q.Limit > 0 && q.Limit < len(records) {
-		records = records[:q.Limit]
-	}
-	return records, nil
+	return records, "", nil
+}
+
+func matches(q store.AuditQuery, r *sluicev1.AuditRecord) bool {
+	at := r.GetTime().AsTime()
+	return (q.Kind == "" || q.Kind == r.GetKind()) && (q.Actor == "" || q.Actor == r.GetActor()) &&
+		!at.Before(q.Since) && (q.Until.IsZero() || at.Before(q.Until))
 }

@@ -3,8 +3,10 @@
 //	task.<tenant>.<task>                   the task's record
 //	made.<tenant>.<user>.<context>.<task>  empty and written once, to list tasks by
 //	conv.<tenant>.<user>.<context>         who holds a conversation, and its history
+//	pause.<tenant>.<id>                    a pause's record
+//	asked.<tenant>.<task>.<who>.<id>       empty and written once, to list pauses by
 //	audit.<tenant>.<id>.<task>             one audit record
-//	mark.overdue                           where the search for open turns may start
+//	mark.<prefix>                          where the search for open turns or pauses may start
 //
 // Every write is a compare-and-set, and every read is answered by the stream's leader.
 package kv
@@ -43,7 +45,8 @@ type Store struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
 	prefix string
-	turns  openTurns
+	turns  follower[time.Time]
+	pauses follower[*pause]
 	swept  cursors
 }
 
@@ -74,7 +77,7 @@ func Open(ctx context.Context, js jetstream.JetStream, orch string) (*Store, err
 
 // Ping implements store.Store.
 func (s *Store) Ping(ctx context.Context) error {
-	_, err := s.get(ctx, overdueMark)
+	_, err := s.get(ctx, "mark.task")
 	return err
 }
 

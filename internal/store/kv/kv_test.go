@@ -110,7 +110,8 @@ func TestARepeatRepairsACrashAtAnyWrite(t *testing.T) {
 		a, b, reply := d.Turn("a", "1", "c"), d.Turn("b", "1", "c"), d.Turn("a", "2", "c")
 		d.Open(a, store.Run)
 		d.Open(b, store.Parked)
-		d.Close(d.Ending(a, sluicev1.State_STATE_INPUT_REQUIRED), b.Envelope)
+		d.Close(d.Pausing(a, d.Approval("p", "lead"), d.Approval("q", "lead")), b.Envelope)
+		d.Pauses(store.PauseQuery{Limit: 5, State: sluicev1.PauseRecord_STATE_PENDING}, "p", "q")
 		d.Open(reply, store.Parked)
 		d.Open(b, store.Run)
 		d.Close(d.Ending(b, completed), reply.Envelope)
@@ -122,8 +123,10 @@ func TestARepeatRepairsACrashAtAnyWrite(t *testing.T) {
 		d.List(all, "b", "a")
 		d.Audit(store.AuditQuery{}, "a/1", "b/1", "a/2")
 		d.Overdue(d.Now(), 5)
+		d.Pauses(store.PauseQuery{Limit: 5, State: sluicev1.PauseRecord_STATE_CLOSED}, "q", "p")
 		d.OK(d.Store.Expire(t.Context(), store.Cutoffs{Tasks: d.Now()}))
 		d.List(all)
+		d.Pauses(store.PauseQuery{Limit: 5})
 		return writes
 	}
 	for i := range story(t, 0, false) {
@@ -204,7 +207,7 @@ func TestSweepsAndPagesDoNotReadEveryTask(t *testing.T) {
 	d.Finish(rare, completed)
 	const tasks = 300
 	for i := range tasks {
-		d.Finish(d.Turn(fmt.Sprint("t", i), "1", ""), sluicev1.State_STATE_INPUT_REQUIRED)
+		d.Pause(d.Turn(fmt.Sprint("t", i), "1", ""), d.Approval(fmt.Sprint("p", i), ""))
 	}
 	d.Open(d.Turn("stuck", "1", ""), store.Run)
 	cheap := func(what string, do func()) {
@@ -227,6 +230,8 @@ func TestSweepsAndPagesDoNotReadEveryTask(t *testing.T) {
 	expire()
 	cheap("a second Overdue", overdue)
 	cheap("a second Expire", expire)
+	d.Due(d.Now(), 5)
+	cheap("a second DuePauses", func() { d.Due(d.Now(), 5) })
 	d.Store = open(t, js, orch)
 	cheap("a new process's Overdue", overdue)
 }

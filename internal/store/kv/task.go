@@ -78,37 +78,48 @@ func (s *Store) Task(ctx context.Context, tenant, taskID string) (*sluicev1.Task
 // List implements store.Store. The server applies every filter but the state, for which
 // each candidate's record is read.
 func (s *Store) List(ctx context.Context, q store.ListQuery) ([]*sluicev1.TaskRecord, string, error) {
+	filter := join("made", store.Token(q.Tenant),
+		anyIfEmpty(q.User, store.Hash(q.User)), anyIfEmpty(q.ContextID, store.Hash(q.ContextID)), "*")
+	return newest(ctx, s, filter, q.PageToken, q.Limit, func(e entry) (*sluicev1.TaskRecord, error) {
+		t, err := s.task(ctx, join("task", store.Token(q.Tenant), lastToken(e.key)))
+		if err != nil || t.record == nil || madeKey(t.record) != e.key || !inState(t.record, q.State) {
+			return nil, err
+		}
+		return t.record, nil
+	})
+}
+
+func lastToken(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
+
+// newest returns a page of what the keys that match a filter lead to, last written first.
+// A key for which read returns nil is passed over.
+func newest[T any](ctx context.Context, s *Store, filter, token string, limit int, read func(entry) (*T, error)) ([]*T, string, error) {
 	info, err := s.stream.Info(ctx)
 	if err != nil {
 		return nil, "", err
 	}
-	before, err := q.Before(int64(info.State.LastSeq) + 1)
+	before, err := store.Before(token, int64(info.State.LastSeq)+1)
 	if err != nil {
 		return nil, "", err
 	}
-	filter := join("made", store.Token(q.Tenant),
-		anyIfEmpty(q.User, store.Hash(q.User)), anyIfEmpty(q.ContextID, store.Hash(q.ContextID)), "*")
-
-	var page []*sluicev1.TaskRecord
+	var page []*T
 	var last uint64
 	for end := uint64(before); ; {
-		var made []entry
-		if made, err = s.lastBefore(ctx, filter, end, q.Limit+1); err != nil || len(made) == 0 {
+		keys, err := s.lastBefore(ctx, filter, end, limit+1)
+		if err != nil || len(keys) == 0 {
 			return page, "", err
 		}
-		end = made[0].revision
-		for _, e := range slices.Backward(made) {
-			t, err := s.task(ctx, join("task", store.Token(q.Tenant), e.key[strings.LastIndexByte(e.key, '.')+1:]))
-			if err != nil {
+		end = keys[0].revision
+		for _, e := range slices.Backward(keys) {
+			switch item, err := read(e); {
+			case err != nil:
 				return nil, "", err
-			}
-			if t.record == nil || madeKey(t.record) != e.key || !inState(t.record, q.State) {
-				continue
-			}
-			if len(page) == q.Limit {
+			case item == nil:
+			case len(page) == limit:
 				return page, store.PageToken(int64(last)), nil
+			default:
+				page, last = append(page, item), e.revision
 			}
-			page, last = append(page, t.record), e.revision
 		}
 	}
 }

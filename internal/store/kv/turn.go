@@ -158,8 +158,8 @@ func (s *Store) recordTurn(ctx context.Context, t *task, o store.Open, park bool
 	return s.create(ctx, madeKey(r), madeKey(r), nil, o.Now)
 }
 
-// CloseTurn implements store.Store. It writes the audit records, the conversation and
-// last the task, so the turn stays the task's turn until nothing is left to do for it.
+// CloseTurn implements store.Store. It writes the audit records, the conversation, the
+// pauses and last the task, so the turn stays the task's turn until nothing is left to do for it.
 func (s *Store) CloseTurn(ctx context.Context, end store.Close) (*sluicev1.Envelope, error) {
 	if err := s.Record(ctx, end.Audit...); err != nil {
 		return nil, err
@@ -179,6 +179,9 @@ func (s *Store) CloseTurn(ctx context.Context, end store.Close) (*sluicev1.Envel
 			return err
 		}
 		r := t.record
+		if err := s.closePauses(ctx, r.GetCheckpoint(), end); err != nil {
+			return err
+		}
 		r.Task, r.EventCursor, r.Checkpoint = end.Task, end.EventCursor, end.Checkpoint
 		r.Turn, r.OpenedAt, r.Parked = "", nil, nil
 		return s.putTask(ctx, t, end.Now)

@@ -2,10 +2,9 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -14,19 +13,20 @@ import (
 // auditArgs returns the arguments of sluice_record.
 func (s *Store) auditArgs(e *encoder, records []*sluicev1.AuditRecord) []any {
 	var (
-		keys, tenants, tasks, kinds []string
-		times                       []time.Time
-		bodies                      [][]byte
+		keys, tenants, tasks, kinds, actors []string
+		times                               []time.Time
+		bodies                              [][]byte
 	)
 	for _, r := range records {
 		keys = append(keys, s.idKey(r.GetTenant(), r.GetId()))
 		tenants = append(tenants, s.idKey(r.GetTenant()))
 		tasks = append(tasks, s.idKey(r.GetTaskId()))
 		kinds = append(kinds, store.Token(r.GetKind()))
+		actors = append(actors, s.textKey("", r.GetActor()))
 		times = append(times, r.GetTime().AsTime())
 		bodies = append(bodies, e.encode(r))
 	}
-	return []any{s.orch, keys, tenants, tasks, kinds, times, bodies}
+	return []any{s.orch, keys, tenants, tasks, kinds, actors, times, bodies}
 }
 
 // Record implements store.Store.
@@ -36,29 +36,50 @@ func (s *Store) Record(ctx context.Context, records ...*sluicev1.AuditRecord) er
 	if e.err != nil {
 		return e.err
 	}
-	_, err := s.pool.Exec(ctx, `SELECT sluice_record($1, $2, $3, $4, $5, $6, $7)`, args...)
+	_, err := s.pool.Exec(ctx, `SELECT sluice_record($1, $2, $3, $4, $5, $6, $7, $8)`, args...)
 	return err
 }
 
 // Audit implements store.Store.
-func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*sluicev1.AuditRecord, error) {
+func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*sluicev1.AuditRecord, string, error) {
+	last, err := q.After()
+	if err != nil {
+		return nil, "", err
+	}
+	order, beyond := "at, place", "(at, place) >"
+	if q.NewestFirst {
+		order, beyond = "at DESC, place DESC", "(at, place) <"
+	}
+	if q.Limit > 0 {
+		order += fmt.Sprint(" LIMIT ", q.Limit+1)
+	}
 	var f filter
 	f.add(true, "orchestrator =", s.orch)
-	f.add(q.Tenant != "", "tenant_key =", s.idKey(q.Tenant))
+	f.add(q.Tenant != "" && !q.Shared, "tenant_key =", s.idKey(q.Tenant))
+	f.add(q.Tenant != "" && q.Shared, "tenant_key IN", s.idKey(q.Tenant), s.idKey(""))
 	f.add(q.TaskID != "", "task_key =", s.idKey(q.TaskID))
 	f.add(q.Kind != "", "kind =", store.Token(q.Kind))
+	f.add(q.Actor != "", "actor_key =", s.textKey("", q.Actor))
 	f.add(!q.Since.IsZero(), "at >=", q.Since)
-	order := "at, place"
-	if q.Limit > 0 {
-		order += fmt.Sprint(" LIMIT ", q.Limit)
-	}
-	rows, err := s.where(ctx, `SELECT body FROM sluice_audit`, f, order)
+	f.add(!q.Until.IsZero(), "at <", q.Until)
+	f.add(q.PageToken != "", beyond, last.At, last.Place)
+	rows, err := s.where(ctx, `SELECT body, at, place FROM sluice_audit`, f, order)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	bodies, err := pgx.CollectRows(rows, pgx.RowTo[[]byte])
-	if err != nil {
-		return nil, err
+	defer rows.Close()
+	var bodies [][]byte
+	var next string
+	for rows.Next() {
+		if q.Limit > 0 && len(bodies) == q.Limit {
+			next = last.Token()
+			break
+		}
+		bodies = append(bodies, nil)
+		if err := rows.Scan(&bodies[len(bodies)-1], &last.At, &last.Place); err != nil {
+			return nil, "", err
+		}
 	}
-	return decodeAll[sluicev1.AuditRecord](bodies)
+	records, err := decodeAll[sluicev1.AuditRecord](bodies)
+	return records, next, errors.Join(err, rows.Err())
 }

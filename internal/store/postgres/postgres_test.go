@@ -20,7 +20,7 @@ import (
 
 const completed = sluicev1.State_STATE_COMPLETED
 
-func open(t *testing.T, dsn, orch string) *postgres.Store {
+func open(t testing.TB, dsn, orch string) *postgres.Store {
 	t.Helper()
 	s, err := postgres.Open(t.Context(), dsn, orch)
 	if err != nil {
@@ -46,7 +46,7 @@ func TestOpenAndCloseAreOneRoundTripEach(t *testing.T) {
 		func() { d.Open(b, store.Parked) },
 		func() { d.Close(d.Ending(a, completed), b.Envelope) },
 		func() { d.Open(b, store.Run) },
-		func() { d.Close(d.Ending(b, completed), nil) },
+		func() { d.Close(d.Pausing(b, d.Approval("p", "lead")), nil) },
 	} {
 		before := proxy.RoundTrips()
 		step()

@@ -32,12 +32,31 @@ type filter struct {
 	args  []any
 }
 
-// add compares a column with a value if the field is set.
-func (f *filter) add(set bool, comparison string, value any) {
-	if set {
-		f.args = append(f.args, value)
-		f.terms = append(f.terms, fmt.Sprintf("%s $%d", comparison, len(f.args)))
+// add compares columns with values if the field is set.
+func (f *filter) add(set bool, comparison string, values ...any) {
+	if !set {
+		return
 	}
+	var names []string
+	for _, value := range values {
+		f.args = append(f.args, value)
+		names = append(names, fmt.Sprint("$", len(f.args)))
+	}
+	f.terms = append(f.terms, comparison+" ("+strings.Join(names, ", ")+")")
+}
+
+// paged reads rows whose last column is their place, of which the query asked for one
+// more than the limit.
+func paged[T any](rows pgx.Rows, limit int, scan func(pgx.Row, ...any) (T, error)) ([]T, string, error) {
+	var places []int64
+	page, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (T, error) {
+		places = append(places, 0)
+		return scan(row, &places[len(places)-1])
+	})
+	if err != nil || len(page) <= limit {
+		return page, "", err
+	}
+	return page[:limit], store.PageToken(places[limit-1]), nil
 }
 
 func (s *Store) where(ctx context.Context, selection string, f filter, order string) (pgx.Rows, error) {
@@ -46,7 +65,7 @@ func (s *Store) where(ctx context.Context, selection string, f filter, order str
 
 // List implements store.Store.
 func (s *Store) List(ctx context.Context, q store.ListQuery) ([]*sluicev1.TaskRecord, string, error) {
-	before, err := q.Before(math.MaxInt64)
+	before, err := store.Before(q.PageToken, math.MaxInt64)
 	if err != nil {
 		return nil, "", err
 	}
@@ -60,15 +79,7 @@ func (s *Store) List(ctx context.Context, q store.ListQuery) ([]*sluicev1.TaskRe
 	if err != nil {
 		return nil, "", err
 	}
-	var places []int64
-	page, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*sluicev1.TaskRecord, error) {
-		places = append(places, 0)
-		return scanTask(row, &places[len(places)-1])
-	})
-	if err != nil || len(page) <= q.Limit {
-		return page, "", err
-	}
-	return page[:q.Limit], store.PageToken(places[q.Limit-1]), nil
+	return paged(rows, q.Limit, scanTask)
 }
 
 // History implements store.Store.

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -13,7 +14,7 @@ const (
 		FROM sluice_open_turn($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
 		AS opened (admission, t, history, tool_calls, ahead)`
 	closeTurnSQL = `SELECT sluice_close_turn($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,
-		$16, $17, $18, $19, $20, $21, $22)`
+		$16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29)`
 )
 
 var admissions = map[string]store.Admission{
@@ -56,11 +57,11 @@ func (s *Store) OpenTurn(ctx context.Context, o store.Open) (store.Opened, error
 func (s *Store) CloseTurn(ctx context.Context, c store.Close) (wake *sluicev1.Envelope, err error) {
 	state := c.Task.GetStatus().GetState()
 	var e encoder
-	args := append([]any{
+	args := slices.Concat([]any{
 		store.Version, s.idKey(c.Tenant, c.Task.GetTaskId()), s.conversationOf(c.Tenant, c.Task), c.Turn,
 		e.encode(c.Task), stateName(state), state.Terminal(), c.EventCursor, e.encode(c.Checkpoint),
 		e.encode(c.Exchange), store.Messages(c.Exchange), c.MaxMessages, c.MaxBytes, c.ToolCalls, c.Now,
-	}, s.auditArgs(&e, c.Audit)...)
+	}, s.pauseArgs(&e, c.NewPauses()), s.auditArgs(&e, c.Audit))
 	if e.err != nil {
 		return nil, e.err
 	}

@@ -63,7 +63,7 @@ func (m *reference) close(task, turn string, state sluicev1.State) (wake string)
 // model compares the store with the reference under any order of opens and closes.
 func model(d *Driver) {
 	runs := 0
-	rapid.Check(d.T, func(t *rapid.T) {
+	rapid.Check(d.TB, func(t *rapid.T) {
 		runs++
 		name := fmt.Sprint("run", runs)
 		m := reference{turn: map[string]string{}, seen: map[string]bool{}, finished: map[string]bool{}}

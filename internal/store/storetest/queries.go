@@ -66,7 +66,7 @@ func overdue(d *Driver) {
 
 func audit(d *Driver) {
 	record := func(id, tenant, task, kind string) *sluicev1.AuditRecord {
-		return &sluicev1.AuditRecord{Id: id, Tenant: tenant, TaskId: task, Kind: kind, Time: timestamppb.New(d.Now())}
+		return &sluicev1.AuditRecord{Id: id, Tenant: tenant, TaskId: task, Kind: kind, Actor: "by " + id, Time: timestamppb.New(d.Now())}
 	}
 	a, b, c := record("a", Tenant, "t", "mask"), record("b", Tenant, "u", "block"), record("c", "", "", "apply")
 	d.OK(d.Store.Record(d.Context()))
@@ -74,11 +74,14 @@ func audit(d *Driver) {
 	d.OK(d.Store.Record(d.Context(), b, record("a", Tenant, "other", "changed"), record("a", "globex", "t", "mask")))
 
 	d.Audit(store.AuditQuery{}, "a", "b", "c", "a")
-	d.Audit(store.AuditQuery{Limit: 2}, "a", "b")
+	d.Audit(store.AuditQuery{Limit: 3}, "a", "b", "c", "a")
+	d.Audit(store.AuditQuery{Tenant: Tenant, Shared: true, NewestFirst: true, Limit: 1}, "c", "b", "a")
+	d.Audit(store.AuditQuery{Actor: "by a"}, "a", "a")
+	d.Audit(store.AuditQuery{Until: b.GetTime().AsTime()}, "a")
 	d.Audit(store.AuditQuery{Tenant: Tenant}, "a", "b")
 	d.Audit(store.AuditQuery{Kind: "block"}, "b")
 	d.Audit(store.AuditQuery{Since: b.GetTime().AsTime()}, "b", "c", "a")
-	got, err := d.Store.Audit(d.Context(), store.AuditQuery{Tenant: Tenant, TaskID: "t"})
+	got, _, err := d.Store.Audit(d.Context(), store.AuditQuery{Tenant: Tenant, TaskID: "t"})
 	d.OK(err)
 	d.Equal("the task's records", len(got), 1)
 	d.same("the record", got[0], a)
@@ -86,7 +89,10 @@ func audit(d *Driver) {
 	// Records of one moment keep the order in which they were given.
 	at := timestamppb.New(d.Now())
 	d.OK(d.Store.Record(d.Context(), &sluicev1.AuditRecord{Id: "z", Time: at}, &sluicev1.AuditRecord{Id: "y", Time: at}))
-	d.Audit(store.AuditQuery{Since: at.AsTime()}, "z", "y")
+	d.Audit(store.AuditQuery{Since: at.AsTime(), Limit: 1}, "z", "y")
+	d.Audit(store.AuditQuery{Since: at.AsTime(), Limit: 1, NewestFirst: true}, "y", "z")
+	_, _, err = d.Store.Audit(d.Context(), store.AuditQuery{PageToken: "7"})
+	d.Equal("a bad token", err, store.ErrBadPageToken)
 }
 
 func expire(d *Driver) {

@@ -24,6 +24,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		{"StrangersClose", strangersClose}, {"Limits", limits}, {"LargeHistory", largeHistory}, {"AnyText", anyText},
 		{"RacingTurns", racingTurns}, {"RacingOwners", racingOwners},
 		{"List", list}, {"Overdue", overdue}, {"Audit", audit}, {"Expire", expire}, {"Model", model},
+		{"Pauses", pauses}, {"ListPauses", listPauses}, {"RacingDecisions", racingDecisions},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(NewDriver(t, open(t))) })
 	}
@@ -40,13 +41,13 @@ const (
 
 // A Driver takes turns through a store, on a clock that moves a second at each reading.
 type Driver struct {
-	*testing.T
+	testing.TB
 	Store store.Store
 	ticks atomic.Int64
 }
 
 // NewDriver returns a driver that fails t at any error.
-func NewDriver(t *testing.T, s store.Store) *Driver { return &Driver{T: t, Store: s} }
+func NewDriver(t testing.TB, s store.Store) *Driver { return &Driver{TB: t, Store: s} }
 
 // Now reads the clock.
 func (d *Driver) Now() time.Time { return time.Unix(1_800_000_000+d.ticks.Add(1), 0) }
@@ -122,17 +123,24 @@ func (d *Driver) History(contextID string, want ...string) {
 // List checks which tasks a query finds, through all of its pages.
 func (d *Driver) List(q store.ListQuery, want ...string) {
 	d.Helper()
-	var got []string
-	for {
-		page, next, err := d.Store.List(d.Context(), q)
+	records := pages(d, q.Limit, func(token string) ([]*sluicev1.TaskRecord, string, error) {
+		q.PageToken = token
+		return d.Store.List(d.Context(), q)
+	})
+	d.Equal("the list", each(records, taskID), want)
+}
+
+// pages reads a list to its end, and checks that each page but the last is full.
+func pages[T any](d *Driver, limit int, read func(token string) ([]T, string, error)) (all []T) {
+	d.Helper()
+	for token := ""; ; {
+		page, next, err := read(token)
 		d.OK(err)
-		if len(page) > q.Limit || next != "" && len(page) < q.Limit || q.PageToken != "" && len(page) == 0 {
-			d.Fatalf("a page of %d with the token %q, at a limit of %d", len(page), next, q.Limit)
+		if limit > 0 && len(page) > limit || next != "" && len(page) != limit || token != "" && len(page) == 0 {
+			d.Fatalf("a page of %d with the token %q, at a limit of %d", len(page), next, limit)
 		}
-		got = append(got, each(page, taskID)...)
-		if q.PageToken = next; next == "" {
-			d.Equal("the list", got, want)
-			return
+		if all, token = append(all, page...), next; next == "" {
+			return all
 		}
 	}
 }
@@ -148,8 +156,10 @@ func (d *Driver) Overdue(before time.Time, limit int, want ...string) {
 // Audit checks the ids of the records that a query finds.
 func (d *Driver) Audit(q store.AuditQuery, want ...string) {
 	d.Helper()
-	records, err := d.Store.Audit(d.Context(), q)
-	d.OK(err)
+	records := pages(d, q.Limit, func(token string) ([]*sluicev1.AuditRecord, string, error) {
+		q.PageToken = token
+		return d.Store.Audit(d.Context(), q)
+	})
 	d.Equal("the audit log", each(records, (*sluicev1.AuditRecord).GetId), want)
 }
 

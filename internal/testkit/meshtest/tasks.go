@@ -122,7 +122,7 @@ func (m *Mesh) Stages(task string) []bus.Stage {
 // Audit returns the audit records of a task, or all for an empty id.
 func (m *Mesh) Audit(task string) []*sluicev1.AuditRecord {
 	m.T.Helper()
-	records, err := m.Store().Audit(m.Context(), store.AuditQuery{TaskID: task})
+	records, _, err := m.Store().Audit(m.Context(), store.AuditQuery{TaskID: task})
 	m.must(err)
 	return records
 }

@@ -53,6 +53,28 @@ CREATE TABLE sluice_exchanges (
     PRIMARY KEY (conversation, place)
 );
 
+-- The columns revision, state and due_at overrule the body.
+CREATE TABLE sluice_pauses (
+    key          text COLLATE "C" PRIMARY KEY,
+    place        bigint GENERATED ALWAYS AS IDENTITY,
+    orchestrator text COLLATE "C" NOT NULL,
+    task         text COLLATE "C" NOT NULL REFERENCES sluice_tasks ON DELETE CASCADE,
+    -- The tenant's key if the pause is for staff, and otherwise null.
+    queue        text COLLATE "C",
+    role_key     text COLLATE "C" NOT NULL,
+    -- The numbers of a sluice.v1.Pause.Kind and of a sluice.v1.PauseRecord.State.
+    kind         integer NOT NULL,
+    state        integer NOT NULL DEFAULT 1,
+    due_at       timestamptz,
+    revision     bigint NOT NULL DEFAULT 1,
+    body         bytea NOT NULL
+);
+CREATE INDEX sluice_pauses_by_task ON sluice_pauses (task);
+CREATE INDEX sluice_pauses_by_queue ON sluice_pauses (queue, place) WHERE queue IS NOT NULL;
+CREATE INDEX sluice_pauses_by_state ON sluice_pauses (state, queue, place) WHERE queue IS NOT NULL;
+CREATE INDEX sluice_pauses_by_role ON sluice_pauses (role_key, state, place) WHERE queue IS NOT NULL;
+CREATE INDEX sluice_pauses_due ON sluice_pauses (orchestrator, due_at) WHERE due_at IS NOT NULL;
+
 CREATE TABLE sluice_audit (
     key          text COLLATE "C" PRIMARY KEY,
     place        bigint NOT NULL,
@@ -60,6 +82,7 @@ CREATE TABLE sluice_audit (
     tenant_key   text COLLATE "C" NOT NULL,
     task_key     text COLLATE "C" NOT NULL,
     kind         text NOT NULL,
+    actor_key    text COLLATE "C" NOT NULL,
     at           timestamptz NOT NULL,
     body         bytea NOT NULL
 );
@@ -67,3 +90,4 @@ CREATE SEQUENCE sluice_audit_place OWNED BY sluice_audit.place;
 CREATE INDEX sluice_audit_by_age ON sluice_audit (orchestrator, at, place);
 CREATE INDEX sluice_audit_by_tenant ON sluice_audit (tenant_key, at, place);
 CREATE INDEX sluice_audit_by_task ON sluice_audit (task_key, at, place);
+CREATE INDEX sluice_audit_by_actor ON sluice_audit (actor_key, at, place);

@@ -1,5 +1,5 @@
 -- Locks are taken in one order, so there is no deadlock: one task, then its conversation,
--- then audit records by key. A waiting task's row is read and never locked.
+-- then its pauses, then audit records by key. A waiting task's row is read and never locked.
 --
 -- A connection keeps a function's plans. Sequential scans are off so that a plan made
 -- while the tables were empty still uses the indexes when they are large.
@@ -7,15 +7,16 @@
 -- +goose Up
 -- +goose StatementBegin
 CREATE FUNCTION sluice_record(
-    _orchestrator text, _keys text[], _tenants text[], _tasks text[], _kinds text[], _times timestamptz[], _bodies bytea[]
+    _orchestrator text, _keys text[], _tenants text[], _tasks text[], _kinds text[], _actors text[],
+    _times timestamptz[], _bodies bytea[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     WITH given AS MATERIALIZED (
         SELECT *, nextval('sluice_audit_place') AS place
-        FROM unnest(_keys, _tenants, _tasks, _kinds, _times, _bodies) AS r (key, tenant, task, kind, at, body)
+        FROM unnest(_keys, _tenants, _tasks, _kinds, _actors, _times, _bodies) AS r (key, tenant, task, kind, actor, at, body)
     )
-    INSERT INTO sluice_audit (key, place, orchestrator, tenant_key, task_key, kind, at, body)
-    SELECT key, place, _orchestrator, tenant, task, kind, at, body FROM given ORDER BY key, place
+    INSERT INTO sluice_audit (key, place, orchestrator, tenant_key, task_key, kind, actor_key, at, body)
+    SELECT key, place, _orchestrator, tenant, task, kind, actor, at, body FROM given ORDER BY key, place
     ON CONFLICT DO NOTHING;
 END $$;
 -- +goose StatementEnd
@@ -103,16 +104,19 @@ CREATE FUNCTION sluice_close_turn(
     _version integer, _key text, _conversation text, _turn text, _snapshot bytea, _state text, _terminal boolean,
     _event_cursor bigint, _checkpoint bytea, _exchange bytea, _messages integer, _max_messages bigint, _max_bytes bigint,
     _tool_calls integer, _now timestamptz,
-    _orchestrator text, _keys text[], _tenants text[], _tasks text[], _kinds text[], _times timestamptz[], _bodies bytea[]
+    _pauses text[], _queues text[], _roles text[], _pause_kinds integer[], _due timestamptz[], _records bytea[],
+    _orchestrator text, _keys text[], _tenants text[], _tasks text[], _kinds text[], _actors text[],
+    _times timestamptz[], _bodies bytea[]
 ) RETURNS bytea LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     c sluice_conversations;
     own text;
+    resumed boolean;
 BEGIN
     UPDATE sluice_tasks
     SET version = _version, snapshot = _snapshot, state = _state, event_cursor = _event_cursor, checkpoint = _checkpoint,
         turn = NULL, opened_at = NULL, parked = NULL, ended_at = CASE WHEN _terminal THEN _now END
-    WHERE key = _key AND turn = _turn RETURNING conversation INTO own;
+    WHERE key = _key AND turn = _turn RETURNING conversation, cardinality(turns) > 1 INTO own, resumed;
 
     IF FOUND THEN
         c := sluice_lock_conversation(_orchestrator, own, _now);
@@ -131,10 +135,22 @@ BEGIN
         SET line = array_remove(line, _key), woken_at = c.woken_at, tool_calls = tool_calls + _tool_calls, written_at = _now
         WHERE key = own;
         _conversation := own;
+
+        IF resumed THEN
+            -- From pending (1) to closed (4).
+            UPDATE sluice_pauses SET due_at = NULL, state = CASE state WHEN 1 THEN 4 ELSE state END, revision = revision + 1
+            WHERE task = _key AND key <> ALL (coalesce(_pauses, '{}')) AND (state = 1 OR due_at IS NOT NULL);
+        END IF;
+        IF cardinality(_pauses) > 0 THEN
+            INSERT INTO sluice_pauses (key, orchestrator, task, queue, role_key, kind, due_at, body)
+            SELECT key, _orchestrator, _key, nullif(queue, ''), role, kind, due, body
+            FROM unnest(_pauses, _queues, _roles, _pause_kinds, _due, _records) AS p (key, queue, role, kind, due, body)
+            ON CONFLICT DO NOTHING;
+        END IF;
     END IF;
 
     IF cardinality(_keys) > 0 THEN
-        PERFORM sluice_record(_orchestrator, _keys, _tenants, _tasks, _kinds, _times, _bodies);
+        PERFORM sluice_record(_orchestrator, _keys, _tenants, _tasks, _kinds, _actors, _times, _bodies);
     END IF;
     RETURN (SELECT parked FROM sluice_tasks WHERE key = (
         SELECT line[1] FROM sluice_conversations WHERE key = _conversation AND woken_at IS NOT NULL));

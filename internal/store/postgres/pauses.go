@@ -1,0 +1,130 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/sluice/sluice/internal/store"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+const pauseColumns = `body, revision, state, due_at`
+
+// scanPause reads pauseColumns, and any columns after them into more.
+func scanPause(row pgx.Row, more ...any) (*sluicev1.PauseRecord, error) {
+	var (
+		body     []byte
+		revision uint64
+		state    int32
+		due      *time.Time
+	)
+	if err := row.Scan(append([]any{&body, &revision, &state, &due}, more...)...); err != nil {
+		return nil, err
+	}
+	r := new(sluicev1.PauseRecord)
+	if err := proto.Unmarshal(body, r); err != nil {
+		return nil, err
+	}
+	if r.GetVersion() > store.Version {
+		return nil, fmt.Errorf("a pause was written by a newer release, in format %d", r.GetVersion())
+	}
+	r.Revision, r.State, r.DueAt = revision, sluicev1.PauseRecord_State(state), nil
+	if due != nil {
+		r.DueAt = timestamppb.New(*due)
+	}
+	return r, nil
+}
+
+func dueAt(r *sluicev1.PauseRecord) *time.Time {
+	if r.GetDueAt() == nil {
+		return nil
+	}
+	return new(r.GetDueAt().AsTime())
+}
+
+// pauseArgs returns the arguments in which sluice_close_turn takes pauses.
+func (s *Store) pauseArgs(e *encoder, records []*sluicev1.PauseRecord) []any {
+	var (
+		keys, queues, roles []string
+		kinds               []int32
+		due                 []*time.Time
+		bodies              [][]byte
+	)
+	for _, r := range records {
+		p, queue := r.GetPause(), ""
+		if p.GetStaff() {
+			queue = s.idKey(r.GetTenant())
+		}
+		keys, queues = append(keys, s.idKey(r.GetTenant(), p.GetId())), append(queues, queue)
+		roles, kinds = append(roles, s.textKey(r.GetTenant(), p.GetRole())), append(kinds, int32(p.GetKind()))
+		due, bodies = append(due, dueAt(r)), append(bodies, e.encode(r))
+	}
+	return []any{keys, queues, roles, kinds, due, bodies}
+}
+
+// Pause implements store.Pauses.
+func (s *Store) Pause(ctx context.Context, tenant, id string) (*sluicev1.PauseRecord, error) {
+	r, err := scanPause(s.pool.QueryRow(ctx, `SELECT `+pauseColumns+` FROM sluice_pauses WHERE key = $1`, planned, s.idKey(tenant, id)))
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, store.ErrNoPause
+	}
+	return r, err
+}
+
+// ListPauses implements store.Pauses.
+func (s *Store) ListPauses(ctx context.Context, q store.PauseQuery) ([]*sluicev1.PauseRecord, string, error) {
+	last, err := store.Place(q.PageToken)
+	if err != nil {
+		return nil, "", err
+	}
+	order, beyond := "place DESC", "place <"
+	if q.Pending() {
+		order, beyond = "place", "place >"
+	}
+	var roles []string
+	for _, role := range q.Roles {
+		roles = append(roles, s.textKey(q.Tenant, role))
+	}
+	var f filter
+	f.add(true, "queue =", s.idKey(q.Tenant))
+	f.add(last > 0, beyond, last)
+	f.add(q.State != sluicev1.PauseRecord_STATE_UNSPECIFIED, "state =", int32(q.State))
+	f.add(q.Kind != sluicev1.Pause_KIND_UNSPECIFIED, "kind =", int32(q.Kind))
+	f.add(len(roles) > 0, "role_key = ANY", roles)
+	rows, err := s.where(ctx, `SELECT `+pauseColumns+`, place FROM sluice_pauses`, f, fmt.Sprint(order, " LIMIT ", q.Limit+1))
+	if err != nil {
+		return nil, "", err
+	}
+	return paged(rows, q.Limit, scanPause)
+}
+
+// DuePauses implements store.Pauses.
+func (s *Store) DuePauses(ctx context.Context, now time.Time, limit int) ([]*sluicev1.PauseRecord, error) {
+	rows, err := s.pool.Query(ctx, `SELECT `+pauseColumns+` FROM sluice_pauses
+		WHERE orchestrator = $1 AND due_at <= $2 ORDER BY due_at LIMIT $3`, planned, s.orch, now, limit)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*sluicev1.PauseRecord, error) { return scanPause(row) })
+}
+
+// UpdatePause implements store.Pauses.
+func (s *Store) UpdatePause(ctx context.Context, r *sluicev1.PauseRecord) error {
+	body, err := proto.Marshal(r)
+	if err != nil {
+		return err
+	}
+	err = s.pool.QueryRow(ctx, `UPDATE sluice_pauses SET body = $3, state = $4, due_at = $5, revision = revision + 1
+		WHERE key = $1 AND revision = $2 RETURNING revision`, planned,
+		s.idKey(r.GetTenant(), r.GetPause().GetId()), r.GetRevision(), body, int32(r.GetState()), dueAt(r)).Scan(&r.Revision)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return store.ErrChanged
+	}
+	return err
+}
