@@ -73,7 +73,7 @@ func (c *candidate) isAmount() bool {
 			return true
 		}
 	}
-	return len(c.value) == len(c.digits) && c.value[0] != '0' && c.follows(unit(), c.end)
+	return !strings.ContainsAny(c.value, "-+(") && c.value[0] != '0' && c.follows(unit(), c.end)
 }
 
 // isDate reports whether the candidate begins with a date or a span of years.

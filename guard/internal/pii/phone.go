@@ -37,6 +37,9 @@ func isPhone(c *candidate) bool {
 	if strings.Contains(number, "(") && !strings.Contains(number, ")") {
 		return false
 	}
+	if c.follows(switchboard(), c.start) && len(digits) == 8 {
+		return false
+	}
 	if strings.Count(number, ".") == 1 && len(number) <= len(digits)+2 { // a fraction
 		return false
 	}
@@ -63,6 +66,9 @@ func isNational(number, digits, region string) bool {
 	n, err := phonenumbers.Parse(number, region)
 	return err == nil && phonenumbers.IsValidNumber(n) && onlyDigits(phonenumbers.Format(n, phonenumbers.NATIONAL)) == digits
 }
+
+// switchboard is a Korean company's nationwide number, which is no person's.
+var switchboard = sync.OnceValue(func() *scan.Machine { return scan.MustCompile(`1[568]\d\d-\d{4}`) })
 
 // lineName follows a number in a signature.
 var lineName = sync.OnceValue(func() *scan.Machine {
