@@ -13,7 +13,7 @@ TESTFLAGS ?=
 BENCH ?= .
 export RAPID_SEED ?= 1
 
-.PHONY: build test lint generate check-generated bench demo clean
+.PHONY: build test test-model lint generate check-generated bench demo clean
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -26,6 +26,10 @@ test:
 		echo; echo "*** SKIPPED, because PostgreSQL is not installed and SLUICE_TEST_POSTGRES_DSN is not set:"; \
 		sort -u "$$skipped" | sed 's/^/***   /'; \
 	fi; exit $$status
+
+# Needs MODEL_URL, the base URL of a running llama.cpp server.
+test-model:
+	go test -count=1 -timeout 15m -tags model -run RealModel -v ./internal/guards
 
 lint: $(BUF) $(GOLANGCI_LINT)
 	$(BUF) lint

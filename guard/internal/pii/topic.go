@@ -38,10 +38,12 @@ const (
 var topicWords = sync.OnceValue(func() *scan.Machine {
 	words := func(english, korean string) string { return `(?i)\b(?:` + english + `)\b|` + korean }
 	return scan.MustCompile(
-		words(`order|invoice|tracking|ticket|serial|reference|ref|confirmation|booking|reservation|transaction|receipt|`+
-			`part|item|product|model|sku|isbn|imei|barcode|case|coupon|timestamp|zip|postcode|amount|total|price|balance`,
-			`주문|송장|운송|등기|접수|예약|승인|거래|상품|제품|품목|모델|일련|시리얼|바코드|쿠폰|사번|사원 ?번호|학번|문서|관리 ?번호|계약|증권 ?번호|`+
-				`티켓|영수증|견적|발주|품번|코드|금액|잔액|합계|사건|법인 ?등록|고객 ?번호|회원 ?번호`),
+		// "order number", or "order" last before the number, but not "order for" or "주문자".
+		`(?i)\b(?:order|invoice|tracking|ticket|serial|reference|ref|confirmation|booking|reservation|transaction|receipt|policy|`+
+			`part|item|product|model|sku|isbn|imei|barcode|case|coupon|timestamp|zip|postcode|amount|total|price|balance)`+
+			`(?: (?:numbers?|no|id|code)\b|(?: is)?[ :#=]{0,3}$)|`+
+			`(?:주문|송장|운송장|택배|등기|접수|예약|승인|거래|상품|제품|품목|모델명?|일련|시리얼|바코드|쿠폰|사번|사원|학번|문서|관리|계약|증권|티켓|`+
+			`영수증|견적서?|발주서?|품번|코드|금액|잔액|합계|사건|법인 ?등록|회원|결제|인증)(?: ?(?:번호|코드)|[은는이가]?[ :#=]{0,3}$)`,
 		words(`version|ver|release|build|firmware|section|chapter|clause`, `버전|빌드|펌웨어|릴리[스즈]`),
 		words(`ssn|social security|social|tax ?id|itin`, `사회 ?보장`),
 		words(`rrn|frn|resident|alien|jumin`, `주민|외국인|거소|신분증`),
