@@ -81,6 +81,7 @@ func Setup(ctx context.Context, js jetstream.JetStream, orch string, layout Layo
 		"flags":    {TTL: 24*time.Hour + keep.Turn},
 		"config":   {History: jetstream.KeyValueMaxHistory},
 		"registry": {},
+		"sessions": {TTL: SessionLife},
 	} {
 		cfg.Bucket, cfg.Replicas = n.of(what), layout.Replicas
 		if err := bucket.Ensure(ctx, js, cfg); err != nil {

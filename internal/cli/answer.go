@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/timeline"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -116,9 +116,7 @@ func (c *clientFlags) updatePrinter(cmd *cobra.Command) func(client.Update) erro
 	}
 }
 
-func stateWord(s sluicev1.State) string {
-	return strings.ToLower(strings.TrimPrefix(s.String(), "STATE_"))
-}
+func stateWord(s sluicev1.State) string { return timeline.Word(s) }
 
 // standing says in one line where a task stands.
 func standing(task *sluicev1.Task) string {

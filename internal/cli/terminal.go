@@ -7,29 +7,14 @@ import (
 	"regexp"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/legible"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// harmless spells out the characters with which text could command a terminal or reorder
-// what it shows, and drops carriage returns. It spells them as JSON does, so that JSON
-// keeps its meaning.
-func harmless(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		switch {
-		case r == '\r':
-		case r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)):
-			fmt.Fprintf(&b, `\u%04x`, r)
-		default:
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
+func harmless(text string) string { return legible.Text(text) }
 
 var lineBreaks = strings.NewReplacer("\n", `\n`, "\t", `\t`)
 
