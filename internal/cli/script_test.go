@@ -2,6 +2,8 @@ package cli_test
 
 import (
 	"flag"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -23,8 +25,16 @@ func TestScript(t *testing.T) {
 		RequireExplicitExec: true,
 		Cmds:                commands,
 		Setup: func(env *testscript.Env) error {
-			// The race detector otherwise holds every process for a second at its exit.
-			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			// A race in a command that is meant to fail would pass unseen on standard error.
+			// The detector also holds every process for a second at its exit, unless told not to.
+			reports := filepath.Join(env.WorkDir, ".race")
+			env.Setenv("GORACE", "atexit_sleep_ms=0 log_path="+reports)
+			env.Defer(func() {
+				found, _ := filepath.Glob(reports + ".*")
+				for _, name := range found {
+					t.Errorf("%s", must(os.ReadFile(name)))
+				}
+			})
 			newWorld(env)
 			return nil
 		},

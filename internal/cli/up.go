@@ -132,9 +132,9 @@ func (u *upCommand) claimData(project *config.Project) (dir string, release func
 		release func()
 		err     error
 	}
-	locked := make(chan lock, 1)
+	locked, mutex := make(chan lock, 1), lockedfile.MutexAt(filepath.Join(dir, "lock"))
 	go func() {
-		release, err := lockedfile.MutexAt(filepath.Join(dir, "lock")).Lock()
+		release, err := mutex.Lock()
 		locked <- lock{release, err}
 	}()
 	select {
