@@ -141,7 +141,7 @@ func (r *release) audit() {
 func (r *release) prepareClose() {
 	env := r.Env
 	state := env.GetTask().GetStatus().GetState()
-	env.Outcome = &sluicev1.Outcome{State: state, Refused: env.GetOutcome().GetRefused()}
+	env.Outcome = &sluicev1.Outcome{State: state, Refused: env.GetOutcome().GetRefused(), DiscardMemory: env.GetOutcome().GetDiscardMemory()}
 	env.History = nil
 	evaluated := state == sluicev1.State_STATE_COMPLETED && r.Project != nil && r.Project.Evaluates()
 	if state.Terminal() && !evaluated {

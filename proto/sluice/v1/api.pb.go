@@ -601,11 +601,255 @@ func (x *DownloadResponse) GetRaw() []byte {
 	return nil
 }
 
+// MemoryListRequest is the verb `memory-list`. It needs a user.
+type MemoryListRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemoryListRequest) Reset() {
+	*x = MemoryListRequest{}
+	mi := &file_sluice_v1_api_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemoryListRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemoryListRequest) ProtoMessage() {}
+
+func (x *MemoryListRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemoryListRequest.ProtoReflect.Descriptor instead.
+func (*MemoryListRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *MemoryListRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+// MemoryListResponse holds a user's memories, oldest first.
+type MemoryListResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Memories      []*Memory              `protobuf:"bytes,1,rep,name=memories,proto3" json:"memories,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemoryListResponse) Reset() {
+	*x = MemoryListResponse{}
+	mi := &file_sluice_v1_api_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemoryListResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemoryListResponse) ProtoMessage() {}
+
+func (x *MemoryListResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemoryListResponse.ProtoReflect.Descriptor instead.
+func (*MemoryListResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *MemoryListResponse) GetMemories() []*Memory {
+	if x != nil {
+		return x.Memories
+	}
+	return nil
+}
+
+// MemoryDeleteRequest is the verb `memory-delete`. It needs a user. The reply is the
+// Memory that was deleted.
+type MemoryDeleteRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemoryDeleteRequest) Reset() {
+	*x = MemoryDeleteRequest{}
+	mi := &file_sluice_v1_api_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemoryDeleteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemoryDeleteRequest) ProtoMessage() {}
+
+func (x *MemoryDeleteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemoryDeleteRequest.ProtoReflect.Descriptor instead.
+func (*MemoryDeleteRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *MemoryDeleteRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *MemoryDeleteRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// MemoryForgetRequest is the verb `memory-forget`, which erases a user. It needs a user.
+type MemoryForgetRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	// Begin no erasure; only wait for the one that is under way.
+	WaitOnly      bool `protobuf:"varint,2,opt,name=wait_only,json=waitOnly,proto3" json:"wait_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemoryForgetRequest) Reset() {
+	*x = MemoryForgetRequest{}
+	mi := &file_sluice_v1_api_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemoryForgetRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemoryForgetRequest) ProtoMessage() {}
+
+func (x *MemoryForgetRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemoryForgetRequest.ProtoReflect.Descriptor instead.
+func (*MemoryForgetRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *MemoryForgetRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *MemoryForgetRequest) GetWaitOnly() bool {
+	if x != nil {
+		return x.WaitOnly
+	}
+	return false
+}
+
+// MemoryForgetResponse comes as soon as the erasure has finished, or after a few seconds.
+type MemoryForgetResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If false, the erasure goes on by itself.
+	Done          bool `protobuf:"varint,1,opt,name=done,proto3" json:"done,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemoryForgetResponse) Reset() {
+	*x = MemoryForgetResponse{}
+	mi := &file_sluice_v1_api_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemoryForgetResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemoryForgetResponse) ProtoMessage() {}
+
+func (x *MemoryForgetResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemoryForgetResponse.ProtoReflect.Descriptor instead.
+func (*MemoryForgetResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *MemoryForgetResponse) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
 var File_sluice_v1_api_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_api_proto_rawDesc = "" +
 	"\n" +
-	"\x13sluice/v1/api.proto\x12\tsluice.v1\x1a\x15sluice/v1/event.proto\"9\n" +
+	"\x13sluice/v1/api.proto\x12\tsluice.v1\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\"9\n" +
 	"\n" +
 	"GetRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
@@ -643,7 +887,19 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
 	"\x05chunk\x18\x03 \x01(\tR\x05chunk\"$\n" +
 	"\x10DownloadResponse\x12\x10\n" +
-	"\x03raw\x18\x01 \x01(\fR\x03rawB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\x03raw\x18\x01 \x01(\fR\x03raw\"'\n" +
+	"\x11MemoryListRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\"C\n" +
+	"\x12MemoryListResponse\x12-\n" +
+	"\bmemories\x18\x01 \x03(\v2\x11.sluice.v1.MemoryR\bmemories\"9\n" +
+	"\x13MemoryDeleteRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"F\n" +
+	"\x13MemoryForgetRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1b\n" +
+	"\twait_only\x18\x02 \x01(\bR\bwaitOnly\"*\n" +
+	"\x14MemoryForgetResponse\x12\x12\n" +
+	"\x04done\x18\x01 \x01(\bR\x04doneB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_api_proto_rawDescOnce sync.Once
@@ -657,32 +913,39 @@ func file_sluice_v1_api_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_api_proto_rawDescData
 }
 
-var file_sluice_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_sluice_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_sluice_v1_api_proto_goTypes = []any{
-	(*GetRequest)(nil),       // 0: sluice.v1.GetRequest
-	(*EventsRequest)(nil),    // 1: sluice.v1.EventsRequest
-	(*EventsResponse)(nil),   // 2: sluice.v1.EventsResponse
-	(*ListRequest)(nil),      // 3: sluice.v1.ListRequest
-	(*ListResponse)(nil),     // 4: sluice.v1.ListResponse
-	(*CancelRequest)(nil),    // 5: sluice.v1.CancelRequest
-	(*UploadRequest)(nil),    // 6: sluice.v1.UploadRequest
-	(*UploadResponse)(nil),   // 7: sluice.v1.UploadResponse
-	(*DownloadRequest)(nil),  // 8: sluice.v1.DownloadRequest
-	(*DownloadResponse)(nil), // 9: sluice.v1.DownloadResponse
-	(*Task)(nil),             // 10: sluice.v1.Task
-	(*Event)(nil),            // 11: sluice.v1.Event
-	(State)(0),               // 12: sluice.v1.State
+	(*GetRequest)(nil),           // 0: sluice.v1.GetRequest
+	(*EventsRequest)(nil),        // 1: sluice.v1.EventsRequest
+	(*EventsResponse)(nil),       // 2: sluice.v1.EventsResponse
+	(*ListRequest)(nil),          // 3: sluice.v1.ListRequest
+	(*ListResponse)(nil),         // 4: sluice.v1.ListResponse
+	(*CancelRequest)(nil),        // 5: sluice.v1.CancelRequest
+	(*UploadRequest)(nil),        // 6: sluice.v1.UploadRequest
+	(*UploadResponse)(nil),       // 7: sluice.v1.UploadResponse
+	(*DownloadRequest)(nil),      // 8: sluice.v1.DownloadRequest
+	(*DownloadResponse)(nil),     // 9: sluice.v1.DownloadResponse
+	(*MemoryListRequest)(nil),    // 10: sluice.v1.MemoryListRequest
+	(*MemoryListResponse)(nil),   // 11: sluice.v1.MemoryListResponse
+	(*MemoryDeleteRequest)(nil),  // 12: sluice.v1.MemoryDeleteRequest
+	(*MemoryForgetRequest)(nil),  // 13: sluice.v1.MemoryForgetRequest
+	(*MemoryForgetResponse)(nil), // 14: sluice.v1.MemoryForgetResponse
+	(*Task)(nil),                 // 15: sluice.v1.Task
+	(*Event)(nil),                // 16: sluice.v1.Event
+	(State)(0),                   // 17: sluice.v1.State
+	(*Memory)(nil),               // 18: sluice.v1.Memory
 }
 var file_sluice_v1_api_proto_depIdxs = []int32{
-	10, // 0: sluice.v1.EventsResponse.snapshot:type_name -> sluice.v1.Task
-	11, // 1: sluice.v1.EventsResponse.events:type_name -> sluice.v1.Event
-	12, // 2: sluice.v1.ListRequest.state:type_name -> sluice.v1.State
-	10, // 3: sluice.v1.ListResponse.tasks:type_name -> sluice.v1.Task
-	4,  // [4:4] is the sub-list for method output_type
-	4,  // [4:4] is the sub-list for method input_type
-	4,  // [4:4] is the sub-list for extension type_name
-	4,  // [4:4] is the sub-list for extension extendee
-	0,  // [0:4] is the sub-list for field type_name
+	15, // 0: sluice.v1.EventsResponse.snapshot:type_name -> sluice.v1.Task
+	16, // 1: sluice.v1.EventsResponse.events:type_name -> sluice.v1.Event
+	17, // 2: sluice.v1.ListRequest.state:type_name -> sluice.v1.State
+	15, // 3: sluice.v1.ListResponse.tasks:type_name -> sluice.v1.Task
+	18, // 4: sluice.v1.MemoryListResponse.memories:type_name -> sluice.v1.Memory
+	5,  // [5:5] is the sub-list for method output_type
+	5,  // [5:5] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_api_proto_init() }
@@ -691,13 +954,14 @@ func file_sluice_v1_api_proto_init() {
 		return
 	}
 	file_sluice_v1_event_proto_init()
+	file_sluice_v1_memory_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_api_proto_rawDesc), len(file_sluice_v1_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -150,7 +150,15 @@ type Envelope struct {
 	// The outcome that waits for staff's review.
 	UnderReview *Outcome `protobuf:"bytes,32,opt,name=under_review,json=underReview,proto3" json:"under_review,omitempty"`
 	// What verification and the evaluators made of this turn.
-	Scores        []*Score `protobuf:"bytes,40,rep,name=scores,proto3" json:"scores,omitempty"`
+	Scores []*Score `protobuf:"bytes,40,rep,name=scores,proto3" json:"scores,omitempty"`
+	// These three are loaded with `history`. The summary stands for what came before it.
+	Summary    string      `protobuf:"bytes,50,opt,name=summary,proto3" json:"summary,omitempty"`
+	WorkMemory *WorkMemory `protobuf:"bytes,51,opt,name=work_memory,json=workMemory,proto3" json:"work_memory,omitempty"`
+	// A workflow's own state: a JSON object. Close stores it unless the turn was refused or
+	// blocked, or staff rejected its draft. Empty leaves the stored state as it is.
+	State []byte `protobuf:"bytes,52,opt,name=state,proto3" json:"state,omitempty"`
+	// The user's memories that bear most on the request.
+	Memories      []*Memory `protobuf:"bytes,53,rep,name=memories,proto3" json:"memories,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -416,6 +424,34 @@ func (x *Envelope) GetScores() []*Score {
 	return nil
 }
 
+func (x *Envelope) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *Envelope) GetWorkMemory() *WorkMemory {
+	if x != nil {
+		return x.WorkMemory
+	}
+	return nil
+}
+
+func (x *Envelope) GetState() []byte {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *Envelope) GetMemories() []*Memory {
+	if x != nil {
+		return x.Memories
+	}
+	return nil
+}
+
 // Verdict is what a parallel input guard decided.
 type Verdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -480,7 +516,9 @@ type Outcome struct {
 	// The message itself was refused, so nothing of it joins the conversation.
 	Refused bool `protobuf:"varint,4,opt,name=refused,proto3" json:"refused,omitempty"`
 	// Set if staff have passed it: a data part that says so. Sluice made it, so it is not checked.
-	Review        *Part `protobuf:"bytes,5,opt,name=review,proto3" json:"review,omitempty"`
+	Review *Part `protobuf:"bytes,5,opt,name=review,proto3" json:"review,omitempty"`
+	// Staff rejected the draft, so nothing of the task becomes a memory.
+	DiscardMemory bool `protobuf:"varint,10,opt,name=discard_memory,json=discardMemory,proto3" json:"discard_memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -548,6 +586,13 @@ func (x *Outcome) GetReview() *Part {
 		return x.Review
 	}
 	return nil
+}
+
+func (x *Outcome) GetDiscardMemory() bool {
+	if x != nil {
+		return x.DiscardMemory
+	}
+	return false
 }
 
 // Checkpoint is what a paused task needs to go on. It outlives the journal.
@@ -791,7 +836,7 @@ var File_sluice_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\x1a\x15sluice/v1/pause.proto\x1a\x18sluice/v1/progress.proto\"\x8f\v\n" +
+	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\x1a\x15sluice/v1/pause.proto\x1a\x18sluice/v1/progress.proto\"\xa6\f\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -828,7 +873,12 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\x0epaused_request\x18\x1e \x01(\v2\x12.sluice.v1.MessageR\rpausedRequest\x12(\n" +
 	"\x05reply\x18\x1f \x01(\v2\x12.sluice.v1.MessageR\x05reply\x125\n" +
 	"\funder_review\x18  \x01(\v2\x12.sluice.v1.OutcomeR\vunderReview\x12(\n" +
-	"\x06scores\x18( \x03(\v2\x10.sluice.v1.ScoreR\x06scores\"{\n" +
+	"\x06scores\x18( \x03(\v2\x10.sluice.v1.ScoreR\x06scores\x12\x18\n" +
+	"\asummary\x182 \x01(\tR\asummary\x126\n" +
+	"\vwork_memory\x183 \x01(\v2\x15.sluice.v1.WorkMemoryR\n" +
+	"workMemory\x12\x14\n" +
+	"\x05state\x184 \x01(\fR\x05state\x12-\n" +
+	"\bmemories\x185 \x03(\v2\x11.sluice.v1.MemoryR\bmemories\"{\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_MESSAGE\x10\x01\x12\x10\n" +
@@ -838,13 +888,15 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\fCAUSE_EXPIRY\x10\x05\"e\n" +
 	"\aVerdict\x12,\n" +
 	"\afailure\x18\x01 \x01(\v2\x12.sluice.v1.FailureR\afailure\x12,\n" +
-	"\x05audit\x18\x02 \x03(\v2\x16.sluice.v1.AuditRecordR\x05audit\"\xc9\x01\n" +
+	"\x05audit\x18\x02 \x03(\v2\x16.sluice.v1.AuditRecordR\x05audit\"\xf0\x01\n" +
 	"\aOutcome\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.sluice.v1.StateR\x05state\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12,\n" +
 	"\afailure\x18\x03 \x01(\v2\x12.sluice.v1.FailureR\afailure\x12\x18\n" +
 	"\arefused\x18\x04 \x01(\bR\arefused\x12'\n" +
-	"\x06review\x18\x05 \x01(\v2\x0f.sluice.v1.PartR\x06review\"\xd1\x02\n" +
+	"\x06review\x18\x05 \x01(\v2\x0f.sluice.v1.PartR\x06review\x12%\n" +
+	"\x0ediscard_memory\x18\n" +
+	" \x01(\bR\rdiscardMemory\"\xd1\x02\n" +
 	"\n" +
 	"Checkpoint\x12(\n" +
 	"\x06pauses\x18\x01 \x03(\v2\x10.sluice.v1.PauseR\x06pauses\x12/\n" +
@@ -898,8 +950,10 @@ var file_sluice_v1_envelope_proto_goTypes = []any{
 	(*Blob)(nil),                  // 15: sluice.v1.Blob
 	(*Decision)(nil),              // 16: sluice.v1.Decision
 	(*Score)(nil),                 // 17: sluice.v1.Score
-	(*Failure)(nil),               // 18: sluice.v1.Failure
-	(State)(0),                    // 19: sluice.v1.State
+	(*WorkMemory)(nil),            // 18: sluice.v1.WorkMemory
+	(*Memory)(nil),                // 19: sluice.v1.Memory
+	(*Failure)(nil),               // 20: sluice.v1.Failure
+	(State)(0),                    // 21: sluice.v1.State
 }
 var file_sluice_v1_envelope_proto_depIdxs = []int32{
 	0,  // 0: sluice.v1.Envelope.cause:type_name -> sluice.v1.Envelope.Cause
@@ -920,28 +974,30 @@ var file_sluice_v1_envelope_proto_depIdxs = []int32{
 	8,  // 15: sluice.v1.Envelope.reply:type_name -> sluice.v1.Message
 	3,  // 16: sluice.v1.Envelope.under_review:type_name -> sluice.v1.Outcome
 	17, // 17: sluice.v1.Envelope.scores:type_name -> sluice.v1.Score
-	18, // 18: sluice.v1.Verdict.failure:type_name -> sluice.v1.Failure
-	14, // 19: sluice.v1.Verdict.audit:type_name -> sluice.v1.AuditRecord
-	19, // 20: sluice.v1.Outcome.state:type_name -> sluice.v1.State
-	12, // 21: sluice.v1.Outcome.parts:type_name -> sluice.v1.Part
-	18, // 22: sluice.v1.Outcome.failure:type_name -> sluice.v1.Failure
-	12, // 23: sluice.v1.Outcome.review:type_name -> sluice.v1.Part
-	13, // 24: sluice.v1.Checkpoint.pauses:type_name -> sluice.v1.Pause
-	10, // 25: sluice.v1.Checkpoint.progress:type_name -> sluice.v1.Progress
-	11, // 26: sluice.v1.Checkpoint.calls:type_name -> sluice.v1.Call
-	15, // 27: sluice.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
-	8,  // 28: sluice.v1.Checkpoint.request:type_name -> sluice.v1.Message
-	3,  // 29: sluice.v1.Checkpoint.under_review:type_name -> sluice.v1.Outcome
-	7,  // 30: sluice.v1.Exchange.time:type_name -> google.protobuf.Timestamp
-	12, // 31: sluice.v1.Exchange.request:type_name -> sluice.v1.Part
-	12, // 32: sluice.v1.Exchange.answer:type_name -> sluice.v1.Part
-	12, // 33: sluice.v1.Frame.parts:type_name -> sluice.v1.Part
-	1,  // 34: sluice.v1.Frame.end:type_name -> sluice.v1.Envelope
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	18, // 18: sluice.v1.Envelope.work_memory:type_name -> sluice.v1.WorkMemory
+	19, // 19: sluice.v1.Envelope.memories:type_name -> sluice.v1.Memory
+	20, // 20: sluice.v1.Verdict.failure:type_name -> sluice.v1.Failure
+	14, // 21: sluice.v1.Verdict.audit:type_name -> sluice.v1.AuditRecord
+	21, // 22: sluice.v1.Outcome.state:type_name -> sluice.v1.State
+	12, // 23: sluice.v1.Outcome.parts:type_name -> sluice.v1.Part
+	20, // 24: sluice.v1.Outcome.failure:type_name -> sluice.v1.Failure
+	12, // 25: sluice.v1.Outcome.review:type_name -> sluice.v1.Part
+	13, // 26: sluice.v1.Checkpoint.pauses:type_name -> sluice.v1.Pause
+	10, // 27: sluice.v1.Checkpoint.progress:type_name -> sluice.v1.Progress
+	11, // 28: sluice.v1.Checkpoint.calls:type_name -> sluice.v1.Call
+	15, // 29: sluice.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
+	8,  // 30: sluice.v1.Checkpoint.request:type_name -> sluice.v1.Message
+	3,  // 31: sluice.v1.Checkpoint.under_review:type_name -> sluice.v1.Outcome
+	7,  // 32: sluice.v1.Exchange.time:type_name -> google.protobuf.Timestamp
+	12, // 33: sluice.v1.Exchange.request:type_name -> sluice.v1.Part
+	12, // 34: sluice.v1.Exchange.answer:type_name -> sluice.v1.Part
+	12, // 35: sluice.v1.Frame.parts:type_name -> sluice.v1.Part
+	1,  // 36: sluice.v1.Frame.end:type_name -> sluice.v1.Envelope
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_envelope_proto_init() }
@@ -952,6 +1008,7 @@ func file_sluice_v1_envelope_proto_init() {
 	file_sluice_v1_audit_proto_init()
 	file_sluice_v1_call_proto_init()
 	file_sluice_v1_event_proto_init()
+	file_sluice_v1_memory_proto_init()
 	file_sluice_v1_part_proto_init()
 	file_sluice_v1_pause_proto_init()
 	file_sluice_v1_progress_proto_init()

@@ -110,9 +110,15 @@ type Progress struct {
 	// Staff review the task's answer.
 	ReviewAnswer bool `protobuf:"varint,15,opt,name=review_answer,json=reviewAnswer,proto3" json:"review_answer,omitempty"`
 	// The task has drawn on an agent that needs review, so staff see its questions too.
-	ReviewAll     bool `protobuf:"varint,16,opt,name=review_all,json=reviewAll,proto3" json:"review_all,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ReviewAll bool `protobuf:"varint,16,opt,name=review_all,json=reviewAll,proto3" json:"review_all,omitempty"`
+	// Candidates for work memory, besides the results' findings, and for user memory. Close
+	// commits them if the task completes and staff have not rejected its draft.
+	WorkItems []*WorkItem `protobuf:"bytes,30,rep,name=work_items,json=workItems,proto3" json:"work_items,omitempty"`
+	Memories  []*Memory   `protobuf:"bytes,31,rep,name=memories,proto3" json:"memories,omitempty"`
+	// How many facts the `remember` tool has turned down.
+	RefusedMemories uint32 `protobuf:"varint,32,opt,name=refused_memories,json=refusedMemories,proto3" json:"refused_memories,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
@@ -255,6 +261,27 @@ func (x *Progress) GetReviewAll() bool {
 		return x.ReviewAll
 	}
 	return false
+}
+
+func (x *Progress) GetWorkItems() []*WorkItem {
+	if x != nil {
+		return x.WorkItems
+	}
+	return nil
+}
+
+func (x *Progress) GetMemories() []*Memory {
+	if x != nil {
+		return x.Memories
+	}
+	return nil
+}
+
+func (x *Progress) GetRefusedMemories() uint32 {
+	if x != nil {
+		return x.RefusedMemories
+	}
+	return 0
 }
 
 // Revision asks for a better answer.
@@ -450,7 +477,7 @@ var File_sluice_v1_progress_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x14sluice/v1/part.proto\"\x86\x05\n" +
+	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\x94\x06\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12#\n" +
@@ -473,7 +500,11 @@ const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\aremarks\x18\x0e \x03(\v2\x11.sluice.v1.RemarkR\aremarks\x12#\n" +
 	"\rreview_answer\x18\x0f \x01(\bR\freviewAnswer\x12\x1d\n" +
 	"\n" +
-	"review_all\x18\x10 \x01(\bR\treviewAll\x1a<\n" +
+	"review_all\x18\x10 \x01(\bR\treviewAll\x122\n" +
+	"\n" +
+	"work_items\x18\x1e \x03(\v2\x13.sluice.v1.WorkItemR\tworkItems\x12-\n" +
+	"\bmemories\x18\x1f \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x12)\n" +
+	"\x10refused_memories\x18  \x01(\rR\x0frefusedMemories\x1a<\n" +
 	"\x0eStepCallsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
@@ -520,22 +551,26 @@ var file_sluice_v1_progress_proto_goTypes = []any{
 	(*Remark)(nil),     // 4: sluice.v1.Remark
 	nil,                // 5: sluice.v1.Progress.StepCallsEntry
 	(*Call)(nil),       // 6: sluice.v1.Call
-	(*Part)(nil),       // 7: sluice.v1.Part
+	(*WorkItem)(nil),   // 7: sluice.v1.WorkItem
+	(*Memory)(nil),     // 8: sluice.v1.Memory
+	(*Part)(nil),       // 9: sluice.v1.Part
 }
 var file_sluice_v1_progress_proto_depIdxs = []int32{
-	6, // 0: sluice.v1.Progress.done:type_name -> sluice.v1.Call
-	2, // 1: sluice.v1.Progress.revision:type_name -> sluice.v1.Revision
-	3, // 2: sluice.v1.Progress.controller:type_name -> sluice.v1.Controller
-	5, // 3: sluice.v1.Progress.step_calls:type_name -> sluice.v1.Progress.StepCallsEntry
-	4, // 4: sluice.v1.Progress.remarks:type_name -> sluice.v1.Remark
-	7, // 5: sluice.v1.Revision.draft:type_name -> sluice.v1.Part
-	0, // 6: sluice.v1.Remark.kind:type_name -> sluice.v1.Remark.Kind
-	7, // 7: sluice.v1.Remark.parts:type_name -> sluice.v1.Part
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	6,  // 0: sluice.v1.Progress.done:type_name -> sluice.v1.Call
+	2,  // 1: sluice.v1.Progress.revision:type_name -> sluice.v1.Revision
+	3,  // 2: sluice.v1.Progress.controller:type_name -> sluice.v1.Controller
+	5,  // 3: sluice.v1.Progress.step_calls:type_name -> sluice.v1.Progress.StepCallsEntry
+	4,  // 4: sluice.v1.Progress.remarks:type_name -> sluice.v1.Remark
+	7,  // 5: sluice.v1.Progress.work_items:type_name -> sluice.v1.WorkItem
+	8,  // 6: sluice.v1.Progress.memories:type_name -> sluice.v1.Memory
+	9,  // 7: sluice.v1.Revision.draft:type_name -> sluice.v1.Part
+	0,  // 8: sluice.v1.Remark.kind:type_name -> sluice.v1.Remark.Kind
+	9,  // 9: sluice.v1.Remark.parts:type_name -> sluice.v1.Part
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_progress_proto_init() }
@@ -544,6 +579,7 @@ func file_sluice_v1_progress_proto_init() {
 		return
 	}
 	file_sluice_v1_call_proto_init()
+	file_sluice_v1_memory_proto_init()
 	file_sluice_v1_part_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -139,11 +139,110 @@ func (x *TaskRecord) GetTurns() []string {
 	return nil
 }
 
+// UserRecord is what the state store keeps of a user, apart from any conversation.
+type UserRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The stored format.
+	Version uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	// Changes with every write, for compare-and-set; 0 if none is stored.
+	Revision uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	Tenant   string `protobuf:"bytes,3,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// Stored only while `erasing`.
+	User string `protobuf:"bytes,4,opt,name=user,proto3" json:"user,omitempty"`
+	// Oldest first.
+	Memories []*Memory `protobuf:"bytes,5,rep,name=memories,proto3" json:"memories,omitempty"`
+	// When the last erasure began, by the NATS server's clock.
+	ForgottenAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=forgotten_at,json=forgottenAt,proto3" json:"forgotten_at,omitempty"`
+	// That erasure has not finished.
+	Erasing       bool `protobuf:"varint,7,opt,name=erasing,proto3" json:"erasing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UserRecord) Reset() {
+	*x = UserRecord{}
+	mi := &file_sluice_v1_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UserRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UserRecord) ProtoMessage() {}
+
+func (x *UserRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UserRecord.ProtoReflect.Descriptor instead.
+func (*UserRecord) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *UserRecord) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *UserRecord) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *UserRecord) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *UserRecord) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *UserRecord) GetMemories() []*Memory {
+	if x != nil {
+		return x.Memories
+	}
+	return nil
+}
+
+func (x *UserRecord) GetForgottenAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ForgottenAt
+	}
+	return nil
+}
+
+func (x *UserRecord) GetErasing() bool {
+	if x != nil {
+		return x.Erasing
+	}
+	return false
+}
+
 var File_sluice_v1_record_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/record.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sluice/v1/envelope.proto\x1a\x15sluice/v1/event.proto\"\xcd\x02\n" +
+	"\x16sluice/v1/record.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sluice/v1/envelope.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\"\xcd\x02\n" +
 	"\n" +
 	"TaskRecord\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
@@ -156,7 +255,16 @@ const file_sluice_v1_record_proto_rawDesc = "" +
 	"\x04turn\x18\x06 \x01(\tR\x04turn\x127\n" +
 	"\topened_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bopenedAt\x12+\n" +
 	"\x06parked\x18\b \x01(\v2\x13.sluice.v1.EnvelopeR\x06parked\x12\x14\n" +
-	"\x05turns\x18\t \x03(\tR\x05turnsB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\x05turns\x18\t \x03(\tR\x05turns\"\xf6\x01\n" +
+	"\n" +
+	"UserRecord\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x16\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\x12\x12\n" +
+	"\x04user\x18\x04 \x01(\tR\x04user\x12-\n" +
+	"\bmemories\x18\x05 \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x12=\n" +
+	"\fforgotten_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\vforgottenAt\x12\x18\n" +
+	"\aerasing\x18\a \x01(\bR\aerasingB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_record_proto_rawDescOnce sync.Once
@@ -170,24 +278,28 @@ func file_sluice_v1_record_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_record_proto_rawDescData
 }
 
-var file_sluice_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_sluice_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_sluice_v1_record_proto_goTypes = []any{
 	(*TaskRecord)(nil),            // 0: sluice.v1.TaskRecord
-	(*Task)(nil),                  // 1: sluice.v1.Task
-	(*Checkpoint)(nil),            // 2: sluice.v1.Checkpoint
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
-	(*Envelope)(nil),              // 4: sluice.v1.Envelope
+	(*UserRecord)(nil),            // 1: sluice.v1.UserRecord
+	(*Task)(nil),                  // 2: sluice.v1.Task
+	(*Checkpoint)(nil),            // 3: sluice.v1.Checkpoint
+	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
+	(*Envelope)(nil),              // 5: sluice.v1.Envelope
+	(*Memory)(nil),                // 6: sluice.v1.Memory
 }
 var file_sluice_v1_record_proto_depIdxs = []int32{
-	1, // 0: sluice.v1.TaskRecord.task:type_name -> sluice.v1.Task
-	2, // 1: sluice.v1.TaskRecord.checkpoint:type_name -> sluice.v1.Checkpoint
-	3, // 2: sluice.v1.TaskRecord.opened_at:type_name -> google.protobuf.Timestamp
-	4, // 3: sluice.v1.TaskRecord.parked:type_name -> sluice.v1.Envelope
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	2, // 0: sluice.v1.TaskRecord.task:type_name -> sluice.v1.Task
+	3, // 1: sluice.v1.TaskRecord.checkpoint:type_name -> sluice.v1.Checkpoint
+	4, // 2: sluice.v1.TaskRecord.opened_at:type_name -> google.protobuf.Timestamp
+	5, // 3: sluice.v1.TaskRecord.parked:type_name -> sluice.v1.Envelope
+	6, // 4: sluice.v1.UserRecord.memories:type_name -> sluice.v1.Memory
+	4, // 5: sluice.v1.UserRecord.forgotten_at:type_name -> google.protobuf.Timestamp
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_record_proto_init() }
@@ -197,13 +309,14 @@ func file_sluice_v1_record_proto_init() {
 	}
 	file_sluice_v1_envelope_proto_init()
 	file_sluice_v1_event_proto_init()
+	file_sluice_v1_memory_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_record_proto_rawDesc), len(file_sluice_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
