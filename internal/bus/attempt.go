@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/fault"
@@ -39,7 +40,7 @@ func (d *delivery) attempts() error {
 		switch {
 		case errors.Is(err, errNoted):
 			continue
-		case err == nil, IsOutage(err), d.life.Err() != nil, errors.Is(err, errSuperseded), errors.Is(err, errCrashed):
+		case err == nil, IsOutage(err), d.life.Err() != nil, errors.Is(err, errSuperseded), errors.Is(err, ErrCrashed):
 			return err
 		case !known && !errors.Is(err, ErrCanceled):
 			d.meters.failed.Inc()
@@ -63,7 +64,8 @@ func (d *delivery) attempt(w *Work) error {
 		return err
 	}
 	ctx := d.life
-	if d.stage.interruptible() {
+	// A side effect that may be under way is seen to its end first.
+	if d.stage.interruptible() && (d.stage != Call || !slices.ContainsFunc(w.Env.GetCalls(), (*sluicev1.Call).UnderWay)) {
 		var stop func()
 		ctx, stop = d.watch(w)
 		defer stop()
@@ -83,7 +85,7 @@ func (d *delivery) attempt(w *Work) error {
 	}
 	// A stage that succeeded is not undone: release has published, and any other stage's
 	// successor sees the same flag or deadline.
-	if err != nil && ctx.Err() != nil && !errors.Is(err, errSuperseded) && !errors.Is(err, errNoted) {
+	if err != nil && ctx.Err() != nil && !errors.Is(err, errSuperseded) && !errors.Is(err, errNoted) && !errors.Is(err, ErrCrashed) {
 		return context.Cause(ctx)
 	}
 	if err != nil || w.draft != nil {

@@ -116,6 +116,19 @@ func (b *Blobs) Unspill(ctx context.Context, tenant string, blob *sluicev1.Blob,
 	return nil
 }
 
+// Checkpoint returns the whole of a task's checkpoint, or nil.
+func (b *Blobs) Checkpoint(ctx context.Context, task *sluicev1.TaskRecord) (*sluicev1.Checkpoint, error) {
+	blob := task.GetCheckpoint().GetSpilled()
+	if blob == nil {
+		return task.GetCheckpoint(), nil
+	}
+	whole := &sluicev1.Checkpoint{}
+	if err := b.Unspill(ctx, task.GetTenant(), blob, whole); err != nil {
+		return nil, err
+	}
+	return whole, nil
+}
+
 // Erase overwrites and deletes a blob's chunks.
 func (b *Blobs) Erase(ctx context.Context, tenant string, blob *sluicev1.Blob) error {
 	for _, chunk := range blob.GetChunks() {

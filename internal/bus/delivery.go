@@ -15,8 +15,8 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// errCrashed is a Hook's crash.
-var errCrashed = errors.New("crashed by a hook")
+// ErrCrashed is a Hook's crash.
+var ErrCrashed = errors.New("crashed by a hook")
 
 // delivery is one message in one worker's hands, from fetch to acknowledgement.
 type delivery struct {
@@ -71,7 +71,7 @@ func (d *delivery) settle() error {
 // the entry back, and it is found to have a successor.
 func (d *delivery) answer(err error) {
 	switch {
-	case errors.Is(err, errCrashed):
+	case errors.Is(err, ErrCrashed):
 	case err == nil:
 		if d.stage == Inbox && d.work != nil && d.work.Submit.Erase {
 			if err := d.bus.inbox.SecureDeleteMsg(d.life, d.meta.Sequence.Stream); err != nil {
@@ -135,7 +135,7 @@ func (d *delivery) log() *slog.Logger {
 // read returns a new attempt at the entry, from its latest note. Only when another
 // attempt may have come first does it look at the log's head.
 func (d *delivery) read(again bool) (*Work, error) {
-	w := &Work{runner: d.runner, life: d.life, Log: d.log(), Redelivered: again}
+	w := &Work{runner: d.runner, pass: d.pass, life: d.life, Log: d.log(), Redelivered: again}
 	if d.stage == Inbox {
 		tenant, _ := d.owner()
 		w.Env = &sluicev1.Envelope{}
@@ -166,7 +166,7 @@ func (d *delivery) pass(at Point) error {
 	}
 	d.letGo(d.msg)
 	if !d.hook(d.stage, at, d.work.Env) {
-		return errCrashed
+		return ErrCrashed
 	}
 	d.hold(d.msg)
 	return nil

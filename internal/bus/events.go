@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
@@ -111,4 +112,14 @@ func (e *Events) Last(ctx context.Context, tenant, task string) (*sluicev1.Event
 	}
 	event := &sluicev1.Event{}
 	return event, proto.Unmarshal(msg.Data, event)
+}
+
+// LastTime returns when the envelope's task last told its user anything, by the same clock
+// as a submit's time unless that event has expired.
+func (e *Events) LastTime(ctx context.Context, env *sluicev1.Envelope) (time.Time, error) {
+	msg, err := e.log.last(ctx, subjects.Event(e.orch, env.GetTenant(), env.GetTaskId()))
+	if msg == nil {
+		return env.GetTask().GetUpdatedAt().AsTime(), err
+	}
+	return msg.Time, nil
 }

@@ -30,6 +30,9 @@ const (
 	BeforeAppend Point = "before-append"
 	AfterAppend  Point = "after-append"
 	BeforeAck    Point = "before-ack"
+	// Around a side effect, inside the call stage.
+	AfterClaim Point = "after-claim"
+	AfterSend  Point = "after-send"
 )
 
 // A Hook lets a test stop or crash a worker. No heartbeat is sent while it runs, and

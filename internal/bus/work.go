@@ -34,6 +34,7 @@ type Work struct {
 	Submit *Submit
 
 	runner *runner
+	pass   func(Point) error
 	// life ends only when the process stops.
 	life context.Context
 	// entry is the sequence of the delivered entry, and head that of its latest note.
@@ -78,10 +79,21 @@ func (w *Work) handOver(next Stage) error {
 	return w.append(w.life, next)
 }
 
+// Uninterrupted returns a context that no cancel or deadline ends, only the process's stop.
+func (w *Work) Uninterrupted() context.Context { return w.life }
+
+// Pass calls a test's Hook at a point inside a handler. After false, the handler returns ErrCrashed.
+func (w *Work) Pass(at Point) bool { return w.pass(at) == nil }
+
 // Streams reports whether the turn's answer may be written to a draft as it is produced.
 func (w *Work) Streams() bool {
 	out := w.Project.Guardrails.Output
-	return out != nil && out.Stream && (w.runner.stage == Finalize || !w.Project.Finalizes(w.Env.GetProgress()))
+	return out != nil && out.Stream && !w.finalizes() && w.Project.ReviewOf(w.Env, false) == nil
+}
+
+// finalizes reports whether the finalizer is yet to work on the outcome.
+func (w *Work) finalizes() bool {
+	return w.runner.stage != Finalize && w.Project.Finalizes(w.Env.GetProgress())
 }
 
 // StartDraft hands the turn to guard-out now. The handler writes the answer to the draft
@@ -103,17 +115,20 @@ func (w *Work) StartDraft(context.Context) (*Draft, error) {
 // Silence is how long a draft's producer may send nothing before it is taken for dead.
 func (w *Work) Silence() time.Duration { return 2 * w.runner.ackWait }
 
-// Conclude sets the turn's outcome and returns the stage that it goes to.
+// Conclude sets the turn's outcome and returns the next stage on its way out: a question
+// becomes a pause, then come the finalizer, staff review and the output policy.
 func (w *Work) Conclude(outcome *sluicev1.Outcome) Stage {
 	w.Env.Outcome = outcome
-	state := outcome.GetState()
+	question := outcome.GetState() == sluicev1.State_STATE_INPUT_REQUIRED
 	switch {
-	case state == sluicev1.State_STATE_INPUT_REQUIRED && w.runner.stage != Pause && w.runner.stage != Finalize:
-		return Pause
-	case state == sluicev1.State_STATE_FAILED, state == sluicev1.State_STATE_CANCELED, w.runner.stage == Finalize:
+	case !question && outcome.GetState() != sluicev1.State_STATE_COMPLETED:
 		return Release
-	case w.Project.Finalizes(w.Env.GetProgress()):
+	case question && len(w.Env.GetPauses()) == 0:
+		return Pause
+	case w.finalizes():
 		return Finalize
+	case w.Project.ReviewOf(w.Env, question) != nil:
+		return Pause
 	}
 	return Release
 }

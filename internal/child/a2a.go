@@ -52,6 +52,9 @@ func (c *call) converse(ctx context.Context) (*sluicev1.Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.Target != "" && c.Target != at.target() {
+		return nil, errMoved
+	}
 	x := &exchange{call: c, answer: answer{write: c.Write}, delivered: c.TaskID != "" && !c.Reply}
 	x.named.Store(c.TaskID != "")
 	again := func() bool {

@@ -62,6 +62,8 @@ type Request struct {
 	// task's question. Without, the task is followed and Message is not sent again.
 	TaskID string
 	Reply  bool
+	// Target, if set, is what Pool.Target returned. The call goes there or nowhere.
+	Target string
 	// AtMostOnce allows another try only if the request provably was not sent.
 	AtMostOnce bool
 	// OnTask, if set, is told the id of the child's task as soon as there is one.
@@ -79,14 +81,14 @@ type Request struct {
 func RequestFor(env *sluicev1.Envelope, id, alias string, message *sluicev1.Message) Request {
 	return Request{
 		Alias: alias, Message: message, User: env.GetUser(), Tenant: env.GetTenant(),
-		MessageID: stableID("message", env.GetTenant(), env.GetTaskId(), env.GetTurn(), id),
-		ContextID: stableID("context", env.GetTenant(), env.GetUser(), env.GetContextId(), alias),
+		MessageID: StableID("message", env.GetTenant(), env.GetTaskId(), env.GetTurn(), id),
+		ContextID: StableID("context", env.GetTenant(), env.GetUser(), env.GetContextId(), alias),
 		Log:       slog.With("task", env.GetTaskId()),
 	}
 }
 
-// stableID hashes names into a UUID, the form that some agents insist on.
-func stableID(names ...string) string {
+// StableID hashes names into a UUID, the form that some agents insist on.
+func StableID(names ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", names))
 	sum[6], sum[8] = sum[6]&0x0f|0x80, sum[8]&0x3f|0x80
 	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])

@@ -29,6 +29,10 @@ type Agent struct {
 	// InputGuardrail and OutputGuardrail check each call's arguments and result, if not nil.
 	InputGuardrail, OutputGuardrail *Guardrail
 	Evaluators                      []*Evaluator
+	// Approval has its defaults for any agent.
+	Approval Approval
+	// Review is set if staff review whatever draws on this agent.
+	Review *HumanReview
 }
 
 // Target is where an A2A child is. One of its fields is set.

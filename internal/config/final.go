@@ -18,6 +18,8 @@ type FinalResponse struct {
 	RequireFacts bool
 	// Reviewer is an alias: the one named here, or the agent of [guardrails.output].
 	Reviewer string
+	// HumanReview has staff review every answer.
+	HumanReview bool
 }
 
 // Generator is one [generators.<name>] table.

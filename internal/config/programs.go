@@ -25,7 +25,8 @@ type Program struct {
 	// SeesAnswers is true if context_roles has "assistant".
 	SeesAnswers bool
 	// Tools are in file order.
-	Tools []*Tool
+	Tools  []*Tool
+	Review HumanReview
 }
 
 // The values of Tool.Input.

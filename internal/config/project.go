@@ -43,9 +43,10 @@ type Project struct {
 	Staff    Staff
 	Warnings Problems
 
-	bundle       []byte
-	readsHistory bool
-	derived      sync.Map
+	bundle        []byte
+	readsHistory  bool
+	defaultReview HumanReview
+	derived       sync.Map
 }
 
 // ReadsHistory reports whether any rule or program reads a conversation's earlier turns.

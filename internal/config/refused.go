@@ -20,17 +20,13 @@ var refusedKeys = map[string]string{
 	"mcp.*.token":      "would put a secret in the project; name a variable in token_env",
 	"models.*.api_key": "would put a secret in the project; name a variable in api_key_env",
 
-	"agents.*.approval":                       notBuilt,
-	"agents.*.review":                         notBuilt,
-	"agentic.*.human_review":                  notBuilt,
-	"final_response.human_review":             notBuilt,
 	"agentic.*.work_memory_context":           notBuilt,
 	"agentic.*.work_memory_context_max_items": notBuilt,
 	"agentic.*.work_memory_context_max_bytes": notBuilt,
-	"work_memory":                             notBuilt,
-	"summarization":                           notBuilt,
-	"user_memory":                             notBuilt,
-	"gateway":                                 notBuilt,
+	"work_memory":   notBuilt,
+	"summarization": notBuilt,
+	"user_memory":   notBuilt,
+	"gateway":       notBuilt,
 }
 
 func (l *loader) refused() {
@@ -51,14 +47,4 @@ func refuse(n *document.Node, path []string, why string) {
 	default:
 		refuse(n.Peek(path[0]), path[1:], why)
 	}
-}
-
-// sideEffecting reads a `safety` key. Nothing with a side effect may run until there are
-// approvals to hold it back.
-func sideEffecting(safety *document.Node) bool {
-	if safety.OneOf("read_only", "side_effecting") == "read_only" {
-		return false
-	}
-	safety.Errorf(`safety "side_effecting" %s`, notBuilt)
-	return true
 }

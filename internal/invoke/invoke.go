@@ -40,6 +40,8 @@ type Call struct {
 	// Stream has the answer written to the turn's draft, if the child is still writing
 	// and nothing has to see all of it first. Such a call must be the only one running.
 	Stream bool
+	// Screened means that the message came from Screen, and is sent as it is.
+	Screened bool
 	// Lock, if set, is held while the draft is started, for a caller that also notes.
 	Lock sync.Locker
 }
@@ -54,6 +56,8 @@ type Reply struct {
 	// Streamed means that the turn has been handed to guard-out, and that the draft holds
 	// all of a completed answer.
 	Streamed bool
+	// Answered means that the child gave a result, even if that was then refused.
+	Answered bool
 }
 
 // Call makes the call. Unless it streams, it changes nothing in w.
@@ -61,6 +65,21 @@ func (v *Invoker) Call(ctx context.Context, w *bus.Work, c Call) (Reply, error) 
 	i := invocation{Invoker: v, w: w, call: c, contracts: v.Contracts(ctx, w)}
 	err := i.run(ctx)
 	return i.reply, err
+}
+
+// Screen returns a call's input as it would be sent, with its text and data inline.
+func (v *Invoker) Screen(ctx context.Context, w *bus.Work, alias string, m *sluicev1.Message) (*sluicev1.Message, []*sluicev1.AuditRecord, error) {
+	rail, err := guards.ToolInput(w.Project, alias)
+	if err != nil {
+		return nil, nil, err
+	}
+	parts, err := v.blobs.Load(ctx, w.Env.GetTenant(), m.GetParts(), false)
+	if err != nil {
+		return nil, nil, err
+	}
+	var i invocation
+	m, err = i.check(ctx, rail, &sluicev1.Message{Parts: parts, Metadata: m.GetMetadata()})
+	return m, i.reply.Audit, err
 }
 
 type invocation struct {
@@ -88,6 +107,9 @@ func (i *invocation) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if i.call.Screened {
+		input = nil
+	}
 	if req.Message, err = i.check(ctx, input, &sluicev1.Message{Parts: parts, Metadata: req.Message.GetMetadata()}); err != nil {
 		return err
 	}
@@ -99,6 +121,7 @@ func (i *invocation) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	i.reply.Answered = result.GetKind() != sluicev1.Result_KIND_UNAVAILABLE
 	// The contract binds what the child said: a mask may turn a number into a string.
 	if result.GetKind() == sluicev1.Result_KIND_COMPLETED {
 		if err := i.contracts.Check(result.GetParts(), i.call.ResponseSchema); err != nil {

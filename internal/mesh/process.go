@@ -82,7 +82,7 @@ func (p *Process) Run(ctx context.Context) error {
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWatching()
 	b, err := p.attach(ctx, watching)
-	if err == nil && slices.Contains(p.options.Services, "memory") {
+	if err == nil && (slices.Contains(p.options.Services, "memory") || slices.Contains(p.options.Services, "hitl")) {
 		p.stores = &stores{bus: b, dsn: p.options.PostgresDSN}
 		defer p.stores.close()
 		err = p.await(ctx, "the store", func() error { return p.stores.ping(ctx) })

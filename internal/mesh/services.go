@@ -11,6 +11,7 @@ import (
 	guardin "github.com/sluice/sluice/services/guard-in"
 	guardout "github.com/sluice/sluice/services/guard-out"
 	"github.com/sluice/sluice/services/hitl"
+	"github.com/sluice/sluice/services/hitl/desk"
 	"github.com/sluice/sluice/services/memory"
 	"github.com/sluice/sluice/services/router"
 )
@@ -48,7 +49,12 @@ func (p *Process) build(b *bus.Bus, name string) service {
 		s := caller.New(b, cmp.Or(p.options.Concurrency, bus.DefaultSlots))
 		built.handlers, built.close = s.Handlers(), s.Close
 	case "hitl":
-		built.handlers = hitl.Handlers()
+		built.handlers = hitl.Handlers(b)
+		built.background = []loop{func(ctx context.Context, ready func()) error {
+			ready()
+			desk.New(b, p.stores.current).Sweep(ctx, nil)
+			return nil
+		}}
 	case "finalizer":
 		s := finalizer.New(b)
 		built.handlers, built.close = s.Handlers(), s.Close

@@ -25,12 +25,12 @@ var (
 	reply   = "Write to refunds@example.org or call +1 202-555-0143. " + strings.Repeat("The second payment is on its way back to you. ", 20)
 )
 
-func simpleTurn(t testing.TB, dsn string) (*meshtest.Mesh, func() error) {
+func simpleTurn(t testing.TB, dsn string, without ...string) (*meshtest.Mesh, func() error) {
 	settings := meshtest.Masked
 	if dsn != "" {
 		settings += meshtest.Orchestrator(`state_backend = "postgres"`)
 	}
-	m := meshtest.Start(t, meshtest.Desk(agenttest.Start(t, agenttest.Say(reply)).URL, settings), meshtest.Options{PostgresDSN: dsn})
+	m := meshtest.Start(t, meshtest.Desk(agenttest.Start(t, agenttest.Say(reply)).URL, settings), meshtest.Options{PostgresDSN: dsn, Without: without})
 	c, err := client.New(m.NATS.Connect(t), m.ID, client.WithPollInterval(time.Hour))
 	if err != nil {
 		t.Fatal(err)
@@ -48,7 +48,7 @@ func simpleTurn(t testing.TB, dsn string) (*meshtest.Mesh, func() error) {
 
 func TestTheSimpleTurnIsSevenWritesAndTwoRoundTrips(t *testing.T) {
 	proxy := pgtest.NewProxy(t, pgtest.DSN(t))
-	m, turn := simpleTurn(t, proxy.DSN)
+	m, turn := simpleTurn(t, proxy.DSN, "hitl") // Its sweep asks the store all the time.
 	run := func() {
 		if err := turn(); err != nil {
 			t.Fatal(err)

@@ -134,6 +134,26 @@ func ParseCondition(when, mode *document.Node) Condition {
 	return c
 }
 
+// ParseFacts reads one rule fact, or a list of which all must hold. Each path has to
+// start from one of the roots.
+func ParseFacts(n *document.Node, roots ...string) (c Condition) {
+	items := []*document.Node{n}
+	if !n.IsTable() {
+		items = nonEmpty(n)
+	}
+	for _, item := range items {
+		t := parseTest(item, factOps)
+		t.quantifier = quantifier(slices.Index(quantifiers, item.Get("quantifier").OneOf(quantifiers...)))
+		t.text = quantifiers[t.quantifier] + " " + t.text
+		path := item.Get("path")
+		if root, _, _ := strings.Cut(path.Text(""), "."); !slices.Contains(roots, root) && !path.Faulty() {
+			path.Errorf("the path must start with %s.", strings.Join(roots, ". or "))
+		}
+		c.tests = append(c.tests, t)
+	}
+	return c
+}
+
 func nonEmpty(list *document.Node) []*document.Node {
 	items := list.Items()
 	if list.IsList() && len(items) == 0 {

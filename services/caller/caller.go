@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/invoke"
+	"github.com/sluice/sluice/internal/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -20,6 +21,7 @@ const maxCalls = 16
 
 // Service runs the call stage.
 type Service struct {
+	bus     *bus.Bus
 	invoker *invoke.Invoker
 	permits *permits
 }
@@ -27,7 +29,7 @@ type Service struct {
 // New returns the service for a runner with this many slots; 0 means the default.
 // It must be closed.
 func New(b *bus.Bus, slots int) *Service {
-	return &Service{invoker: invoke.New(b), permits: newPermits(cmp.Or(slots, bus.DefaultSlots))}
+	return &Service{bus: b, invoker: invoke.New(b), permits: newPermits(cmp.Or(slots, bus.DefaultSlots))}
 }
 
 // Handlers returns the service's stages.
@@ -43,21 +45,31 @@ func (s *Service) call(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 	if len(calls) == 0 || len(calls) > maxCalls || w.Env.GetLastCall() && len(calls) > 1 {
 		return bus.Done, fault.New(sluicev1.CodeInternalError, errors.New("a step needs 1 to 16 calls, and a last call must be alone"))
 	}
-	pending := slices.DeleteFunc(slices.Clone(calls), func(c *sluicev1.Call) bool { return c.GetResult() != nil })
+	if wait := licensed(w); wait > 0 {
+		return bus.Done, bus.Wait(min(wait, claimMargin/4))
+	}
+	if err := s.bind(ctx, w); err != nil {
+		return bus.Done, err
+	}
+	pending := slices.DeleteFunc(slices.Clone(calls), func(c *sluicev1.Call) bool { return c.GetResult() != nil || pause.Waits(c) })
 	granted, release, ok := s.permits.acquire(w.Project, pending)
 	if !ok {
 		return bus.Done, bus.Wait(busyWait)
 	}
 	defer release()
-	step := &step{invoker: s.invoker, w: w, pending: len(pending)}
+	step := &step{bus: s.bus, invoker: s.invoker, w: w, pending: len(pending)}
 	if err := step.run(ctx, pending, granted); err != nil {
 		return bus.Done, err
 	}
 	return conclude(w, step.streamed), nil
 }
 
-// conclude decides where a step goes once all its calls have results.
+// conclude decides where a step goes once each of its calls has a result or waits for a person.
 func conclude(w *bus.Work, streamed bool) bus.Stage {
+	if slices.ContainsFunc(w.Env.GetCalls(), pause.Waits) {
+		return bus.Pause
+	}
+	w.Env.Pauses = nil
 	for _, call := range w.Env.GetCalls() {
 		if result := call.GetResult(); result.GetKind() == sluicev1.Result_KIND_INPUT_REQUIRED {
 			question := result.GetParts()
@@ -67,7 +79,8 @@ func conclude(w *bus.Work, streamed bool) bus.Stage {
 			return w.Conclude(&sluicev1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: question})
 		}
 	}
-	if !w.Env.GetLastCall() {
+	// What a rejection means for the task is the router's to say.
+	if !w.Env.GetLastCall() || w.Env.GetCalls()[0].GetResult().GetKind() == sluicev1.Result_KIND_REJECTED {
 		return bus.Route
 	}
 	call := w.Env.GetCalls()[0]

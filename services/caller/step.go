@@ -21,6 +21,7 @@ const noteAfter = 500 * time.Millisecond
 
 // step is one attempt at the calls of an envelope.
 type step struct {
+	bus     *bus.Bus
 	invoker *invoke.Invoker
 	// turn is the handler's context. abort stops all calls and fails the attempt.
 	turn  context.Context
@@ -53,7 +54,11 @@ func (s *step) run(ctx context.Context, calls []*sluicev1.Call, granted map[stri
 			workers.Go(func() {
 				defer s.recover()
 				for call := range queue {
-					s.make(ctx, call)
+					if call.GetApproval() != nil {
+						s.makeOnce(ctx, call)
+					} else {
+						s.make(ctx, call)
+					}
 				}
 			})
 		}

@@ -70,7 +70,7 @@ func (t turn) finalize(ctx context.Context) (bus.Stage, error) {
 		return t.complete(answer), nil
 	}
 	t.Env.Outcome.Parts = answer
-	return bus.Release, nil
+	return t.Conclude(t.Env.GetOutcome()), nil
 }
 
 func (t turn) complete(answer []*sluicev1.Part) bus.Stage {
@@ -124,16 +124,6 @@ func (t turn) findings(ctx context.Context) []contracts.Finding {
 		findings = append(findings, set.Findings(call.GetResult().GetParts(), call.GetResponseDataSchema())...)
 	}
 	return findings
-}
-
-// withText returns parts with text in the place of their own.
-func withText(parts []*sluicev1.Part, text string) []*sluicev1.Part {
-	at := max(0, slices.IndexFunc(parts, (*sluicev1.Part).IsText))
-	rest := slices.DeleteFunc(slices.Clone(parts), (*sluicev1.Part).IsText)
-	if text == "" {
-		return rest
-	}
-	return slices.Insert(rest, at, sluicev1.TextPart(text))
 }
 
 // encode writes JSON for a model or an agent to read, so it leaves < and & as they are.

@@ -26,7 +26,7 @@ func (t turn) produce(ctx context.Context, primary []*sluicev1.Part) ([]*sluicev
 		return t.write(ctx, primary, findings, stream)
 	}
 	text, err := t.generate(ctx, findings, stream)
-	return withText(primary, text), err
+	return sluicev1.WithText(primary, text), err
 }
 
 // generate returns the generator's text, or nothing if it went to the draft.
@@ -62,7 +62,7 @@ func (t turn) write(ctx context.Context, primary []*sluicev1.Part, findings []co
 	brief := sluicev1.DataPart(encode(map[string]any{
 		"schema": "sluice.write.request.v1", "request": sluicev1.Text(request), "findings": findings,
 	}))
-	message := &sluicev1.Message{Parts: withText([]*sluicev1.Part{brief}, sluicev1.Text(primary))}
+	message := &sluicev1.Message{Parts: sluicev1.WithText([]*sluicev1.Part{brief}, sluicev1.Text(primary))}
 	reply, err := t.ask(ctx, "writer", t.Project.FinalResponse.Writer, message, stream)
 	if err == nil {
 		err = incomplete(reply.Result)

@@ -25,7 +25,9 @@ func publish(m *meshtest.Mesh, tenant, body string, header nats.Header) {
 	}
 }
 
-func jsonHeader() nats.Header { return nats.Header{"content-type": {"application/json; charset=utf-8"}} }
+func jsonHeader() nats.Header {
+	return nats.Header{"content-type": {"application/json; charset=utf-8"}}
+}
 
 func withParts(parts string) string {
 	return `{"taskId": "TASK", "user": "kim", "message": {"messageId": "m", "parts": [` + parts + `]}}`

@@ -72,6 +72,10 @@ func (r *release) run(ctx context.Context) (err error) {
 	switch {
 	case len(env.GetEmission()) > 0:
 		return r.say(ctx, sluicev1.State_STATE_WORKING, env.GetEmission())
+	case state == sluicev1.State_STATE_INPUT_REQUIRED && len(env.GetPauses()) > 0 && env.GetPauses()[0].GetKind() != sluicev1.Pause_KIND_QUESTION:
+		return r.notify(ctx)
+	case r.unreviewed(state == sluicev1.State_STATE_INPUT_REQUIRED):
+		return errors.New("the outcome has not been reviewed")
 	case env.GetStreaming():
 		return r.stream(ctx, r.draft)
 	case state == sluicev1.State_STATE_INPUT_REQUIRED:

@@ -113,6 +113,7 @@ func (r *release) finish(ctx context.Context, end *sluicev1.Envelope, verifier *
 	if err := r.send(ctx, segments, verifier, nil); err != nil {
 		return err
 	}
+	final.Parts = r.withReview(final.Parts)
 	return r.segment(ctx, final, status)
 }
 

@@ -9,24 +9,24 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// verify returns parts as they may be published. After a block, the turn has ended.
-func (r *release) verify(ctx context.Context, parts []*sluicev1.Part) ([]*sluicev1.Part, error) {
-	if r.guard != nil {
-		loaded, err := r.bus.Blobs.Load(ctx, r.Env.GetTenant(), parts, false)
-		if err != nil {
-			return nil, err
-		}
-		verdict, err := r.guard.CheckParts(ctx, loaded, r.evidence()...)
-		if err != nil {
-			return nil, err
-		}
-		r.findings = r.guard.Audit(verdict)
-		if err := verdict.Err(); err != nil {
-			return nil, r.block(ctx, err)
-		}
-		parts = verdict.Parts
+// verify returns content as it may be published. After a block, the turn has ended.
+func (r *release) verify(ctx context.Context, content *sluicev1.Message) (*sluicev1.Message, error) {
+	if r.guard == nil {
+		return content, nil
 	}
-	return r.fit(ctx, parts, partsBudget)
+	parts, err := r.bus.Blobs.Load(ctx, r.Env.GetTenant(), content.GetParts(), false)
+	if err != nil {
+		return nil, err
+	}
+	verdict, err := r.guard.Check(ctx, &sluicev1.Message{Parts: parts, Metadata: content.GetMetadata()}, r.evidence()...)
+	if err != nil {
+		return nil, err
+	}
+	r.findings = append(r.findings, r.guard.Audit(verdict)...)
+	if err := verdict.Err(); err != nil {
+		return nil, r.block(ctx, err)
+	}
+	return &sluicev1.Message{Parts: verdict.Parts, Metadata: verdict.Metadata}, nil
 }
 
 func (r *release) fit(ctx context.Context, parts []*sluicev1.Part, budget int) ([]*sluicev1.Part, error) {
@@ -44,7 +44,11 @@ func (r *release) block(ctx context.Context, refusal error) error {
 
 // answer releases a finished answer whole, in the event that completes the task.
 func (r *release) answer(ctx context.Context) error {
-	parts, err := r.verify(ctx, r.Env.GetOutcome().GetParts())
+	verified, err := r.verify(ctx, &sluicev1.Message{Parts: r.Env.GetOutcome().GetParts()})
+	if err != nil {
+		return err
+	}
+	parts, err := r.fit(ctx, r.withReview(verified.GetParts()), partsBudget)
 	if err != nil {
 		return err
 	}
@@ -58,7 +62,16 @@ func (r *release) answer(ctx context.Context) error {
 
 // say releases a question or an emission, as a status.
 func (r *release) say(ctx context.Context, state sluicev1.State, parts []*sluicev1.Part) error {
-	parts, err := r.verify(ctx, parts)
+	verified, err := r.verify(ctx, &sluicev1.Message{Parts: parts})
+	if err != nil {
+		return err
+	}
+	return r.tell(ctx, state, verified.GetParts())
+}
+
+// tell publishes a status, once for this envelope.
+func (r *release) tell(ctx context.Context, state sluicev1.State, verified []*sluicev1.Part) error {
+	parts, err := r.fit(ctx, verified, partsBudget)
 	for err == nil && !r.begun() && !r.ended() {
 		_, err = r.publish(ctx, &sluicev1.Event{Status: &sluicev1.Status{State: state, Parts: parts}})
 	}
@@ -73,6 +86,8 @@ func (r *release) stop(ctx context.Context, outcome *sluicev1.Outcome) error {
 		if standing := task.GetStatus(); outcome.GetRefused() && standing.GetState() == sluicev1.State_STATE_INPUT_REQUIRED {
 			// A refused reply leaves the pause standing, and asks again.
 			event.Status.State, event.Status.Parts = standing.GetState(), standing.GetParts()
+		} else {
+			event.Status.SideEffects = sideEffects(r.Env)
 		}
 		if a := task.GetArtifact(); a != nil && !a.GetComplete() {
 			// A stream that breaks off is replaced by its approved part, for a client that missed some of it.

@@ -1,23 +1,126 @@
 // Package hitl is the service that stops a task for a person and takes their answer.
+// This package has its two stages. Package desk keeps the stored pauses, and package staff
+// serves them to people.
 package hitl
 
 import (
 	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // Handlers returns the service's stages.
-func Handlers() map[bus.Stage]bus.Handler {
-	return map[bus.Stage]bus.Handler{bus.Pause: pause, bus.Resume: resume}
+func Handlers(b *bus.Bus) map[bus.Stage]bus.Handler {
+	return map[bus.Stage]bus.Handler{
+		bus.Pause:  func(_ context.Context, w *bus.Work) (bus.Stage, error) { return turn{w, b}.pause() },
+		bus.Resume: func(ctx context.Context, w *bus.Work) (bus.Stage, error) { return turn{w, b}.resume(ctx) },
+	}
 }
 
-// pause makes a question into a pause. Close stores it with the checkpoint.
-func pause(_ context.Context, w *bus.Work) (bus.Stage, error) {
-	w.Env.Pauses = []*sluicev1.Pause{{Kind: sluicev1.Pause_KIND_QUESTION}}
-	return w.Conclude(w.Env.GetOutcome()), nil
+// turn is the service at work on one envelope.
+type turn struct {
+	*bus.Work
+	bus *bus.Bus
 }
 
-// resume passes the reply to the router, which knows who asked. Any message answers a question.
-func resume(context.Context, *bus.Work) (bus.Stage, error) { return bus.Route, nil }
+// pause decides what the task waits for. Close stores that with the checkpoint.
+func (t turn) pause() (bus.Stage, error) {
+	outcome := t.Env.GetOutcome()
+	if outcome == nil {
+		return t.holdCalls()
+	}
+	if outcome.GetState() == sluicev1.State_STATE_INPUT_REQUIRED && len(t.Env.GetPauses()) == 0 {
+		t.Env.Pauses = question()
+		if next := t.Conclude(outcome); next != bus.Pause {
+			return next, nil
+		}
+	}
+	return t.holdForReview()
+}
+
+func question() []*sluicev1.Pause { return []*sluicev1.Pause{{Kind: sluicev1.Pause_KIND_QUESTION}} }
+
+// wait ends the turn in the pauses. guard-out words them for the user.
+func (t turn) wait(pauses ...*sluicev1.Pause) bus.Stage {
+	t.Env.Pauses, t.Env.Outcome = pauses, &sluicev1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED}
+	return bus.Release
+}
+
+// An id has only letters, so that no detector takes it for a number in a user's reply.
+var toLetters = strings.NewReplacer("2", "A", "3", "B", "4", "C", "5", "D", "6", "E", "7", "F")
+
+// open completes a new pause and audits it.
+func (t turn) open(p *sluicev1.Pause, timeout time.Duration) *sluicev1.Pause {
+	env, now := t.Env, time.Now()
+	p.Id = toLetters.Replace(bus.ID(env.GetTenant(), env.GetTaskId(), env.GetTurn(), strconv.Itoa(int(env.GetEntry())), p.GetCallId()))
+	p.CreatedAt, p.ExpiresAt = timestamppb.New(now), timestamppb.New(now.Add(timeout))
+	t.Audit(pause.Audit("pause", p, ""))
+	return p
+}
+
+// resume interprets what started the turn. A message can answer a question or an approval
+// that is the user's. Only a turn that the desk started has a decision of staff.
+func (t turn) resume(ctx context.Context) (bus.Stage, error) {
+	env := t.Env
+	if env.GetPauses()[0].GetKind() == sluicev1.Pause_KIND_QUESTION {
+		// The router knows who asked, and the reply is now the request.
+		env.PausedRequest = nil
+		return bus.Route, nil
+	}
+	var next bus.Stage
+	var err error
+	if env.GetCause() == sluicev1.Envelope_CAUSE_DECISION {
+		next, err = t.takeStaffDecision(ctx, env.GetDecision())
+	} else {
+		next, err = bus.Call, t.takeReply(ctx)
+		if f, ok := errors.AsType[*fault.Error](err); ok && f.Code != sluicev1.CodePauseExpired && f.Code != sluicev1.CodeNoRoute {
+			env.Outcome = bus.Refused(f.Failure())
+			return bus.Release, nil
+		}
+	}
+	if err != nil {
+		return bus.Done, err
+	}
+	// The rest of the task goes on with the request that it began with, not with "yes".
+	asked := env.GetPausedRequest()
+	env.Reply = &sluicev1.Message{Parts: env.GetRequest().GetParts()}
+	env.Request = &sluicev1.Message{MessageId: env.GetRequest().GetMessageId(), Parts: asked.GetParts(), Metadata: asked.GetMetadata()}
+	env.PausedRequest = nil
+	return next, nil
+}
+
+func (t turn) takeStaffDecision(ctx context.Context, d *sluicev1.Decision) (bus.Stage, error) {
+	p := pause.Find(t.Env.GetPauses(), d.GetPauseId())
+	if !p.GetStaff() {
+		return bus.Done, errors.New("the decision names no pause that waits for staff")
+	}
+	t.leave(p)
+	call := pause.CallOf(p, t.Env.GetCalls())
+	switch p.GetKind() {
+	case sluicev1.Pause_KIND_REVIEW:
+		return t.takeReview(d)
+	case sluicev1.Pause_KIND_UNKNOWN_OUTCOME:
+		settle(call, d)
+		return bus.Call, nil
+	}
+	decided, err := t.decided(ctx, call, d)
+	if _, refused := errors.AsType[*fault.Error](err); refused {
+		// The desk took it under another configuration, or a guardrail objects. Its pause is
+		// used up, so a new one asks again.
+		t.Audit(pause.Audit("refusal", p, d.GetActor()))
+		return bus.Call, nil
+	}
+	if err == nil {
+		t.replace(decided)
+	}
+	return bus.Call, err
+}

@@ -113,12 +113,9 @@ func (s *Service) begin(ctx context.Context, w *bus.Work, opened store.Opened) (
 	if w.Project != nil {
 		env.Deadline = timestamppb.New(time.Now().Add(w.Project.Orchestrator.TurnTimeout))
 	}
-	checkpoint := record.GetCheckpoint()
-	if blob := checkpoint.GetSpilled(); blob != nil {
-		checkpoint = &sluicev1.Checkpoint{}
-		if err := s.bus.Blobs.Unspill(ctx, env.GetTenant(), blob, checkpoint); err != nil {
-			return bus.Done, err
-		}
+	checkpoint, err := s.bus.Blobs.Checkpoint(ctx, record)
+	if err != nil {
+		return bus.Done, err
 	}
 	env.Pauses, env.Progress = checkpoint.GetPauses(), checkpoint.GetProgress()
 	env.Calls, env.LastCall = checkpoint.GetCalls(), checkpoint.GetLastCall()

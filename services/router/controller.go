@@ -46,7 +46,12 @@ func (t *turn) carryOut(d *decision) move {
 	state := t.progress.GetController()
 	state.Steps++
 	t.progress.Revision = nil
-	if t.program().PublicEmissions && strings.TrimSpace(d.Emission) != "" {
+	if d.Action == actionReview {
+		t.progress.ReviewAnswer = true
+	}
+	// An emission would get round staff, if they have to see what it draws on or goes with.
+	unseen := t.project.ReviewOf(t.env, d.Action == actionCall || d.Action == actionAsk) == nil
+	if t.program().PublicEmissions && unseen && strings.TrimSpace(d.Emission) != "" {
 		t.env.Emission = []*sluicev1.Part{sluicev1.TextPart(d.Emission)}
 	}
 	if d.Action == actionCall {

@@ -38,6 +38,8 @@ func (t *turn) mayRouteOn() bool {
 func (t *turn) afterFixedCall(call *sluicev1.Call) (move, error) {
 	rule := t.rule()
 	switch {
+	case rejected(call) && rule.Program != "":
+		return t.takeOver(rule.Compose), nil
 	case !answered(call):
 		return endWith(call), nil
 	case t.progress.GetStep() != "":

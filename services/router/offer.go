@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	actionCall  = "call"
-	actionFinal = "final"
-	actionAsk   = "ask"
+	actionCall   = "call"
+	actionFinal  = "final"
+	actionAsk    = "ask"
+	actionReview = "request_review"
 )
 
 // An offer is what the controller may do in one step. The model is shown it, and its
@@ -41,6 +42,9 @@ func (t *turn) offer(tools []offeredTool, down []string) offer {
 	o := offer{actions: []string{actionFinal}, down: down, emissions: t.program().PublicEmissions}
 	if !t.progress.GetController().GetCompose() {
 		o.actions = append(o.actions, actionAsk)
+	}
+	if t.program().Review.Mode != config.ReviewDisabled {
+		o.actions = append(o.actions, actionReview)
 	}
 	if room := t.room(); room > 0 && len(tools) > 0 {
 		o.actions, o.tools, o.room = append([]string{actionCall}, o.actions...), tools, room

@@ -13,9 +13,10 @@ import (
 const maxShownBytes = 32 << 10
 
 var actionHelp = map[string]string{
-	actionCall:  `{"action": "call", "calls": [{"tool": "<name>"}]} calls tools. You see their results in the next step.`,
-	actionFinal: `{"action": "final", "text": "<answer>"} gives the user the answer, in the user's language.`,
-	actionAsk:   `{"action": "ask", "text": "<question>"} asks the user for something that you cannot go on without.`,
+	actionCall:   `{"action": "call", "calls": [{"tool": "<name>"}]} calls tools. You see their results in the next step.`,
+	actionFinal:  `{"action": "final", "text": "<answer>"} gives the user the answer, in the user's language.`,
+	actionAsk:    `{"action": "ask", "text": "<question>"} asks the user for something that you cannot go on without.`,
+	actionReview: `{"action": "request_review", "text": "<answer>"} has a member of staff check the answer before the user gets it.`,
 }
 
 // instructions returns the system message. Only the project and Sluice write in it.
@@ -134,10 +135,20 @@ func (p *prompt) call(call *sluicev1.Call, program *config.Program) {
 		if tool := program.Tool(alias); tool != nil {
 			p.written(tool, call.GetInput().GetParts())
 		}
+		if call.GetApproval().GetProposed() != "" {
+			p.line("The approver changed its input. Only this was sent:")
+			p.parts("input", call.GetInput().GetParts())
+		}
 	}
 	name := "result of "
 	switch call.GetResult().GetKind() {
 	case sluicev1.Result_KIND_COMPLETED:
+		if call.GetApproval().GetState() == sluicev1.Approval_STATE_RESPONDED {
+			p.line("It did not run: the approver answered in its place.")
+		}
+	case sluicev1.Result_KIND_REJECTED:
+		p.line("It was rejected and did not run. Do not propose the same call again.")
+		name = "reason for rejecting "
 	case sluicev1.Result_KIND_INPUT_REQUIRED:
 		name = "question of "
 	case sluicev1.Result_KIND_APPLICATION_ERROR:

@@ -24,6 +24,11 @@ func (t *turn) resume() (move, error) {
 		return c.GetResult().GetKind() == sluicev1.Result_KIND_INPUT_REQUIRED
 	})
 	if i < 0 {
+		// The controller asked, or staff did about a finished answer.
+		t.progress.Done = append(t.progress.Done, calls...)
+		if t.env.Calls, t.env.LastCall = nil, false; t.program() == nil {
+			return t.answerAgain(), nil
+		}
 		t.hear()
 		t.progress.Controller = new(sluicev1.Controller)
 		return move{consult: true}, nil
@@ -32,8 +37,26 @@ func (t *turn) resume() (move, error) {
 		t.progress.PolicyChanged, t.env.LastCall = true, false
 	}
 	t.progress.Done = append(t.progress.Done, proto.CloneOf(calls[i]))
-	calls[i].Input, calls[i].Reply, calls[i].Result = t.request, true, nil
+	calls[i].Input, calls[i].Reply, calls[i].Result, calls[i].Claim = t.request, true, nil, nil
 	return move{}, nil
+}
+
+// answerAgain has the call that gave a rule's answer made again, with the user's reply to
+// staff added. A side effect is not repeated: its result goes back to staff as it is.
+func (t *turn) answerAgain() move {
+	done := t.progress.GetDone()
+	call := done[len(done)-1]
+	for _, earlier := range done {
+		if t.progress.GetStep() != "" && earlier.GetId() == t.progress.GetStepCalls()[t.rule().Output] {
+			call = earlier
+		}
+	}
+	if agent := t.project.Agents[call.GetAlias()]; agent == nil || agent.SideEffecting || call.GetApproval() != nil {
+		return endWith(call)
+	}
+	call = t.again(call.GetId())
+	call.Input = &sluicev1.Message{Parts: slices.Concat(call.GetInput().GetParts(), t.request.GetParts()), Metadata: call.GetInput().GetMetadata()}
+	return t.plan(true, call)
 }
 
 func (t *turn) stillConfigured() error {

@@ -133,6 +133,10 @@ func completed(call *sluicev1.Call) bool {
 	return call.GetResult().GetKind() == sluicev1.Result_KIND_COMPLETED
 }
 
+func rejected(call *sluicev1.Call) bool {
+	return call.GetResult().GetKind() == sluicev1.Result_KIND_REJECTED
+}
+
 // answered reports whether the child gave a result, if only an error of its own.
 func answered(call *sluicev1.Call) bool {
 	return completed(call) || call.GetResult().GetKind() == sluicev1.Result_KIND_APPLICATION_ERROR
@@ -146,6 +150,9 @@ func answer(parts ...*sluicev1.Part) move {
 func endWith(call *sluicev1.Call) move {
 	if completed(call) {
 		return answer(labelled(call)...)
+	}
+	if rejected(call) {
+		return answer(sluicev1.TextPart(call.GetAlias() + " was not approved, so it was not run."))
 	}
 	failure := cmp.Or(call.GetResult().GetFailure(), fault.New(sluicev1.CodeChildFailed, nil).Failure())
 	return move{outcome: &sluicev1.Outcome{State: sluicev1.State_STATE_FAILED, Failure: failure}}

@@ -44,7 +44,9 @@ type AuditRecord struct {
 	// A fixed phrase that says why.
 	Reason string `protobuf:"bytes,11,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The digest of what was applied or approved.
-	Digest        string `protobuf:"bytes,12,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest string `protobuf:"bytes,12,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The pause that the record is about, if any.
+	PauseId       string `protobuf:"bytes,13,opt,name=pause_id,json=pauseId,proto3" json:"pause_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -163,11 +165,18 @@ func (x *AuditRecord) GetDigest() string {
 	return ""
 }
 
+func (x *AuditRecord) GetPauseId() string {
+	if x != nil {
+		return x.PauseId
+	}
+	return ""
+}
+
 var File_sluice_v1_audit_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x15sluice/v1/audit.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xba\x02\n" +
+	"\x15sluice/v1/audit.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x02\n" +
 	"\vAuditRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
@@ -183,7 +192,8 @@ const file_sluice_v1_audit_proto_rawDesc = "" +
 	" \x01(\x01R\n" +
 	"confidence\x12\x16\n" +
 	"\x06reason\x18\v \x01(\tR\x06reason\x12\x16\n" +
-	"\x06digest\x18\f \x01(\tR\x06digestB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\x06digest\x18\f \x01(\tR\x06digest\x12\x19\n" +
+	"\bpause_id\x18\r \x01(\tR\apauseIdB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_audit_proto_rawDescOnce sync.Once

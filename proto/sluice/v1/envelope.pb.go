@@ -517,8 +517,8 @@ type Outcome struct {
 	Refused bool `protobuf:"varint,4,opt,name=refused,proto3" json:"refused,omitempty"`
 	// Set if staff have passed it: a data part that says so. Sluice made it, so it is not checked.
 	Review *Part `protobuf:"bytes,5,opt,name=review,proto3" json:"review,omitempty"`
-	// Staff rejected the draft, so nothing of the task becomes a memory.
-	DiscardMemory bool `protobuf:"varint,10,opt,name=discard_memory,json=discardMemory,proto3" json:"discard_memory,omitempty"`
+	// Staff rejected the draft, so nothing that it drew on is remembered.
+	DiscardMemory bool `protobuf:"varint,6,opt,name=discard_memory,json=discardMemory,proto3" json:"discard_memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -895,8 +895,7 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\afailure\x18\x03 \x01(\v2\x12.sluice.v1.FailureR\afailure\x12\x18\n" +
 	"\arefused\x18\x04 \x01(\bR\arefused\x12'\n" +
 	"\x06review\x18\x05 \x01(\v2\x0f.sluice.v1.PartR\x06review\x12%\n" +
-	"\x0ediscard_memory\x18\n" +
-	" \x01(\bR\rdiscardMemory\"\xd1\x02\n" +
+	"\x0ediscard_memory\x18\x06 \x01(\bR\rdiscardMemory\"\xd1\x02\n" +
 	"\n" +
 	"Checkpoint\x12(\n" +
 	"\x06pauses\x18\x01 \x03(\v2\x10.sluice.v1.PauseR\x06pauses\x12/\n" +

@@ -107,10 +107,8 @@ type Progress struct {
 	PolicyChanged bool `protobuf:"varint,13,opt,name=policy_changed,json=policyChanged,proto3" json:"policy_changed,omitempty"`
 	// What the user and the controller have said in this task, if a controller may need it.
 	Remarks []*Remark `protobuf:"bytes,14,rep,name=remarks,proto3" json:"remarks,omitempty"`
-	// Staff review the task's answer.
+	// The controller or a reviewer has asked for staff to see the task's answer.
 	ReviewAnswer bool `protobuf:"varint,15,opt,name=review_answer,json=reviewAnswer,proto3" json:"review_answer,omitempty"`
-	// The task has drawn on an agent that needs review, so staff see its questions too.
-	ReviewAll bool `protobuf:"varint,16,opt,name=review_all,json=reviewAll,proto3" json:"review_all,omitempty"`
 	// Candidates for work memory, besides the results' findings, and for user memory. Close
 	// commits them if the task completes and staff have not rejected its draft.
 	WorkItems []*WorkItem `protobuf:"bytes,30,rep,name=work_items,json=workItems,proto3" json:"work_items,omitempty"`
@@ -252,13 +250,6 @@ func (x *Progress) GetRemarks() []*Remark {
 func (x *Progress) GetReviewAnswer() bool {
 	if x != nil {
 		return x.ReviewAnswer
-	}
-	return false
-}
-
-func (x *Progress) GetReviewAll() bool {
-	if x != nil {
-		return x.ReviewAll
 	}
 	return false
 }
@@ -477,7 +468,7 @@ var File_sluice_v1_progress_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\x94\x06\n" +
+	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xf5\x05\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12#\n" +
@@ -498,9 +489,7 @@ const file_sluice_v1_progress_proto_rawDesc = "" +
 	"step_calls\x18\f \x03(\v2\".sluice.v1.Progress.StepCallsEntryR\tstepCalls\x12%\n" +
 	"\x0epolicy_changed\x18\r \x01(\bR\rpolicyChanged\x12+\n" +
 	"\aremarks\x18\x0e \x03(\v2\x11.sluice.v1.RemarkR\aremarks\x12#\n" +
-	"\rreview_answer\x18\x0f \x01(\bR\freviewAnswer\x12\x1d\n" +
-	"\n" +
-	"review_all\x18\x10 \x01(\bR\treviewAll\x122\n" +
+	"\rreview_answer\x18\x0f \x01(\bR\freviewAnswer\x122\n" +
 	"\n" +
 	"work_items\x18\x1e \x03(\v2\x13.sluice.v1.WorkItemR\tworkItems\x12-\n" +
 	"\bmemories\x18\x1f \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x12)\n" +

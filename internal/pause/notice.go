@@ -1,0 +1,73 @@
+package pause
+
+import (
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/subjects"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// The schemas of the data parts in which a pause and its answer travel.
+const (
+	ApprovalRequest  = "sluice.approval.request.v1"
+	ApprovalDecision = "sluice.approval.decision.v1"
+	ReviewRequest    = "llamon.human-review.request.v1"
+	ReviewDecision   = "llamon.human-review.decision.v1"
+	UnknownOutcome   = "sluice.outcome.unknown.v1"
+)
+
+type approval struct {
+	ApprovalID string `json:"approvalId"`
+	Tool       string `json:"tool"`
+	Shown
+	Approver string `json:"approver"`
+	// Allowed is empty if only staff can decide.
+	Allowed   []string  `json:"allowed"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// Notice returns what the user is told of pauses other than a question. Its only content
+// is the approvals' inputs, which come from verified, by pause id.
+func Notice(pauses []*sluicev1.Pause, verified map[string]*sluicev1.Message) []*sluicev1.Part {
+	var sentences []string
+	var data []*sluicev1.Part
+	var approvals []approval
+	var first time.Time
+	for _, p := range pauses {
+		expires := p.GetExpiresAt().AsTime()
+		switch p.GetKind() {
+		case sluicev1.Pause_KIND_REVIEW:
+			sentences = append(sentences, "The answer is waiting for review by our staff.")
+			data = append(data, dataPart(map[string]any{"schema": ReviewRequest, "reviewId": p.GetId(), "expiresAt": expires}))
+		case sluicev1.Pause_KIND_UNKNOWN_OUTCOME:
+			sentences = append(sentences, "Our staff are checking whether "+p.GetTool()+" went through.")
+			data = append(data, dataPart(map[string]any{"schema": UnknownOutcome, "pauseId": p.GetId(), "tool": p.GetTool(), "expiresAt": expires}))
+		case sluicev1.Pause_KIND_APPROVAL:
+			a := approval{ApprovalID: p.GetId(), Tool: p.GetTool(), Shown: Show(verified[p.GetId()]), Approver: "user", Allowed: p.GetAllowed(), ExpiresAt: expires}
+			sentence := "Do you approve " + p.GetTool() + "?"
+			if p.GetStaff() {
+				a.Approver, a.Allowed, sentence = "staff", []string{}, "Our staff have to approve "+p.GetTool()+"."
+			}
+			if approvals, sentences = append(approvals, a), append(sentences, sentence); first.IsZero() || expires.Before(first) {
+				first = expires
+			}
+		}
+	}
+	if len(approvals) > 0 {
+		data = append(data, dataPart(map[string]any{"schema": ApprovalRequest, "approvals": approvals, "expiresAt": first}))
+	}
+	return append([]*sluicev1.Part{sluicev1.TextPart(strings.Join(sentences, " "))}, data...)
+}
+
+// Reviewed returns the part that a reviewed answer carries. It is not checked, so a
+// decision id is in it only if it is a plain id, and the actor never is.
+func Reviewed(d *sluicev1.Decision) *sluicev1.Part {
+	fields := map[string]any{"schema": ReviewDecision, "reviewId": d.GetPauseId(), "action": d.GetAction()}
+	if subjects.ValidID(d.GetDecisionId()) {
+		fields["decisionId"] = d.GetDecisionId()
+	}
+	return dataPart(fields)
+}
+
+func dataPart(fields map[string]any) *sluicev1.Part { return sluicev1.DataPart(Encode(fields)) }

@@ -1,0 +1,107 @@
+package caller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pause"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// bind is the one gate before a side effect, by whatever route the call was planned. It
+// leaves each such call with a result, waiting for approval, or approved for exactly its
+// present target, policy and input.
+func (s *Service) bind(ctx context.Context, w *bus.Work) error {
+	for _, call := range w.Env.GetCalls() {
+		agent := w.Project.Agents[call.GetAlias()]
+		if call.GetResult() != nil || call.GetClaim() != nil || agent == nil || !agent.SideEffecting && call.GetApproval() == nil {
+			continue
+		}
+		err := s.bindCall(ctx, w, call, agent)
+		if f, ok := errors.AsType[*fault.Error](err); ok && ctx.Err() == nil {
+			w.Log.Warn("a call cannot be put up for approval", "agent", call.GetAlias(), "code", f.Code, "cause", f.Cause)
+			call.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_FAILED, Failure: f.Failure()}
+			if f.Code == sluicev1.CodeChildUnresolved {
+				call.Result.Kind = sluicev1.Result_KIND_UNAVAILABLE
+			}
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Service) bindCall(ctx context.Context, w *bus.Work, call *sluicev1.Call, agent *config.Agent) error {
+	target, err := s.invoker.Target(ctx, agent)
+	if err != nil {
+		return err
+	}
+	had, policy := call.GetApproval(), pause.PolicyDigest(agent)
+	// A reply to the child's question carries on a call that was approved.
+	if call.GetReply() && had.GetState() == sluicev1.Approval_STATE_APPROVED && had.GetTarget() == target {
+		return nil
+	}
+	if had.GetTarget() == target && had.GetPolicy() == policy && had.GetDigest() == pause.Digest(call.GetAlias(), call.GetInput()) {
+		return nil
+	}
+	if agent.MCPTool != "" {
+		// A tool gets nothing else, so nothing else is shown.
+		arguments := sluicev1.DataPart([]byte("{}"))
+		if i := slices.IndexFunc(call.GetInput().GetParts(), (*sluicev1.Part).IsData); i >= 0 {
+			arguments = sluicev1.DataPart(call.GetInput().GetParts()[i].GetData())
+		}
+		call.Input = &sluicev1.Message{Parts: []*sluicev1.Part{arguments}}
+	}
+	input, audit, err := s.invoker.Screen(ctx, w, call.GetAlias(), call.GetInput())
+	if w.Audit(audit...); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(input.GetParts(), func(p *sluicev1.Part) bool { return pause.Ambiguous(p.GetData()) }) {
+		return pause.Invalid("The data for %s has a key twice.", call.GetAlias())
+	}
+	schema, err := s.argumentSchema(ctx, w, agent, input)
+	if err != nil {
+		return err
+	}
+	call.Input = input
+	call.Approval = &sluicev1.Approval{
+		State: sluicev1.Approval_STATE_PENDING, Target: target, Policy: policy, Digest: pause.Digest(call.GetAlias(), input),
+		Proposed: had.GetProposed(), Schema: schema,
+	}
+	return nil
+}
+
+// argumentSchema goes with the approval, so that hitl can check an edit without reaching the child.
+func (s *Service) argumentSchema(ctx context.Context, w *bus.Work, agent *config.Agent, input *sluicev1.Message) ([]byte, error) {
+	if agent.MCPTool != "" {
+		description, err := s.invoker.Describe(ctx, w.Project, agent.Alias)
+		return description.InputSchema, err
+	}
+	if at := pause.Arguments(input); at >= 0 {
+		if contract := s.invoker.Contracts(ctx, w).Get(input.GetParts()[at].Schema()); contract != nil && contract.Schema != nil {
+			return contract.Schema.JSON, nil
+		}
+	}
+	return nil, nil
+}
+
+// approvedRequest returns the request for an approved call. Its message id is the same in every
+// turn, so that a child can tell a repeat.
+func approvedRequest(env *sluicev1.Envelope, call *sluicev1.Call) child.Request {
+	req := child.RequestFor(env, call.GetId(), call.GetAlias(), call.GetInput())
+	replies := 0
+	for _, done := range env.GetProgress().GetDone() {
+		if done.GetId() == call.GetId() {
+			replies++
+		}
+	}
+	req.MessageID = child.StableID("side effect", env.GetTenant(), env.GetTaskId(), env.GetTask().GetCreatedAt().AsTime().String(), call.GetId(), strconv.Itoa(replies))
+	req.Target = call.GetApproval().GetTarget()
+	return req
+}

@@ -1,0 +1,160 @@
+package caller
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/invoke"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// claimMargin lets a claim's holder note a result that came at the deadline, and covers
+// clocks that differ a little.
+const claimMargin = time.Second
+
+// licensed returns how long another worker may still be sending one of the calls.
+func licensed(w *bus.Work) (longest time.Duration) {
+	for _, call := range w.Env.GetCalls() {
+		if agent := w.Project.Agents[call.GetAlias()]; call.UnderWay() && !agent.Idempotent {
+			longest = max(longest, time.Until(call.GetClaim().GetDeadline().AsTime().Add(claimMargin)))
+		}
+	}
+	return longest
+}
+
+// makeOnce makes an approved call. Only the worker that wins the claim sends it, and
+// from then on nothing but the claim's deadline or the process's end interrupts it.
+func (s *step) makeOnce(ctx context.Context, call *sluicev1.Call) {
+	agent := s.w.Project.Agents[call.GetAlias()]
+	s.mu.Lock()
+	c := invoke.Call{Request: approvedRequest(s.w.Env, call), ResponseSchema: call.GetResponseDataSchema(), Screened: !call.GetReply()}
+	c.TaskID, c.Reply, c.AtMostOnce = call.GetChildTaskId(), call.GetReply(), !agent.Idempotent
+	inherited := call.UnderWay()
+	s.mu.Unlock()
+
+	deadline := time.Now().Add(agent.Timeout)
+	if inherited && !agent.Idempotent {
+		// The claim's holder is gone. The child can be asked, but is sent nothing.
+		if c.Reply = false; c.TaskID == "" {
+			s.settle(call, invoke.Reply{}, sluicev1.Claim_OUTCOME_UNKNOWN)
+			return
+		}
+	} else if err := s.claim(ctx, call, deadline); err != nil {
+		s.abort(err)
+		return
+	}
+	licence, cancel := context.WithDeadline(s.w.Uninterrupted(), deadline)
+	defer cancel()
+	c.OnTask = func(id string) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		call.ChildTaskId = id
+		_ = s.w.Note(licence) // Without it a successor asks staff instead of the child.
+	}
+	reply, err := s.invoker.Call(licence, s.w, c)
+	if reply.Result == nil && s.w.Uninterrupted().Err() != nil {
+		s.abort(bus.ErrShutdown)
+		return
+	}
+	s.mu.Lock()
+	outcome := outcomeOf(reply, err, inherited || call.GetChildTaskId() != "")
+	s.mu.Unlock()
+	if err != nil {
+		failure := fault.Transport(err)
+		s.w.Log.Warn("a side-effecting call failed", "agent", call.GetAlias(), "code", failure.Code, "cause", failure.Cause, "outcome", outcome)
+		if outcome != sluicev1.Claim_OUTCOME_UNKNOWN {
+			reply.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_FAILED, Failure: failure.Failure()}
+		}
+	} else if outcome == sluicev1.Claim_OUTCOME_UNKNOWN {
+		reply.Result = nil
+	}
+	s.settle(call, reply, outcome)
+}
+
+// outcomeOf says what is known of a side effect. If started, the child may have had the
+// call before this request, whose own failure then proves nothing.
+func outcomeOf(reply invoke.Reply, err error, started bool) sluicev1.Claim_Outcome {
+	code := fault.Of(err).Code
+	switch {
+	case reply.Answered:
+		return sluicev1.Claim_OUTCOME_RAN
+	case started:
+	case err == nil, errors.Is(err, child.ErrNotSent), code == sluicev1.CodeAuthRequired, code == sluicev1.CodeRateLimited:
+		return sluicev1.Claim_OUTCOME_NOT_RUN
+	}
+	return sluicev1.Claim_OUTCOME_UNKNOWN
+}
+
+// claim appends the licence to send. The cancel flag is read from the leader, because a
+// watcher may lag behind a cancel that has been acknowledged.
+func (s *step) claim(ctx context.Context, call *sluicev1.Call, deadline time.Time) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if call.GetApproval().GetState() != sluicev1.Approval_STATE_APPROVED {
+		return errors.New("the call is not approved")
+	}
+	if canceled, err := s.bus.Flags.Canceled(ctx, s.w.Env); err != nil {
+		return err
+	} else if canceled {
+		return bus.ErrCanceled
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	before := call.GetClaim()
+	call.Claim = &sluicev1.Claim{Deadline: timestamppb.New(deadline)}
+	s.w.Audit(sideEffect(call, "claimed"))
+	if err := s.w.Note(s.w.Uninterrupted()); err != nil {
+		call.Claim = before
+		return err
+	}
+	if !s.w.Pass(bus.AfterClaim) {
+		return bus.ErrCrashed
+	}
+	return nil
+}
+
+// settle notes how a claimed call ended. A result that comes after the turn has gone on
+// without it is audited, where staff see it beside the unknown outcome.
+func (s *step) settle(call *sluicev1.Call, reply invoke.Reply, outcome sluicev1.Claim_Outcome) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.w.Pass(bus.AfterSend) {
+		s.abort(bus.ErrCrashed)
+		return
+	}
+	call.Claim.Outcome, call.Result = outcome, reply.Result
+	s.w.Audit(append(reply.Audit, sideEffect(call, outcomeNames[outcome]))...)
+	ctx := s.w.Uninterrupted()
+	err := s.w.Note(ctx)
+	if err == nil {
+		s.pending--
+		return
+	}
+	s.abort(err)
+	if outcome != sluicev1.Claim_OUTCOME_UNKNOWN {
+		env, late := s.w.Env, sideEffect(call, "late result: "+outcomeNames[outcome]+", "+call.GetResult().GetKind().String())
+		late.Id, late.Time = bus.ID(env.GetTaskId(), env.GetTurn(), call.GetId(), "late"), timestamppb.Now()
+		late.Tenant, late.TaskId, late.Actor = env.GetTenant(), env.GetTaskId(), env.GetUser()
+		if err := s.bus.Journal.Record(ctx, late); err != nil {
+			s.w.Log.Error("a side effect's result was lost", "agent", call.GetAlias(), "outcome", outcome, "error", err)
+		}
+	}
+}
+
+var outcomeNames = map[sluicev1.Claim_Outcome]string{
+	sluicev1.Claim_OUTCOME_RAN: "ran", sluicev1.Claim_OUTCOME_NOT_RUN: "not run", sluicev1.Claim_OUTCOME_UNKNOWN: "unknown",
+}
+
+func sideEffect(call *sluicev1.Call, reason string) *sluicev1.AuditRecord {
+	return &sluicev1.AuditRecord{
+		Kind: "side_effect", Place: string(bus.Call), Rule: call.GetAlias(), Reason: reason,
+		Digest: call.GetApproval().GetDigest(), PauseId: call.GetApproval().GetPauseId(),
+	}
+}

@@ -1,0 +1,53 @@
+package guardout
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sluice/sluice/internal/pause"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// notify tells the user what the task waits for. The inputs that are up for approval are
+// content and are checked; the ids and words around them are Sluice's own.
+func (r *release) notify(ctx context.Context) error {
+	verified := map[string]*sluicev1.Message{}
+	for _, p := range r.Env.GetPauses() {
+		if p.GetKind() != sluicev1.Pause_KIND_APPROVAL {
+			continue
+		}
+		input, err := r.verify(ctx, pause.CallOf(p, r.Env.GetCalls()).GetInput())
+		if err != nil || r.ended() {
+			return err
+		}
+		verified[p.GetId()] = input
+	}
+	return r.tell(ctx, sluicev1.State_STATE_INPUT_REQUIRED, pause.Notice(r.Env.GetPauses(), verified))
+}
+
+// unreviewed reports whether staff should have seen the outcome and have not. No stage
+// lets that happen; this is the last place where a bug in one can be stopped.
+func (r *release) unreviewed(question bool) bool {
+	return r.Env.GetOutcome().GetReview() == nil && r.Project.ReviewOf(r.Env, question) != nil
+}
+
+// withReview adds to a verified answer the part that says it was reviewed.
+func (r *release) withReview(parts []*sluicev1.Part) []*sluicev1.Part {
+	if review := r.Env.GetOutcome().GetReview(); review != nil {
+		return append(slices.Clip(parts), review)
+	}
+	return parts
+}
+
+// sideEffects lists the task's calls that were sent, or may have been.
+func sideEffects(env *sluicev1.Envelope) (effects []*sluicev1.SideEffect) {
+	// A call that asked a question stands in the list again for each reply.
+	seen := map[string]bool{}
+	for _, call := range slices.Concat(env.GetProgress().GetDone(), env.GetCalls()) {
+		if outcome := call.GetClaim().GetOutcome(); call.GetClaim() != nil && outcome != sluicev1.Claim_OUTCOME_NOT_RUN && !seen[call.GetId()] {
+			seen[call.GetId()] = true
+			effects = append(effects, &sluicev1.SideEffect{Tool: call.GetAlias(), Unknown: outcome != sluicev1.Claim_OUTCOME_RAN})
+		}
+	}
+	return effects
+}

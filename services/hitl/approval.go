@@ -1,0 +1,199 @@
+package hitl
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice/sluice/guard"
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/guards"
+	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/rules"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// holdCalls applies the automatic policy to the calls that wait, and pauses for the rest.
+// A pause that is still standing keeps its id and its deadline.
+func (t turn) holdCalls() (bus.Stage, error) {
+	var held []*sluicev1.Call
+	decided := false
+	for _, call := range t.Env.GetCalls() {
+		if !pause.Waits(call) {
+			continue
+		}
+		agent, err := child.Agent(t.Project, call.GetAlias())
+		if err != nil {
+			return bus.Done, err
+		}
+		if call.GetClaim() == nil && t.automatic(call, agent) {
+			decided = true
+		} else {
+			held = append(held, call)
+		}
+	}
+	if decided || len(held) == 0 {
+		return bus.Call, nil
+	}
+	var pauses []*sluicev1.Pause
+	for _, call := range held {
+		p := pause.Find(t.Env.GetPauses(), call.GetApproval().GetPauseId())
+		if p == nil {
+			p = t.openFor(call, t.Project.Agents[call.GetAlias()].Approval)
+			call.Approval.PauseId = p.GetId()
+		}
+		pauses = append(pauses, p)
+	}
+	return t.wait(pauses...), nil
+}
+
+func (t turn) openFor(call *sluicev1.Call, policy config.Approval) *sluicev1.Pause {
+	p := &sluicev1.Pause{Role: policy.Role, CallId: call.GetId(), Tool: call.GetAlias(), Digest: call.GetApproval().GetDigest()}
+	if call.GetClaim() != nil {
+		p.Kind, p.Staff, p.Allowed = sluicev1.Pause_KIND_UNKNOWN_OUTCOME, true, []string{pause.Done, pause.Retry, pause.Fail}
+		return t.open(p, config.DefaultStaffTimeout)
+	}
+	p.Kind, p.Staff = sluicev1.Pause_KIND_APPROVAL, policy.Staff
+	p.Allowed = slices.DeleteFunc(slices.Clone(policy.Allowed), func(action string) bool {
+		return action == pause.Edit && pause.Arguments(call.GetInput()) < 0
+	})
+	return t.open(p, policy.Timeout)
+}
+
+// automatic decides a call without a person, if it can. Rejection comes first.
+func (t turn) automatic(call *sluicev1.Call, agent *config.Agent) bool {
+	record := &sluicev1.AuditRecord{Kind: "decision", Actor: "policy", Place: "approval", Rule: call.GetAlias(), Digest: call.GetApproval().GetDigest()}
+	switch {
+	case t.turnedDown(call):
+		reject(call, "The same call was already turned down in this task.")
+	case t.holds(agent.Approval.AutoReject, call):
+		reject(call, rejectedByPolicy)
+	case t.holds(agent.Approval.AutoApprove, call):
+		call.Approval.State = sluicev1.Approval_STATE_APPROVED
+	default:
+		return false
+	}
+	if record.Reason = pause.Approve; call.GetResult() != nil {
+		record.Reason = pause.Reject
+	}
+	t.Audit(record)
+	return true
+}
+
+const rejectedByPolicy = "The approval policy does not allow this call."
+
+// turnedDown reports whether the task has had this very call rejected, or edited into another.
+func (t turn) turnedDown(call *sluicev1.Call) bool {
+	digest := call.GetApproval().GetDigest()
+	return slices.ContainsFunc(t.Env.GetProgress().GetDone(), func(earlier *sluicev1.Call) bool {
+		a := earlier.GetApproval()
+		return a.GetState() == sluicev1.Approval_STATE_REJECTED && a.GetDigest() == digest || a.GetProposed() == digest
+	})
+}
+
+func (t turn) holds(when rules.Condition, call *sluicev1.Call) bool {
+	return !when.IsZero() && when.Holds(pause.Encode(map[string]any{
+		"input":    pause.Show(call.GetInput()).Input,
+		"identity": map[string]any{"user": t.Env.GetUser(), "tenant": t.Env.GetTenant(), "roles": append([]string{}, t.Env.GetRoles()...)},
+	}))
+}
+
+func reject(call *sluicev1.Call, reason string) {
+	call.Approval.State = sluicev1.Approval_STATE_REJECTED
+	call.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_REJECTED, Parts: textParts(reason)}
+}
+
+func textParts(text string) []*sluicev1.Part {
+	if text == "" {
+		return nil
+	}
+	return []*sluicev1.Part{sluicev1.TextPart(text)}
+}
+
+// decided returns a copy of the call as a decision leaves it. The caller will still ask
+// again if the target or the policy is no longer the one that was approved.
+func (t turn) decided(ctx context.Context, call *sluicev1.Call, d *sluicev1.Decision) (*sluicev1.Call, error) {
+	call = proto.CloneOf(call)
+	switch d.GetAction() {
+	case pause.Approve:
+		call.Approval.State = sluicev1.Approval_STATE_APPROVED
+	case pause.Reject:
+		reject(call, d.GetText())
+	case pause.Respond:
+		call.Approval.State = sluicev1.Approval_STATE_RESPONDED
+		call.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: textParts(d.GetText())}
+	case pause.Edit:
+		return call, t.edit(ctx, call, d.GetArguments())
+	}
+	return call, nil
+}
+
+// edit holds the new input to all that the old one had to pass.
+func (t turn) edit(ctx context.Context, call *sluicev1.Call, arguments []byte) error {
+	agent, err := child.Agent(t.Project, call.GetAlias())
+	if err != nil {
+		return err
+	}
+	if call.Input, err = pause.Edited(call, arguments, t.Project); err != nil {
+		return err
+	}
+	approval := call.GetApproval()
+	approval.State = sluicev1.Approval_STATE_APPROVED
+	rail, err := guards.ToolInput(t.Project, call.GetAlias())
+	if err != nil {
+		return err
+	}
+	if rail != nil {
+		verdict, err := rail.Check(ctx, call.GetInput())
+		if err != nil {
+			return err
+		}
+		if t.Audit(rail.Audit(verdict)...); verdict.Err() != nil {
+			return verdict.Err()
+		}
+		if verdict.Action != guard.Allow {
+			// The masked input is not what was approved, so it is put up in turn.
+			call.Input, approval.State = &sluicev1.Message{Parts: verdict.Parts, Metadata: verdict.Metadata}, sluicev1.Approval_STATE_PENDING
+		}
+	}
+	if digest := pause.Digest(call.GetAlias(), call.GetInput()); digest != approval.GetDigest() {
+		approval.Proposed, approval.Digest = approval.GetDigest(), digest
+	}
+	if t.holds(agent.Approval.AutoReject, call) {
+		reject(call, rejectedByPolicy)
+	}
+	return nil
+}
+
+// settle applies staff's word on a call whose outcome was unknown.
+func settle(call *sluicev1.Call, d *sluicev1.Decision) {
+	switch d.GetAction() {
+	case pause.Done:
+		call.Claim.Outcome = sluicev1.Claim_OUTCOME_RAN
+		call.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: textParts(d.GetText())}
+		if len(d.GetArguments()) > 0 {
+			call.Result.Parts = append(call.Result.Parts, sluicev1.DataPart(d.GetArguments()))
+		}
+	case pause.Retry:
+		if call.Claim = nil; !call.GetReply() {
+			call.ChildTaskId = ""
+		}
+	default:
+		call.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_FAILED, Failure: fault.New(sluicev1.CodeChildFailed, nil).Failure()}
+	}
+}
+
+// replace puts a call in the place of the one with its id.
+func (t turn) replace(call *sluicev1.Call) {
+	calls := t.Env.GetCalls()
+	calls[slices.IndexFunc(calls, func(c *sluicev1.Call) bool { return c.GetId() == call.GetId() })] = call
+}
+
+// leave takes a pause off those that the task waits for.
+func (t turn) leave(p *sluicev1.Pause) {
+	t.Env.Pauses = slices.DeleteFunc(t.Env.Pauses, func(other *sluicev1.Pause) bool { return other == p })
+}

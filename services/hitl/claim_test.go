@@ -1,0 +1,264 @@
+package hitl_test
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/testkit/agenttest"
+	"github.com/sluice/sluice/internal/testkit/meshtest"
+	"github.com/sluice/sluice/internal/testkit/natstest"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+func times(agent *agenttest.Agent, task string) (n int) {
+	for _, data := range sent(agent) {
+		if data == `{"task":"`+task+`"}` {
+			n++
+		}
+	}
+	return n
+}
+
+func named(task string) *sluicev1.Submit {
+	submit := refund(`{"task":"` + task + `"}`)
+	submit.TaskId = task
+	return submit
+}
+
+func TestNoCrashMakesASideEffectRunTwice(t *testing.T) {
+	type crash struct {
+		stage bus.Stage
+		at    bus.Point
+		done  atomic.Bool
+	}
+	for _, c := range []struct {
+		servers    int
+		idempotent bool
+	}{{1, false}, {3, false}, {1, true}} {
+		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
+			t.Parallel()
+			crashes := map[string]*crash{}
+			for _, stage := range []bus.Stage{bus.Open, bus.Resume, bus.Call, bus.Release, bus.Close} {
+				points := []bus.Point{bus.BeforeAppend, bus.AfterAppend, bus.BeforeAck}
+				if stage == bus.Call {
+					points = append(points, bus.BeforeWork, bus.AfterClaim, bus.AfterSend)
+				}
+				for _, at := range points {
+					crashes[fmt.Sprint(stage, "-", at)] = &crash{stage: stage, at: at}
+				}
+			}
+			var armed atomic.Bool
+			child := bank(t)
+			r := start(t, refunds(child.URL, "", fmt.Sprintf("timeout = \"8s\"\nidempotent = %t", c.idempotent)), meshtest.Options{
+				NATS: natstest.Start(t, c.servers), AckWait: time.Second,
+				Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+					crash := crashes[env.GetTaskId()]
+					return !armed.Load() || crash == nil || crash.stage != stage || crash.at != at || crash.done.Swap(true)
+				},
+			})
+			replies := map[string]*sluicev1.Submit{}
+			for id := range crashes {
+				replies[id] = decisions(t, r.Send(named(id)), approve)
+			}
+			r.Drain()
+			armed.Store(true)
+			for _, reply := range replies {
+				r.Publish(reply)
+				r.Publish(reply)
+			}
+			for id, crash := range crashes {
+				task, want := r.Await(replies[id]), 1
+				switch {
+				case c.idempotent && crash.at == bus.AfterSend:
+					want = 2
+				case c.idempotent:
+				case crash.at == bus.AfterClaim:
+					if notice(t, task, "schema").Str != "sluice.outcome.unknown.v1" || times(child, id) != 0 {
+						t.Errorf("%s: sent %d times, and %v", id, times(child, id), task)
+					}
+					task = r.decide(task, "retry", "")
+				case crash.at == bus.AfterSend:
+					task = r.decide(task, "done", "refunded")
+				}
+				meshtest.Completed(t, task, "refunded")
+				if r.Drain(); times(child, id) != want || !crash.done.Load() {
+					t.Errorf("%s: sent %d times, want %d; crashed: %t", id, times(child, id), want, crash.done.Load())
+				}
+			}
+			ids := map[string]bool{}
+			for _, call := range child.Calls() {
+				ids[call.Message.ID] = true
+			}
+			if len(ids) != len(crashes) {
+				t.Errorf("%d calls had %d message ids", len(crashes), len(ids))
+			}
+		})
+	}
+}
+
+func TestOfTwoWorkersOnlyTheOneThatClaimsSends(t *testing.T) {
+	t.Parallel()
+	child := bank(t)
+	// The first worker stalls before its work, or with the result in its hands.
+	stalls := map[string]bus.Point{"early": bus.BeforeWork, "late": bus.AfterSend}
+	var stalled sync.Map
+	goOn := make(chan struct{})
+	r := start(t, refunds(child.URL, "", `timeout = "5s"`), meshtest.Options{AckWait: time.Second, Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+		if stage == bus.Call && at == stalls[env.GetTaskId()] && env.GetReply() != nil {
+			if _, again := stalled.LoadOrStore(env.GetTaskId(), true); !again {
+				<-goOn
+			}
+		}
+		return true
+	}})
+	early := r.Send(meshtest.ReplyTo(r.Send(named("early")), "yes"))
+	late := r.Send(meshtest.ReplyTo(r.Send(named("late")), "yes"))
+	close(goOn)
+	meshtest.Completed(t, early, "refunded")
+	natstest.Eventually(t, "the late result in the audit log", func() bool { return strings.Contains(r.audited(late), "late result: ran") })
+
+	failed := r.decide(late, "fail", "")
+	meshtest.Failed(t, failed, sluicev1.CodeChildFailed)
+	if effects := failed.GetStatus().GetSideEffects(); len(effects) != 1 || !effects[0].GetUnknown() {
+		t.Errorf("side effects: %v", effects)
+	}
+	wantSent(t, child, `{"task":"early"}`, `{"task":"late"}`)
+}
+
+func TestASuccessorAsksTheChildThatItKnowsTheTaskOf(t *testing.T) {
+	t.Parallel()
+	gate := make(chan struct{})
+	child := agenttest.Start(t, agenttest.After(gate, agenttest.Say("refunded")))
+	r := start(t, refunds(child.URL, "", `timeout = "5s"`), meshtest.Options{AckWait: time.Second, Without: []string{"caller"}})
+	caller := r.Serve("caller")
+	reply := meshtest.ReplyTo(r.Send(named("t")), "yes")
+	r.Publish(reply)
+	natstest.Eventually(t, "the child's task to be noted", func() bool {
+		return slices.ContainsFunc(r.Trace("t"), func(e bus.Entry) bool {
+			return e.Stage == "note" && e.Envelope.GetCalls()[0].GetChildTaskId() != ""
+		})
+	})
+	caller.Kill()
+	close(gate)
+	r.Serve("caller")
+	meshtest.Completed(t, r.Await(reply), "refunded")
+	wantSent(t, child, `{"task":"t"}`)
+}
+
+func TestOnlyARequestThatWasNotTakenCountsAsNotRun(t *testing.T) {
+	t.Parallel()
+	var status, requests atomic.Int32
+	child := agenttest.Start(t, agenttest.Say("refunded"), agenttest.Wrap(func(http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if requests.Add(1); status.Load() == 0 {
+				panic(http.ErrAbortHandler)
+			}
+			w.WriteHeader(int(status.Load()))
+		})
+	}))
+	r := start(t, refunds(child.URL, "", ""))
+	for code, want := range map[int32]string{0: "", 503: "", 401: sluicev1.CodeAuthRequired} {
+		status.Store(code)
+		requests.Store(0)
+		task := r.Send(meshtest.ReplyTo(r.Send(refund(`{}`)), "yes"))
+		if want == "" {
+			// The user cannot settle it.
+			task = r.Send(meshtest.ReplyTo(task, "retry"))
+			if notice(t, task, "schema").Str != "sluice.outcome.unknown.v1" {
+				t.Errorf("status %d: %v", code, task)
+			}
+		} else if meshtest.Failed(t, task, want); len(task.GetStatus().GetSideEffects()) > 0 {
+			t.Errorf("status %d: %v", code, task)
+		}
+		if requests.Load() != 1 {
+			t.Errorf("status %d: %d requests", code, requests.Load())
+		}
+	}
+}
+
+func TestACancelStopsACallBeforeItsClaimAndNotAfter(t *testing.T) {
+	t.Parallel()
+	gate, arrived, flagged := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	child := agenttest.Start(t, agenttest.After(gate, agenttest.Say("refunded")))
+	r := start(t, refunds(child.URL, "", ""), meshtest.Options{Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+		if stage == bus.Call && at == bus.BeforeWork && env.GetTaskId() == "before" && env.GetReply() != nil {
+			close(arrived)
+			<-flagged
+		}
+		return true
+	}})
+	cancel := func(task string) {
+		if err := r.Bus.Flags.Cancel(r.Context(), meshtest.Tenant, task, meshtest.User); err != nil {
+			t.Fatal(err)
+		}
+	}
+	before := meshtest.ReplyTo(r.Send(named("before")), "yes")
+	r.Publish(before)
+	<-arrived
+	cancel("before")
+	close(flagged)
+	if task := r.Await(before); task.GetStatus().GetState() != sluicev1.State_STATE_CANCELED || len(task.GetStatus().GetSideEffects()) > 0 {
+		t.Errorf("canceled before the claim: %v", task)
+	}
+
+	during := meshtest.ReplyTo(r.Send(named("during")), "yes")
+	r.Publish(during)
+	call := child.Await(1)
+	r.Cancel(during) // It gives up waiting for the task to end.
+	close(gate)
+	task := r.Await(during)
+	if effects := task.GetStatus().GetSideEffects(); task.GetStatus().GetState() != sluicev1.State_STATE_CANCELED || len(effects) != 1 || effects[0].GetUnknown() || call.Canceled() {
+		t.Errorf("canceled during the call: %v", task)
+	}
+	wantSent(t, child, `{"task":"during"}`)
+}
+
+func TestDecisionsCancelsAndExpiriesRace(t *testing.T) {
+	t.Parallel()
+	const tasks, timeout = 24, time.Second
+	child := bank(t)
+	r := start(t, refunds(child.URL, "", fmt.Sprintf(`approval = { approver = "staff", timeout = %q }`, timeout)))
+	r.Serve("hitl", "caller", "memory")
+	approved := make([]atomic.Int32, tasks)
+	var races sync.WaitGroup
+	for i := range tasks {
+		id := fmt.Sprint("t", i)
+		r.Publish(named(id))
+		paused := &sluicev1.Task{}
+		paused.Apply(r.AwaitEvents(id, 1)[0])
+		pause, expires := pauseID(t, paused), notice(t, paused, "expiresAt").Time()
+		// The rivals start together, from well before the deadline to just after it.
+		at := time.Until(expires.Add(time.Duration(2-i*i) * time.Millisecond))
+		for rival := range 3 {
+			races.Add(1)
+			time.AfterFunc(at, func() {
+				defer races.Done()
+				if rival == 0 && i%2 == 0 {
+					r.API("cancel", &sluicev1.CancelRequest{TaskId: id}, &sluicev1.Task{})
+				} else if r.try(staff(pause, "approve", "")) == nil {
+					approved[i].Add(1)
+				}
+			})
+		}
+	}
+	races.Wait()
+	for i := range tasks {
+		id := fmt.Sprint("t", i)
+		status := r.Await(&sluicev1.Submit{TaskId: id, Message: &sluicev1.Message{MessageId: "none"}}).GetStatus()
+		told := len(status.GetSideEffects())
+		if status.GetState() == sluicev1.State_STATE_COMPLETED {
+			told = 1
+		}
+		ran, wins := times(child, id), int(approved[i].Load())
+		if wins > 1 || ran > wins || ran != told || wins == 1 && status.GetFailure() != nil {
+			t.Errorf("%s: %d approvals were taken, it ran %d times, and ended as %v", id, wins, ran, status)
+		}
+	}
+}

@@ -1,0 +1,205 @@
+// Package desk keeps the stored pauses for staff: it shows them, takes decisions on them
+// and expires them. A decision or an expiry is a compare-and-set on the pause's record,
+// so exactly one of them wins; the winner's turn is started until the task has gone on.
+package desk
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/store"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+const maxID = 256
+
+// Why a decision is not taken.
+var (
+	ErrForbidden = errors.New("this pause needs a role that you lack, or the task is your own")
+	ErrConflict  = errors.New("this pause has already been decided, or its task has gone on")
+	ErrExpired   = errors.New("this pause has expired")
+)
+
+// Desk is safe for concurrent use, also on several replicas.
+type Desk struct {
+	bus   *bus.Bus
+	store func(context.Context) (store.Store, error)
+}
+
+// New returns a desk on the store that the current configuration names.
+func New(b *bus.Bus, store func(context.Context) (store.Store, error)) *Desk {
+	return &Desk{bus: b, store: store}
+}
+
+// Case is a pause with what staff need to decide it. Its content has not passed the
+// output policy, and is there only while the task waits.
+type Case struct {
+	Record *sluicev1.PauseRecord
+	// Request is the user's message that the task is working on.
+	Request []*sluicev1.Part
+	// Draft is the answer or the question under review.
+	Draft []*sluicev1.Part
+	// Input is the arguments of the call in question, and Sent all that the call sends.
+	Input    json.RawMessage
+	Sent     pause.Shown
+	Editable bool
+	// Evidence is the task's finished calls.
+	Evidence []*sluicev1.Call
+	History  []*sluicev1.Exchange
+}
+
+// Show returns a pause that is for staff, or store.ErrNoPause.
+func (d *Desk) Show(ctx context.Context, tenant, id string) (*Case, error) {
+	st, record, err := d.record(ctx, tenant, id)
+	if err != nil {
+		return nil, err
+	}
+	c := &Case{Record: record}
+	checkpoint, err := d.checkpoint(ctx, st, record)
+	if checkpoint == nil {
+		return c, err
+	}
+	c.Request = checkpoint.GetRequest().GetParts()
+	if c.Draft, err = d.bus.Blobs.Load(ctx, tenant, checkpoint.GetUnderReview().GetParts(), false); err != nil {
+		return nil, err
+	}
+	if call := pause.CallOf(record.GetPause(), checkpoint.GetCalls()); call != nil {
+		c.Sent = pause.Show(call.GetInput())
+		c.Input = c.Sent.Input
+	}
+	c.Editable = slices.Contains(record.GetPause().GetAllowed(), pause.Edit)
+	c.Evidence = slices.DeleteFunc(slices.Concat(checkpoint.GetProgress().GetDone(), checkpoint.GetCalls()),
+		func(call *sluicev1.Call) bool { return call.GetResult() == nil })
+	c.History, err = st.History(ctx, store.Conversation{Tenant: tenant, User: record.GetUser(), ContextID: record.GetContextId()})
+	return c, err
+}
+
+func (d *Desk) record(ctx context.Context, tenant, id string) (store.Store, *sluicev1.PauseRecord, error) {
+	st, err := d.store(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	record, err := st.Pause(ctx, tenant, id)
+	if err == nil && !record.GetPause().GetStaff() {
+		err = store.ErrNoPause
+	}
+	return st, record, err
+}
+
+// checkpoint returns the checkpoint of the task that waits in a pause, or nil if it no longer does.
+func (d *Desk) checkpoint(ctx context.Context, st store.Store, record *sluicev1.PauseRecord) (*sluicev1.Checkpoint, error) {
+	task, err := st.Task(ctx, record.GetTenant(), record.GetTaskId())
+	if err != nil && !errors.Is(err, store.ErrNoTask) {
+		return nil, err
+	}
+	if pause.Find(task.GetCheckpoint().GetPauses(), record.GetPause().GetId()) == nil {
+		return nil, nil
+	}
+	return d.bus.Blobs.Checkpoint(ctx, task)
+}
+
+// Decide takes a decision from an actor with the given roles. The same decision again
+// changes nothing and is no error. Besides this package's errors it returns
+// store.ErrNoPause, or a *fault.Error that says what is wrong with the decision.
+func (d *Desk) Decide(ctx context.Context, tenant string, decision *sluicev1.Decision, roles []string) (*sluicev1.PauseRecord, error) {
+	for {
+		st, record, err := d.record(ctx, tenant, decision.GetPauseId())
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(roles, record.GetPause().GetRole()) || decision.GetActor() == record.GetUser() || decision.GetActor() == "" {
+			return nil, ErrForbidden
+		}
+		if same(record.GetDecision(), decision) {
+			return record, nil
+		}
+		if err := d.check(ctx, st, record, decision); err != nil {
+			return nil, err
+		}
+		now := time.Now()
+		if !now.Before(record.GetPause().GetExpiresAt().AsTime()) {
+			return nil, ErrExpired
+		}
+		decision.Time = timestamppb.New(now)
+		record.State, record.Decision, record.DueAt = sluicev1.PauseRecord_STATE_DECIDED, decision, timestamppb.New(now.Add(restartEvery))
+		if err := st.UpdatePause(ctx, record); errors.Is(err, store.ErrChanged) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if err := d.start(ctx, record); err != nil {
+			d.bus.Log.Warn("a decision is stored; the sweep will start its turn", "task", record.GetTaskId(), "error", err)
+		}
+		return record, nil
+	}
+}
+
+func same(stored, d *sluicev1.Decision) bool {
+	return stored != nil && stored.GetDecisionId() == d.GetDecisionId() && stored.GetAction() == d.GetAction() &&
+		stored.GetText() == d.GetText() && bytes.Equal(compact(stored.GetArguments()), compact(d.GetArguments()))
+}
+
+func compact(data []byte) []byte {
+	var b bytes.Buffer
+	if json.Compact(&b, data) != nil {
+		return data
+	}
+	return b.Bytes()
+}
+
+func (d *Desk) check(ctx context.Context, st store.Store, record *sluicev1.PauseRecord, decision *sluicev1.Decision) error {
+	switch id := decision.GetDecisionId(); {
+	case id == "" || !utf8.ValidString(id) || utf8.RuneCountInString(id) > maxID:
+		return pause.Invalid("A decision needs a decisionId of 1 to %d characters.", maxID)
+	case record.GetState() == sluicev1.PauseRecord_STATE_EXPIRED:
+		return ErrExpired
+	case record.GetState() != sluicev1.PauseRecord_STATE_PENDING:
+		return ErrConflict
+	}
+	project, err := d.bus.Bundles.Current(ctx)
+	if err != nil {
+		return err
+	}
+	checkpoint, err := d.checkpoint(ctx, st, record)
+	if err != nil {
+		return err
+	}
+	return pause.Check(decision, record.GetPause(), pause.CallOf(record.GetPause(), checkpoint.GetCalls()), project)
+}
+
+// start audits a decision or an expiry and begins its turn. Both are harmless to repeat.
+func (d *Desk) start(ctx context.Context, record *sluicev1.PauseRecord) error {
+	project, err := d.bus.Bundles.Current(ctx)
+	if err != nil {
+		return err
+	}
+	p, decision := record.GetPause(), record.GetDecision()
+	env := &sluicev1.Envelope{
+		Tenant: record.GetTenant(), TaskId: record.GetTaskId(), Turn: "pause-" + p.GetId(), ConfigDigest: project.Digest,
+		User: record.GetUser(), ContextId: record.GetContextId(), Cause: sluicev1.Envelope_CAUSE_DECISION, Decision: decision,
+	}
+	audit := pause.Audit("decision", p, decision.GetActor())
+	audit.Reason, audit.Time = decision.GetAction(), decision.GetTime()
+	if record.GetState() == sluicev1.PauseRecord_STATE_EXPIRED {
+		env.Cause, env.Decision = sluicev1.Envelope_CAUSE_EXPIRY, &sluicev1.Decision{PauseId: p.GetId()}
+		env.Outcome = bus.Failed(fault.New(sluicev1.CodePauseExpired, nil).Failure())
+		audit = pause.Audit("expiry", p, "policy")
+		audit.Time = p.GetExpiresAt()
+	}
+	// It is recorded apart from the turn, which a cancel may yet get ahead of.
+	audit.Id, audit.Tenant, audit.TaskId = env.GetTurn(), record.GetTenant(), record.GetTaskId()
+	if err := d.bus.Journal.Record(ctx, audit); err != nil {
+		return err
+	}
+	return d.bus.Journal.Start(ctx, env)
+}

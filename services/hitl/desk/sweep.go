@@ -1,0 +1,114 @@
+package desk
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/sluice/sluice/internal/store"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+const (
+	sweepEvery   = 500 * time.Millisecond
+	sweepBatch   = 200
+	sweepTimeout = 30 * time.Second
+	// restartEvery is how often a decided or expired pause has its turn started again.
+	restartEvery = 3 * time.Second
+
+	announceTries   = 10
+	announceTimeout = 10 * time.Second
+	announceSlots   = 32
+)
+
+// Announce tells staff of a new pause. It may be called more than once for one.
+type Announce func(context.Context, *sluicev1.PauseRecord) error
+
+// Sweep attends to the pauses that are due, until the context ends. A nil announce tells nobody.
+func (d *Desk) Sweep(ctx context.Context, announce Announce) {
+	// Announcements run beside the sweep, so that a slow receiver delays no expiry.
+	var announcing errgroup.Group
+	announcing.SetLimit(announceSlots)
+	defer func() { _ = announcing.Wait() }()
+	for {
+		full, err := d.sweep(ctx, func(st store.Store, record *sluicev1.PauseRecord) {
+			announcing.TryGo(func() error { d.announce(ctx, st, record, announce); return nil })
+		})
+		if err != nil && ctx.Err() == nil {
+			d.bus.Log.Warn("sweeping the pauses failed", "error", err)
+		}
+		wait := sweepEvery
+		if full && err == nil {
+			wait = 0
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (d *Desk) sweep(ctx context.Context, announce func(store.Store, *sluicev1.PauseRecord)) (full bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
+	defer cancel()
+	st, err := d.store(ctx)
+	if err != nil {
+		return false, err
+	}
+	due, err := st.DuePauses(ctx, time.Now(), sweepBatch)
+	for _, record := range due {
+		// Moving the due time on is also the lease that keeps other replicas off the record.
+		announcing := postpone(record, time.Now())
+		failed := st.UpdatePause(ctx, record)
+		switch {
+		case errors.Is(failed, store.ErrChanged):
+			continue
+		case failed != nil:
+		case announcing:
+			announce(st, record)
+		case record.GetState() != sluicev1.PauseRecord_STATE_PENDING:
+			failed = d.start(ctx, record)
+		}
+		err = errors.Join(err, failed)
+	}
+	return len(due) == sweepBatch, err
+}
+
+// postpone expires a record whose time has come and sets when it is due next. It reports
+// whether the record is to be announced now.
+func postpone(record *sluicev1.PauseRecord, now time.Time) (announce bool) {
+	expires := record.GetPause().GetExpiresAt()
+	if record.GetState() == sluicev1.PauseRecord_STATE_PENDING && !now.Before(expires.AsTime()) {
+		record.State = sluicev1.PauseRecord_STATE_EXPIRED
+	}
+	if record.GetState() != sluicev1.PauseRecord_STATE_PENDING {
+		record.DueAt = timestamppb.New(now.Add(restartEvery))
+		return false
+	}
+	record.DueAt = expires
+	if !record.GetPause().GetStaff() || record.GetAnnounced() || record.GetAnnounceTries() == announceTries {
+		return false
+	}
+	if retry := now.Add(2 * time.Second << record.GetAnnounceTries()); retry.Before(expires.AsTime()) {
+		record.DueAt = timestamppb.New(retry)
+	}
+	record.AnnounceTries++
+	return true
+}
+
+func (d *Desk) announce(ctx context.Context, st store.Store, record *sluicev1.PauseRecord, announce Announce) {
+	ctx, cancel := context.WithTimeout(ctx, announceTimeout)
+	defer cancel()
+	if announce != nil {
+		if err := announce(ctx, record); err != nil {
+			d.bus.Log.Warn("a pause was not announced", "task", record.GetTaskId(), "try", record.GetAnnounceTries(), "error", err)
+			return
+		}
+	}
+	record.Announced, record.DueAt = true, record.GetPause().GetExpiresAt()
+	_ = st.UpdatePause(ctx, record) // If it has been decided meanwhile, nothing is left to do.
+}

@@ -1,0 +1,126 @@
+package hitl
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pause"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// takeReply applies the owner's decisions: all of them or, if one is not valid, none.
+func (t turn) takeReply(ctx context.Context) error {
+	own := slices.DeleteFunc(slices.Clone(t.Env.GetPauses()), (*sluicev1.Pause).GetStaff)
+	if len(own) == 0 {
+		return pause.Invalid("This task is waiting for our staff.")
+	}
+	for _, p := range own {
+		// The sweep may not have got to it yet.
+		if !time.Now().Before(p.GetExpiresAt().AsTime()) {
+			t.Audit(pause.Audit("expiry", p, "policy"))
+			return fault.New(sluicev1.CodePauseExpired, nil)
+		}
+	}
+	decisions, err := readDecisions(t.Env.GetRequest().GetParts())
+	if err == nil && len(decisions) == 0 {
+		decisions, err = t.readWord(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	decided := map[string]*sluicev1.Call{}
+	for _, d := range decisions {
+		p := pause.Find(own, d.GetPauseId())
+		if p == nil || decided[p.GetId()] != nil {
+			return pause.Invalid("Each decision needs the approvalId of a different approval that is waiting for you.")
+		}
+		call := pause.CallOf(p, t.Env.GetCalls())
+		if err := pause.Check(d, p, call, t.Project); err != nil {
+			return err
+		}
+		if decided[p.GetId()], err = t.decided(ctx, call, d); err != nil {
+			return err
+		}
+	}
+	for _, d := range decisions {
+		p, call := pause.Find(own, d.GetPauseId()), decided[d.GetPauseId()]
+		record := pause.Audit("decision", p, t.Env.GetUser())
+		record.Reason, record.Digest = d.GetAction(), call.GetApproval().GetDigest()
+		t.Audit(record)
+		t.replace(call)
+		t.leave(p)
+	}
+	return nil
+}
+
+// readDecisions is strict, since a field that it skipped might be one that the sender
+// meant to change what runs.
+func readDecisions(parts []*sluicev1.Part) (decisions []*sluicev1.Decision, err error) {
+	for _, part := range parts {
+		if part.Schema() != pause.ApprovalDecision {
+			continue
+		}
+		var data struct {
+			Schema    string
+			Decisions []struct {
+				ApprovalID, Action, Reason, Text string
+				Arguments                        *json.RawMessage
+			}
+		}
+		decoder := json.NewDecoder(bytes.NewReader(part.GetData()))
+		decoder.DisallowUnknownFields()
+		if decoder.Decode(&data) != nil || len(data.Decisions) == 0 || pause.Ambiguous(part.GetData()) {
+			return nil, pause.Invalid("A decision part has `decisions`, each with approvalId, action and at most arguments, reason or text.")
+		}
+		for _, d := range data.Decisions {
+			decision := &sluicev1.Decision{PauseId: d.ApprovalID, Action: d.Action, Text: cmp.Or(d.Text, d.Reason)}
+			if d.Arguments != nil {
+				decision.Arguments = *d.Arguments
+			}
+			decisions = append(decisions, decision)
+		}
+	}
+	return decisions, nil
+}
+
+// readWord takes a bare yes or no for a decision, where it can mean only one thing.
+func (t turn) readWord(ctx context.Context) ([]*sluicev1.Decision, error) {
+	if len(t.Env.GetPauses()) > 1 {
+		return nil, pause.Invalid("Several calls are waiting. Answer with a %s part.", pause.ApprovalDecision)
+	}
+	p, parts := t.Env.GetPauses()[0], t.Env.GetRequest().GetParts()
+	agent, err := child.Agent(t.Project, p.GetTool())
+	if err != nil {
+		return nil, err
+	}
+	said := norm.NFC.String(strings.TrimSpace(sluicev1.Text(parts)))
+	is := func(word string) bool { return strings.EqualFold(word, said) }
+	d := &sluicev1.Decision{PauseId: p.GetId()}
+	switch {
+	case slices.ContainsFunc(parts, func(p *sluicev1.Part) bool { return !p.IsText() }):
+	case slices.ContainsFunc(agent.Approval.No, is):
+		d.Action = pause.Reject
+	case slices.ContainsFunc(agent.Approval.Yes, is):
+		d.Action = pause.Approve
+	}
+	if d.GetAction() == "" {
+		return nil, pause.Invalid("That was not a decision. Answer yes or no, or with a %s part.", pause.ApprovalDecision)
+	}
+	asked, err := t.bus.Events.LastTime(ctx, t.Env)
+	if err != nil {
+		return nil, err
+	}
+	if !t.Env.GetSubmittedAt().AsTime().After(asked) {
+		return nil, pause.Invalid("That answer was sent before this question. Please answer again.")
+	}
+	return []*sluicev1.Decision{d}, nil
+}

@@ -1,0 +1,56 @@
+package hitl
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/pause"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// holdForReview sets the outcome aside, where no event can come of it.
+func (t turn) holdForReview() (bus.Stage, error) {
+	draft := t.Env.GetOutcome()
+	review := t.Project.ReviewOf(t.Env, draft.GetState() == sluicev1.State_STATE_INPUT_REQUIRED)
+	if review == nil {
+		return bus.Done, errors.New("the outcome needs no pause")
+	}
+	t.Env.UnderReview = draft
+	return t.wait(t.open(&sluicev1.Pause{
+		Kind: sluicev1.Pause_KIND_REVIEW, Staff: true, Role: review.Role, Digest: pause.Digest("draft", draft),
+		Allowed: []string{pause.Approve, pause.Edit, pause.Reject, pause.RequestInput},
+	}, review.Timeout)), nil
+}
+
+// takeReview makes an outcome of the draft and the decision. The output policy still follows.
+func (t turn) takeReview(d *sluicev1.Decision) (bus.Stage, error) {
+	env, draft, text := t.Env, t.Env.GetUnderReview(), d.GetText()
+	if strings.TrimSpace(text) == "" {
+		text = ""
+	}
+	outcome := &sluicev1.Outcome{State: draft.GetState(), Parts: draft.GetParts(), Review: pause.Reviewed(d)}
+	switch d.GetAction() {
+	case pause.Approve, pause.Edit:
+		if text != "" {
+			outcome.Parts = sluicev1.WithText(draft.GetParts(), text)
+		}
+	case pause.Reject:
+		outcome.State, outcome.DiscardMemory = sluicev1.State_STATE_COMPLETED, true
+		outcome.Parts = textParts(cmp.Or(text, "We cannot give an answer to this request."))
+	case pause.RequestInput:
+		outcome.State, outcome.Parts = sluicev1.State_STATE_INPUT_REQUIRED, textParts(text)
+		progress := env.GetProgress()
+		progress.ReviewAnswer = true
+		progress.Remarks = append(progress.Remarks, &sluicev1.Remark{
+			Kind: sluicev1.Remark_KIND_QUESTION, Parts: outcome.GetParts(), AfterCalls: uint32(len(progress.GetDone())),
+		})
+	default:
+		return bus.Done, errors.New("the decision's action is not one of a review")
+	}
+	if env.Outcome, env.UnderReview = outcome, nil; outcome.GetState() == sluicev1.State_STATE_INPUT_REQUIRED {
+		env.Pauses = question()
+	}
+	return bus.Release, nil
+}
