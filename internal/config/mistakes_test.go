@@ -80,6 +80,8 @@ func TestAMistakeSaysWhereItIs(t *testing.T) {
 	for _, tt := range []struct{ name, text, want string }{
 		{"columns count characters", "orchestrator = { name = \"한글\", idd = \"a\", id = \"a\" }", `orchestrator.toml:1:31: unknown key "idd"; did you mean "id"?`},
 		{"a syntax error stands alone", "[orchestrator]\nname = \"한글\" x\nbad = 1", "orchestrator.toml:2:13: "},
+		{"a curly quote", "[orchestrator]\nid = “a”", "orchestrator.toml:2:6: U+201C '“' can only stand between straight quotes"},
+		{"a Korean key", "[agents]\n환불 = '9101'", "orchestrator.toml:2:1: U+D658 '환' can only stand between straight quotes"},
 		{"another encoding", "[orchestrator]\nname = \"\xc7\xd1\xb1\xdb\"", "orchestrator.toml:1:1: the file is not UTF-8"},
 		{"an empty file", "", `orchestrator.toml:1:1: missing key "id"`},
 		{"a section of the wrong type", "orchestrator = 3", "orchestrator.toml:1:1: orchestrator must be a table, not 3"},

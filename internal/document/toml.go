@@ -2,6 +2,7 @@ package document
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"sort"
 	"strconv"
@@ -19,12 +20,17 @@ func (r *Report) TOML(file, text string) *Node {
 	places := newPlaces(file, text)
 	var values map[string]any
 	if err := toml.Unmarshal([]byte(text), &values); err != nil {
-		at := root.Position
+		at, message := root.Position, strings.TrimPrefix(err.Error(), "toml: ")
 		if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, column := decode.Position()
-			at = places.position(min(len(text), places.lines[min(line, len(places.lines))-1]+column-1))
+			offset := min(len(text), places.lines[min(line, len(places.lines))-1]+column-1)
+			at = places.position(offset)
+			// The decoder would name the character's first byte.
+			if c, size := utf8.DecodeRuneInString(text[offset:]); size > 1 && strings.Contains(message, "character") {
+				message = fmt.Sprintf("%#U can only stand between straight quotes", c)
+			}
 		}
-		r.Errorf(at, "%s", strings.TrimPrefix(err.Error(), "toml: "))
+		r.Errorf(at, "%s", message)
 		root.excused = true
 		return root
 	}

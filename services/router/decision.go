@@ -118,6 +118,10 @@ func (t *turn) withAttachments(text string) *sluicev1.Message {
 	for _, remark := range t.progress.GetRemarks() {
 		add(remark.GetParts(), true)
 	}
+	if len(m.GetParts()) == 0 {
+		// This turn's message was a reply to a child, and had no text.
+		m.Parts = t.request.GetParts()
+	}
 	return m
 }
 

@@ -12,11 +12,12 @@ import (
 // maxShownBytes bounds each message or result in a prompt. Children get all of it.
 const maxShownBytes = 32 << 10
 
+// actionHelp has no placeholders, because a small model copies them into its answer.
 var actionHelp = map[string]string{
-	actionCall:   `{"action": "call", "calls": [{"tool": "<name>"}]} calls tools. You see their results in the next step.`,
-	actionFinal:  `{"action": "final", "text": "<answer>"} gives the user the answer, in the user's language.`,
-	actionAsk:    `{"action": "ask", "text": "<question>"} asks the user for something that you cannot go on without.`,
-	actionReview: `{"action": "request_review", "text": "<answer>"} has a member of staff check the answer before the user gets it.`,
+	actionCall:   `"action": "call" calls tools. "calls" is a list of objects, each with a tool's name in "tool". You see the results in the next step.`,
+	actionFinal:  `"action": "final" answers the user. Write the answer in "text", in the user's language.`,
+	actionAsk:    `"action": "ask" asks the user for something that you cannot go on without. Write the question in "text".`,
+	actionReview: `"action": "request_review" has a member of staff check your answer before the user gets it. Write the answer in "text".`,
 }
 
 // instructions returns the system message. Only the project and Sluice write in it.

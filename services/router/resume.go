@@ -36,6 +36,10 @@ func (t *turn) resume() (move, error) {
 	if t.resultPolicy() != t.progress.GetResultPolicy() {
 		t.progress.PolicyChanged, t.env.LastCall = true, false
 	}
+	if t.program() != nil && len(t.progress.GetRemarks()) == 0 {
+		// The rule has gained a program, which would not know what the task is about.
+		t.remark(sluicev1.Remark_KIND_USER, calls[i].GetInput().GetParts()...)
+	}
 	t.progress.Done = append(t.progress.Done, proto.CloneOf(calls[i]))
 	calls[i].Input, calls[i].Reply, calls[i].Result, calls[i].Claim = t.request, true, nil, nil
 	return move{}, nil

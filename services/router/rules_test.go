@@ -198,3 +198,11 @@ func TestAPausedTaskNamesWhatIsGone(t *testing.T) {
 		})
 	}
 }
+
+func TestARuleThatGainsAProgramDuringAPause(t *testing.T) {
+	d := newDesk(t, scripts{"a": agenttest.InOrder(asks("Who?"), agenttest.Say("from a"))}).rule("r", "then: {call: a}").program("", final("composed")).start()
+	task := d.Ask("the first message")
+	d.edit(ruleFile("r"), "call: a", "call: a, agentic: main, compose: always")
+	meshtest.Completed(t, d.reply(task, "Who?", "me"), "composed")
+	contains(t, d.steps(1)[0].User, "the first message", "from a")
+}

@@ -1,0 +1,61 @@
+//go:build model
+
+package router_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/internal/testkit/agenttest"
+	"github.com/sluice/sluice/internal/testkit/meshtest"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// A small model's choices may be poor. This shows that a real server takes the schema of
+// each kind of step, that we can read its answers, and that the limits hold.
+func TestControllerOnARealModel(t *testing.T) {
+	url := os.Getenv("MODEL_URL")
+	if url == "" {
+		t.Fatal("set MODEL_URL to a llama.cpp server, such as http://127.0.0.1:8080/v1")
+	}
+	server := agenttest.StartMCP(t, agenttest.Tool{Name: "lookup", Description: "Finds an order by its number.", Schema: lookupSchema})
+	d := newDesk(t, scripts{"help": agenttest.Say("A refund takes five days.")}).toml(`
+[mcp.shop]
+url = %q
+[agents.orders]
+target = "mcp:shop/lookup"
+safety = "read_only"
+[models.m]
+base_url = %q
+model = "local"
+temperature = 0.0
+max_tokens = 300
+[agentic.main]
+model = "m"
+prompt = "main"
+max_controller_steps = 2
+max_tool_calls = 1
+tools.orders.pinned = { customer = "$identity.user" }
+tools.help = { input = "conversation", description = "Searches the help pages." }`, server.URL, url).
+		rule("refund", "when: {facts: [{path: request.text, op: contains, value: refund}]}\nthen: {agentic: main, call: help, compose: always}").start()
+
+	composed := d.Ask("How long does a refund take?")
+	t.Log("composed:", composed.GetStatus(), composed.GetArtifact().GetParts())
+	meshtest.InState(t, composed, sluicev1.State_STATE_COMPLETED)
+
+	free := d.Ask("Where is my order 17?")
+	t.Log("with tools:", d.Stages(free.GetTaskId()), free.GetStatus(), free.GetArtifact().GetParts(), server.Calls())
+	if failure := free.GetStatus().GetFailure(); failure != nil {
+		t.Error(failure)
+	}
+	if calls := len(server.Calls()) + len(d.agents["help"].Calls()); calls > 2 {
+		t.Errorf("the children had %d calls", calls)
+	}
+	for _, c := range server.Calls() {
+		if gjson.Get(c.Arguments, "customer").Str != meshtest.User {
+			t.Errorf("the tool got %s", c.Arguments)
+		}
+	}
+}
