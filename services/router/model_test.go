@@ -31,7 +31,9 @@ safety = "read_only"
 base_url = %q
 model = "local"
 temperature = 0.0
-max_tokens = 300
+max_tokens = 200
+# Without this a very small model repeats itself until max_tokens.
+provider_extra = { repeat_penalty = 1.3, repeat_last_n = 512 }
 [agentic.main]
 model = "m"
 prompt = "main"
@@ -39,7 +41,9 @@ max_controller_steps = 2
 max_tool_calls = 1
 tools.orders.pinned = { customer = "$identity.user" }
 tools.help = { input = "conversation", description = "Searches the help pages." }`, server.URL, url).
-		rule("refund", "when: {facts: [{path: request.text, op: contains, value: refund}]}\nthen: {agentic: main, call: help, compose: always}").start()
+		rule("refund", "when: {facts: [{path: request.text, op: contains, value: refund}]}\nthen: {agentic: main, call: help, compose: always}")
+	d.files["prompts/main.md"] = "You run a shop's help desk. Answer in one short sentence."
+	d.start()
 
 	composed := d.Ask("How long does a refund take?")
 	t.Log("composed:", composed.GetStatus(), composed.GetArtifact().GetParts())
