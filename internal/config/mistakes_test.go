@@ -58,7 +58,6 @@ func TestMistakes(t *testing.T) {
 			}
 			_, err := config.LoadFS(files)
 			got, _ := errors.AsType[config.Problems](err)
-			got = slices.DeleteFunc(got, func(p document.Problem) bool { return strings.HasPrefix(p.Message, `safety "side_effecting" is not`) })
 			for _, want := range wanted {
 				i := slices.IndexFunc(got, func(p document.Problem) bool {
 					return p.File == want.File && p.Line == want.Line && strings.Contains(p.Message, want.Message)
