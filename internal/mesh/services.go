@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/sluice/sluice/internal/bus"
-	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/services/caller"
 	"github.com/sluice/sluice/services/finalizer"
 	guardin "github.com/sluice/sluice/services/guard-in"
@@ -32,8 +31,8 @@ func (p *Process) build(b *bus.Bus, name string) service {
 	built := service{close: func() {}}
 	switch name {
 	case "guard-in":
-		children := child.NewPool(b.Registry)
-		built.handlers, built.close = guardin.New(b, children).Handlers(), children.Close
+		s := guardin.New(b)
+		built.handlers, built.close = s.Handlers(), s.Close
 	case "memory":
 		s := memory.New(b, p.stores.current)
 		built.handlers = s.Handlers()

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/bus"
-	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/invoke"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -23,19 +23,22 @@ var unaddressed = metrics.Factory.NewCounter(prometheus.CounterOpts{
 // Service is guard-in.
 type Service struct {
 	bus       *bus.Bus
-	children  *child.Pool
+	invoker   *invoke.Invoker
 	admission admission
 }
 
-// New returns the service. It asks guard agents through the pool.
-func New(b *bus.Bus, children *child.Pool) *Service {
-	return &Service{bus: b, children: children, admission: admission{journal: b.Journal}}
+// New returns the service, which must be closed.
+func New(b *bus.Bus) *Service {
+	return &Service{bus: b, invoker: invoke.New(b), admission: admission{journal: b.Journal}}
 }
 
 // Handlers returns the service's stages.
 func (s *Service) Handlers() map[bus.Stage]bus.Handler {
 	return map[bus.Stage]bus.Handler{bus.Inbox: s.inbox}
 }
+
+// Close releases the connections to guard agents. Call it once the runner has stopped.
+func (s *Service) Close() { s.invoker.Close() }
 
 // inbox refuses by returning an error: the runner then drops the message's content.
 func (s *Service) inbox(ctx context.Context, w *bus.Work) (bus.Stage, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/guards"
+	"github.com/sluice/sluice/internal/invoke"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -44,7 +45,7 @@ func (s *Service) screen(ctx context.Context, w *bus.Work, message *sluicev1.Mes
 	checked, audit, err := run(ctx, first)
 	w.Audit(audit...)
 	_, refused := errors.AsType[*fault.Error](err)
-	if refused || len(audit) > 0 {
+	if refused || checked != message && len(audit) > 0 {
 		w.BeforeAck(func(ctx context.Context) error { return s.erase(ctx, w, uploaded, refused) })
 	}
 	return checked, err
@@ -109,18 +110,14 @@ func policyCheck(policy *guards.Guard, tracks *guard.Guard) check {
 // agentCheck shows an agent the whole message. Only its verdict is taken from the answer.
 func (s *Service) agentCheck(w *bus.Work, alias string) check {
 	return func(ctx context.Context, message *sluicev1.Message) (*sluicev1.Message, []*sluicev1.AuditRecord, error) {
-		parts, err := s.bus.Blobs.Load(ctx, w.Env.GetTenant(), message.GetParts(), true)
+		reply, err := s.invoker.Call(ctx, w, invoke.Call{Request: child.RequestFor(w.Env, "guard-"+w.Submit.ID, alias, message)})
 		if err != nil {
-			return nil, nil, err
+			return nil, reply.Audit, err
 		}
-		shown := &sluicev1.Message{Parts: parts, Metadata: message.GetMetadata()}
-		result, err := s.children.Ask(ctx, w.Project, child.RequestFor(w.Env, "guard-"+w.Submit.ID, alias, shown))
-		if err != nil {
-			return nil, nil, err
-		}
+		result := reply.Result
 		switch child.Verdict(result) {
 		case child.Allow:
-			return message, nil, nil
+			return message, reply.Audit, nil
 		case child.Block:
 			record := &sluicev1.AuditRecord{Kind: "block", Place: "input", Rule: "agent:" + alias}
 			return nil, []*sluicev1.AuditRecord{record}, fault.New(sluicev1.CodeGuardrailBlocked, nil)
