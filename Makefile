@@ -4,7 +4,7 @@
 BUF_VERSION := v1.75.0
 GOLANGCI_LINT_VERSION := v2.15.0
 
-TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice/tools
+export TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice/tools
 BUF := $(TOOLS)/buf-$(BUF_VERSION)/buf
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
@@ -13,13 +13,20 @@ TESTFLAGS ?=
 BENCH ?= .
 export RAPID_SEED ?= 1
 
-.PHONY: build test test-model lint generate check-generated bench demo clean
+.PHONY: build test test-go test-clients test-model lint generate check-generated bench demo clean
 
 build:
 	go build -o bin/sluice ./cmd/sluice
 
+# PACKAGES narrows a run to some Go packages.
+test: test-go $(if $(filter ./...,$(PACKAGES)),test-clients)
+
+# The Python client and the official A2A SDKs. Without Python or Node.js it says what it skips.
+test-clients:
+	@clients/run test
+
 # go test hides a skip unless it is verbose, so pgtest also lists its skips in a file.
-test:
+test-go:
 	@skipped=$$(mktemp) && trap 'rm -f "$$skipped"' EXIT && \
 	SLUICE_TEST_SKIPPED=$$skipped go test -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES); status=$$?; \
 	if [ -s "$$skipped" ]; then \
@@ -34,15 +41,18 @@ test-model:
 lint: $(BUF) $(GOLANGCI_LINT)
 	$(BUF) lint
 	$(GOLANGCI_LINT) run $(PACKAGES)
+	clients/run lint
 
 generate: $(BUF)
 	$(BUF) generate
+	clients/run generate
 
 check-generated: $(BUF)
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(BUF) generate -o "$$fresh" && \
 	for file in $$(find proto -name '*.pb.go') $$(cd "$$fresh" && find proto -type f); do \
 		cmp "$$file" "$$fresh/$$file" || { echo "The generated code is out of date: run make generate."; exit 1; }; \
 	done
+	clients/run check-generated
 
 # One package at a time, so that benchmarks do not compete.
 bench:

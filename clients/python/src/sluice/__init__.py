@@ -1,0 +1,48 @@
+"""Submit tasks to a Sluice mesh over NATS, and follow them."""
+
+from sluice._approvals import Approval, Decision
+from sluice._client import Client
+from sluice._errors import (
+    Failure,
+    FinishedError,
+    InboxFullError,
+    InvalidRequestError,
+    NoMeshError,
+    NotFoundError,
+    RunningError,
+    SluiceError,
+    TaskIdTakenError,
+    UnavailableError,
+)
+from sluice._message import Content
+from sluice._parts import Data, File, Part, Text
+from sluice._task import Page, SideEffect, State, Status, Task, Update
+from sluice._turn import Turn
+
+__all__ = [
+    "Approval",
+    "Client",
+    "Content",
+    "Data",
+    "Decision",
+    "Failure",
+    "File",
+    "FinishedError",
+    "InboxFullError",
+    "InvalidRequestError",
+    "NoMeshError",
+    "NotFoundError",
+    "Page",
+    "Part",
+    "RunningError",
+    "SideEffect",
+    "SluiceError",
+    "State",
+    "Status",
+    "Task",
+    "TaskIdTakenError",
+    "Text",
+    "Turn",
+    "UnavailableError",
+    "Update",
+]

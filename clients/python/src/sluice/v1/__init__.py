@@ -1,0 +1,1 @@
+"""The public messages of the wire contract, as protoc generates them."""

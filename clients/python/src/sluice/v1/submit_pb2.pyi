@@ -1,0 +1,21 @@
+from sluice.v1 import part_pb2 as _part_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Submit(_message.Message):
+    __slots__ = ("task_id", "user", "context_id", "message", "roles")
+    TASK_ID_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_ID_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    ROLES_FIELD_NUMBER: _ClassVar[int]
+    task_id: str
+    user: str
+    context_id: str
+    message: _part_pb2.Message
+    roles: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, task_id: _Optional[str] = ..., user: _Optional[str] = ..., context_id: _Optional[str] = ..., message: _Optional[_Union[_part_pb2.Message, _Mapping]] = ..., roles: _Optional[_Iterable[str]] = ...) -> None: ...

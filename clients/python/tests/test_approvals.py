@@ -1,0 +1,65 @@
+from datetime import UTC, datetime
+
+import pytest
+
+import sluice
+from sluice import State
+
+
+@pytest.fixture
+def refund(key):
+    return {"schema": "refund.v1", "order": key, "amount": 40}
+
+
+@pytest.fixture
+def runs(client, key):
+    async def runs():
+        return int((await client.send(f"count {key}", user="kim")).text)
+
+    return runs
+
+
+async def test_an_approved_call_runs_once(client, refund, runs):
+    paused = await client.send(refund, user="kim")
+    (approval,) = paused.approvals
+    assert (approval.tool, approval.input, approval.approver) == ("refund", refund, "user")
+    assert approval.expires_at > datetime.now(UTC)
+    assert await runs() == 0
+
+    for _ in range(2):
+        done = await client.reply(paused.id, approval.approve(), user="kim", message_id="yes")
+        assert (done.state, done.data, done.approvals) == (State.COMPLETED, [refund], ())
+    assert await runs() == 1
+
+
+async def test_an_approval_shows_all_that_would_be_sent(client, refund):
+    refund["account"] = 2**53 + 1
+    file = sluice.File(b"abc", filename="receipt.txt")
+    (approval,) = (await client.send("깨졌어요", refund, file, user="kim", metadata={"shop": 7})).approvals
+    assert (approval.input, approval.text, approval.metadata) == (refund, "깨졌어요", ({"shop": 7},))
+    assert [shown["filename"] for shown in approval.files] == ["receipt.txt"]
+
+
+async def test_an_edit_is_what_runs(client, refund):
+    paused = await client.send(refund, user="kim")
+    done = await client.reply(paused.id, paused.approvals[0].edit({"amount": 25}), user="kim")
+    assert done.data == [refund | {"amount": 25}]
+
+
+async def test_a_rejection_and_a_response_run_nothing(client, refund, runs):
+    paused = await client.send(refund, user="kim")
+    assert (await client.reply(paused.id, paused.approvals[0].reject("too much"), user="kim")).state.terminal
+    paused = await client.send(refund, user="kim")
+    assert (
+        await client.reply(paused.id, paused.approvals[0].respond("Paid in cash."), user="kim")
+    ).text == "Paid in cash."
+    assert await runs() == 0
+
+
+async def test_a_decision_that_is_not_the_users_to_make_is_refused(client):
+    (payout,) = (await client.send({"schema": "payout.v1"}, user="kim")).approvals
+    with pytest.raises(sluice.InvalidRequestError, match="staff"):
+        payout.approve()
+    (transfer,) = (await client.send({"schema": "transfer.v1"}, user="kim")).approvals
+    with pytest.raises(sluice.InvalidRequestError, match="approve, reject"):
+        transfer.edit({"amount": 1})
