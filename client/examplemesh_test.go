@@ -28,7 +28,7 @@ func must[T any](value T, err error) T {
 func startExampleMesh() (nc *nats.Conn, stop func()) {
 	quiet := slog.New(slog.DiscardHandler)
 	dir := must(os.MkdirTemp("", "sluice-example-"))
-	server := must(mesh.Embed(dir, "127.0.0.1:0", quiet))
+	server := must(mesh.Embed(dir, "127.0.0.1:0", false, quiet))
 	nc = must(nats.Connect(server.URL()))
 	child := must(net.Listen("tcp", "127.0.0.1:0"))
 

@@ -44,6 +44,7 @@ func newRoot() *cobra.Command {
 		newUpCommand(),
 		newApplyCommand(),
 		newServeCommand(),
+		newBenchCommand(),
 		newStatusCommand(),
 		newAgentsCommand(),
 		newSendCommand(),

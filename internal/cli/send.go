@@ -45,21 +45,12 @@ func newSendCommand() *cobra.Command {
 			`  sluice send --data '{"schema": "refund.v1", "order": "A-17"}' --file receipt.pdf`,
 	}
 	s := &sendCommand{clientFlags: addClientFlags(cmd, defaultUser, "the `USER` who sends")}
-	cmd.Flags().StringArrayVar(&s.data, "data", nil, "add a data part: `JSON`, or @FILE")
-	cmd.Flags().StringArrayVar(&s.files, "file", nil, "attach a `FILE`")
+	s.addMessageFlags(cmd)
 	cmd.Flags().StringVar(&s.contextID, "context", "", "the conversation's `ID`")
 	cmd.Flags().StringVar(&s.taskID, "task", "", "the `ID` of a paused task to answer, or for the new task")
 	cmd.Flags().StringVar(&s.messageID, "message", "", "the message's `ID`; with --task, it makes a repeat harmless")
 	cmd.Flags().DurationVar(&s.timeout, "timeout", 0, "stop waiting after this `DURATION`; the task goes on")
-	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) > 1 {
-			return errors.New("the text must be one argument; put it in quotes")
-		}
-		if strings.Join(args, "") == "" && len(s.data)+len(s.files) == 0 {
-			return errors.New("there is nothing to send: give a text, --data or --file")
-		}
-		return nil
-	}
+	cmd.Args = s.checkMessage
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		parts, err := s.parts(cmd.InOrStdin(), strings.Join(args, ""))
 		if err != nil {
@@ -68,6 +59,21 @@ func newSendCommand() *cobra.Command {
 		return s.withClient(func(cmd *cobra.Command, _ []string, api *client.Client) error { return s.send(cmd, api, parts) })(cmd, args)
 	}
 	return cmd
+}
+
+func (s *sendCommand) addMessageFlags(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&s.data, "data", nil, "add a data part: `JSON`, or @FILE")
+	cmd.Flags().StringArrayVar(&s.files, "file", nil, "attach a `FILE`")
+}
+
+func (s *sendCommand) checkMessage(_ *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return errors.New("the text must be one argument; put it in quotes")
+	}
+	if strings.Join(args, "") == "" && len(s.data)+len(s.files) == 0 {
+		return errors.New("there is nothing to send: give a text, --data or --file")
+	}
+	return nil
 }
 
 func (s *sendCommand) parts(stdin io.Reader, text string) (parts []*sluicev1.Part, err error) {

@@ -29,6 +29,7 @@ type upCommand struct {
 	*processFlags
 	dir, data, natsListen string
 	without               []string
+	fsync                 bool
 
 	cmd     *cobra.Command
 	log     *slog.Logger
@@ -50,6 +51,7 @@ func newUpCommand() *cobra.Command {
 	u := &upCommand{processFlags: addProcessFlags(cmd), cmd: cmd}
 	cmd.Flags().StringVar(&u.data, "data", "", "keep the data in this `DIR` (default "+dataFolder+" in the project)")
 	cmd.Flags().StringVar(&u.natsListen, "nats-listen", "127.0.0.1:4222", "serve NATS on this `ADDR`; port 0 picks a free one")
+	cmd.Flags().BoolVar(&u.fsync, "fsync", false, "have NATS write to the disk before it acknowledges, so that tasks survive a power cut")
 	cmd.Flags().StringSliceVar(&u.without, "without", nil, "leave out a `SERVICE`, to run it with 'sluice serve'")
 	cmd.Args = cobra.MatchAll(cobra.MaximumNArgs(1), func(*cobra.Command, []string) error { return checkServices(u.without) })
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -155,7 +157,7 @@ func (u *upCommand) embed(data string) (*mesh.Embedded, error) {
 		u.log.Warn("the embedded NATS server asks for no credentials, and is reachable from other machines", "address", u.natsListen)
 	}
 	probe.Close()
-	return mesh.Embed(data, u.natsListen, u.log)
+	return mesh.Embed(data, u.natsListen, u.fsync, u.log)
 }
 
 func (u *upCommand) apply(ctx context.Context, project *config.Project) error {

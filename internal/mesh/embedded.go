@@ -16,7 +16,8 @@ type Embedded struct {
 }
 
 // Embed starts a server with its JetStream data in dir. Port 0 in listen picks a free one.
-func Embed(dir, listen string, log *slog.Logger) (*Embedded, error) {
+// With fsync, an acknowledged write is on the disk; otherwise the operating system has it.
+func Embed(dir, listen string, fsync bool, log *slog.Logger) (*Embedded, error) {
 	host, portText, err := net.SplitHostPort(listen)
 	if err != nil {
 		return nil, err
@@ -28,7 +29,7 @@ func Embed(dir, listen string, log *slog.Logger) (*Embedded, error) {
 	if port == 0 {
 		port = server.RANDOM_PORT
 	}
-	s, err := server.NewServer(&server.Options{Host: host, Port: port, JetStream: true, StoreDir: dir, NoSigs: true})
+	s, err := server.NewServer(&server.Options{Host: host, Port: port, JetStream: true, StoreDir: dir, SyncAlways: fsync, NoSigs: true})
 	if err != nil {
 		return nil, err
 	}
