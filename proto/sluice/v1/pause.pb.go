@@ -490,6 +490,8 @@ type PauseRecord struct {
 	// Whether the webhook is done with it, and how often it has been tried.
 	Announced     bool   `protobuf:"varint,11,opt,name=announced,proto3" json:"announced,omitempty"`
 	AnnounceTries uint32 `protobuf:"varint,12,opt,name=announce_tries,json=announceTries,proto3" json:"announce_tries,omitempty"`
+	// Whether a program's own review port has taken it.
+	Submitted     bool `protobuf:"varint,20,opt,name=submitted,proto3" json:"submitted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -606,6 +608,13 @@ func (x *PauseRecord) GetAnnounceTries() uint32 {
 		return x.AnnounceTries
 	}
 	return 0
+}
+
+func (x *PauseRecord) GetSubmitted() bool {
+	if x != nil {
+		return x.Submitted
+	}
+	return false
 }
 
 // Approval is how a side-effecting call stands with those who have to agree to it.
@@ -793,7 +802,7 @@ const file_sluice_v1_pause_proto_rawDesc = "" +
 	"\x04text\x18\x04 \x01(\tR\x04text\x12\x1c\n" +
 	"\targuments\x18\x05 \x01(\fR\targuments\x12\x14\n" +
 	"\x05actor\x18\x06 \x01(\tR\x05actor\x12.\n" +
-	"\x04time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\x97\x04\n" +
+	"\x04time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xb5\x04\n" +
 	"\vPauseRecord\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x16\n" +
@@ -808,7 +817,8 @@ const file_sluice_v1_pause_proto_rawDesc = "" +
 	"\x06due_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12\x1c\n" +
 	"\tannounced\x18\v \x01(\bR\tannounced\x12%\n" +
-	"\x0eannounce_tries\x18\f \x01(\rR\rannounceTries\"i\n" +
+	"\x0eannounce_tries\x18\f \x01(\rR\rannounceTries\x12\x1c\n" +
+	"\tsubmitted\x18\x14 \x01(\bR\tsubmitted\"i\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATE_PENDING\x10\x01\x12\x11\n" +

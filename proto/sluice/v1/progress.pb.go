@@ -115,8 +115,10 @@ type Progress struct {
 	Memories  []*Memory   `protobuf:"bytes,31,rep,name=memories,proto3" json:"memories,omitempty"`
 	// How many facts the `remember` tool has turned down.
 	RefusedMemories uint32 `protobuf:"varint,32,opt,name=refused_memories,json=refusedMemories,proto3" json:"refused_memories,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Set if a Go workflow runs the task.
+	Workflow      *Workflow `protobuf:"bytes,40,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
@@ -273,6 +275,13 @@ func (x *Progress) GetRefusedMemories() uint32 {
 		return x.RefusedMemories
 	}
 	return 0
+}
+
+func (x *Progress) GetWorkflow() *Workflow {
+	if x != nil {
+		return x.Workflow
+	}
+	return nil
 }
 
 // Revision asks for a better answer.
@@ -468,7 +477,7 @@ var File_sluice_v1_progress_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xf5\x05\n" +
+	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\x1a\x18sluice/v1/workflow.proto\"\xa6\x06\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12#\n" +
@@ -493,7 +502,8 @@ const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\n" +
 	"work_items\x18\x1e \x03(\v2\x13.sluice.v1.WorkItemR\tworkItems\x12-\n" +
 	"\bmemories\x18\x1f \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x12)\n" +
-	"\x10refused_memories\x18  \x01(\rR\x0frefusedMemories\x1a<\n" +
+	"\x10refused_memories\x18  \x01(\rR\x0frefusedMemories\x12/\n" +
+	"\bworkflow\x18( \x01(\v2\x13.sluice.v1.WorkflowR\bworkflow\x1a<\n" +
 	"\x0eStepCallsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
@@ -542,7 +552,8 @@ var file_sluice_v1_progress_proto_goTypes = []any{
 	(*Call)(nil),       // 6: sluice.v1.Call
 	(*WorkItem)(nil),   // 7: sluice.v1.WorkItem
 	(*Memory)(nil),     // 8: sluice.v1.Memory
-	(*Part)(nil),       // 9: sluice.v1.Part
+	(*Workflow)(nil),   // 9: sluice.v1.Workflow
+	(*Part)(nil),       // 10: sluice.v1.Part
 }
 var file_sluice_v1_progress_proto_depIdxs = []int32{
 	6,  // 0: sluice.v1.Progress.done:type_name -> sluice.v1.Call
@@ -552,14 +563,15 @@ var file_sluice_v1_progress_proto_depIdxs = []int32{
 	4,  // 4: sluice.v1.Progress.remarks:type_name -> sluice.v1.Remark
 	7,  // 5: sluice.v1.Progress.work_items:type_name -> sluice.v1.WorkItem
 	8,  // 6: sluice.v1.Progress.memories:type_name -> sluice.v1.Memory
-	9,  // 7: sluice.v1.Revision.draft:type_name -> sluice.v1.Part
-	0,  // 8: sluice.v1.Remark.kind:type_name -> sluice.v1.Remark.Kind
-	9,  // 9: sluice.v1.Remark.parts:type_name -> sluice.v1.Part
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	9,  // 7: sluice.v1.Progress.workflow:type_name -> sluice.v1.Workflow
+	10, // 8: sluice.v1.Revision.draft:type_name -> sluice.v1.Part
+	0,  // 9: sluice.v1.Remark.kind:type_name -> sluice.v1.Remark.Kind
+	10, // 10: sluice.v1.Remark.parts:type_name -> sluice.v1.Part
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_progress_proto_init() }
@@ -570,6 +582,7 @@ func file_sluice_v1_progress_proto_init() {
 	file_sluice_v1_call_proto_init()
 	file_sluice_v1_memory_proto_init()
 	file_sluice_v1_part_proto_init()
+	file_sluice_v1_workflow_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
