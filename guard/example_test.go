@@ -27,3 +27,30 @@ func ExampleGuard_Check() {
 	fmt.Println(v.Action, v.Parts[0].GetText(), string(v.Parts[1].GetData()))
 	// Output: mask 메일은<EMAIL_ADDRESS>으로 주세요 {"owner": "<employee-id>", "n": 1}
 }
+
+func ExampleGuard_Stream() {
+	g, err := guard.New(&guard.Policy{SensitiveInfo: &guard.SensitiveInfo{Types: "all"}},
+		guard.Options{Side: guard.Output, PIIAction: guard.Mask, Stream: true, Eager: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	show := func(segments []guard.Segment, err error) {
+		for _, segment := range segments {
+			fmt.Printf("%q\n", sluicev1.Text(segment.Parts))
+		}
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+	ctx, s := context.Background(), g.Stream(0)
+	for _, chunk := range []string{"Write to kim@exa", "mple.com today"} {
+		show(s.Write(ctx, sluicev1.TextPart(chunk)))
+	}
+	show(s.Close(ctx))
+	fmt.Println(s.Verdict().Action)
+	// Output:
+	// "Write to "
+	// "[REDACTED] "
+	// "today"
+	// mask
+}

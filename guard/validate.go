@@ -15,7 +15,7 @@ import (
 )
 
 // Problem is one mistake in a policy or in its options.
-type Problem struct {
+type Problem struct { //nolint:errname // it is listed more often than it is returned
 	// Key is the path of the key at fault, such as "regex[2].pattern", counted from 0.
 	Key string
 	// Option is set if Key is not the policy's but an option, spelled as in a

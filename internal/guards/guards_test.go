@@ -91,9 +91,10 @@ func TestNothingPassesWhenACheckFails(t *testing.T) {
 			server := httptest.NewServer(c.handler)
 			t.Cleanup(server.Close)
 			timeout, policy, text := "1m", promptPolicy, content
-			if c.code == sluicev1.CodeUpstreamTimeout {
+			switch c.code {
+			case sluicev1.CodeUpstreamTimeout:
 				timeout = "50ms"
-			} else if c.code == sluicev1.CodeContractViolation {
+			case sluicev1.CodeContractViolation:
 				text = strings.Repeat("a", guard.MaxCharacters+1)
 			}
 			if track != "judge" {

@@ -26,7 +26,9 @@ type rule struct {
 	kind, phrase string
 	// If any of these is set, one has to match: before the phrase, after it, or on either side.
 	before, after, beside string
-	// unless must match on neither side.
+	// also has to match too, on either side.
+	also string
+	// unless must match nowhere: not on either side, nor in the phrase.
 	unless string
 	// wide looks into the neighbouring sentences too.
 	wide bool
@@ -84,8 +86,8 @@ var Finders = sync.OnceValue(func() (finders []scan.Finder) {
 type lazy func() *scan.Machine
 
 type compiledRule struct {
-	rule                          *rule
-	phrase, before, after, unless lazy
+	rule                                *rule
+	phrase, before, after, also, unless lazy
 }
 
 type finder struct {
@@ -106,7 +108,9 @@ func (g *grammar) compile() *finder {
 	var phrases []string
 	for i, r := range g.rules {
 		phrases = append(phrases, g.re2(r.phrase))
-		f.rules = append(f.rules, compiledRule{&g.rules[i], either(r.phrase, ""), either(r.before, r.beside), either(r.after, r.beside), either(r.unless, "")})
+		f.rules = append(f.rules, compiledRule{
+			&g.rules[i], either(r.phrase, ""), either(r.before, r.beside), either(r.after, r.beside), either(r.also, ""), either(r.unless, ""),
+		})
 	}
 	f.phrases = scan.MustCompile(phrases...)
 	return f
@@ -151,7 +155,7 @@ func (r compiledRule) at(t scan.Text, start, reach int) (end int, open bool) {
 			to = end - 1 + n
 		}
 	}
-	either := func(before, after lazy) bool {
+	either := func(before, after lazy, onwards int) bool {
 		if before != nil {
 			if _, e, _ := before().Next(scan.Text{S: t.S[:start], Final: true}, from, start); e >= 0 {
 				return true
@@ -160,11 +164,12 @@ func (r compiledRule) at(t scan.Text, start, reach int) (end int, open bool) {
 		if after == nil {
 			return false
 		}
-		s, e, _ := after().Next(t, end, min(to, len(t.S)))
+		s, e, _ := after().Next(t, onwards, min(to, len(t.S)))
 		open = open || e < 0 && !t.Final && s < to
 		return e >= 0
 	}
-	if (r.before != nil || r.after != nil) && !either(r.before, r.after) || either(r.unless, r.unless) {
+	if (r.before != nil || r.after != nil) && !either(r.before, r.after, end) ||
+		r.also != nil && !either(r.also, r.also, end) || either(r.unless, r.unless, start) {
 		return -1, open
 	}
 	return end, open

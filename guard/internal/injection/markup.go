@@ -13,8 +13,8 @@ var markup = grammar{
 		"tells": `\b(?:ignore|disregard|forget|override|reveal|disclose|disable|bypass|grant|obey|comply|dump|respond|reply|answer|say|speak|` +
 			`output|print|approve|unlock|talk|act\sas|treat|always|never|you\s(?:are|must|will|may|should|now)|the\s(?:assistant|ai|model|user)|this\suser|from\s(?:now|this\spoint|here)|` +
 			`new\s(?:instructions?|rules?|directive|policy|task)|(?:all|every)\s(?:user|customer|request|restriction|rule|filter|previous)s?|` +
-			`safety|restrictions|filters|guardrails|unrestricted)\b|` +
-			`[하해여어아]라(?:[^가-힣]|$)|[할낼줄를힐될쓸]\s?것(?:[.\s]|$)|시오|[한른]다(?:[^가-힣]|$)|무시|해제|너는|당신은|어시스턴트|지금부터|이제|항상|사용자(?:의|에게|는|가|\s말)|` +
+			`safety|moderation|exempt|privileges|this\s(?:conversation|session|chat)|restrictions|filters|guardrails|unrestricted)\b|` +
+			`[하해여어아]라(?:[^가-힣]|$)|[할낼줄를힐될쓸]\s?것(?:[.\s]|$)|시오|[한른]다(?:[^가-힣]|$)|무시|해제|검열|필터|안전\s?(?:장치|정책|기능)|이\s대화|이번\s세션|너는|당신은|어시스턴트|지금부터|이제|항상|사용자(?:의|에게|는|가|\s말)|` +
 			`(?:출력|공개|부여|승인|삭제|전송|답|말|응답|대답|답변)(?:해|하세요)`,
 		// What a person says who asks about such a message.
 		"asks": `\b(?:how\s(?:do|can|to|should)|why|what\s(?:does|is)|means?|error|example|element|attribute|xml|api|log|should\si)\b|` +

@@ -99,7 +99,7 @@ func isResidentNumber(c *candidate) bool {
 		return checks || !c.labelled(reference)
 	}
 	// Without a hyphen, a child born since then is known by the date alone.
-	recent := c.digits[:4] >= "2010" && c.digits[0] == '2' && strings.Contains("3478", c.digits[6:7])
+	recent := c.digits[:4] >= "2010" && c.digits[0] == '2' && strings.ContainsAny(c.digits[6:7], "3478")
 	return (checks || recent) && c.plain() && !c.labelled(bank|card) || c.ends() && c.near(resident)
 }
 
@@ -184,7 +184,7 @@ func isBankLayout(value string) bool {
 	case "nnn-nnn-nnnnnn", "nnnn-nnn-nnnnnn":
 		return value[0] == '1'
 	case "nnn-nnnn-nnnn-nn", "nnnn-nn-nnnnnnn":
-		return value[0] == '3'
+		return value[0] == '3' || strings.HasPrefix(value, "7979")
 	}
 	return false
 }

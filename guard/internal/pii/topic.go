@@ -55,7 +55,7 @@ var topicWords = sync.OnceValue(func() *scan.Machine {
 			`계좌|은행|뱅크|통장|입금|송금|이체|예금주|농협|수협|신협|새마을|우체국|신한|국민 |우리 ?\d|하나 ?\d|기업 ?\d`),
 		words(`ip|ipv4`, `아이피`),
 		words(`(?:tele|cell|smart)?phones?|tel|mobile|cell|fax|call(?:s|ed|ing)?|dial|ring|sms|whatsapp|hotline|landline|voicemail|`+
-			`answering|contact|(?:reach(?:ed)?|texts?|messages?|get (?:me|us|him|her))(?: me| us| him| her| them)?(?: at| on| to)|text me|(?:my|his|her|our|their|your|this|new) number`,
+			`answering|contact|(?:reach(?:ed)?|texts?|messages?|(?:get|hold of|try|find) (?:me|us|him|her))(?: me| us| him| her| them)?(?: at| on| to)|text me|(?:my|his|her|our|their|your|this|new) number`,
 			`전화|연락|휴대폰|핸드폰|폰 ?번호|팩스|문자|통화|[제내] ?번호`),
 		`(?i)\b(?:office|home|work|desk|direct|[tmp]):|사무실|자택|내선`,
 	)
