@@ -112,6 +112,7 @@ func (s *scanner) scan(text string, final bool) (hits []hit, decided int) {
 		}
 		matches, s.next[i] = rule.find(scan.Text{S: v.Text, Final: final, Label: s.label}, s.next[i], matches[:0])
 		decided = min(decided, v.Start(s.next[i]))
+		hits = slices.Grow(hits, len(matches))
 		for _, m := range matches {
 			hits = append(hits, hit{refusal: rule.refusal, Finding: Finding{
 				Rule: cmp.Or(rule.id, m.Type), Type: m.Type, Action: rule.action, Start: v.Start(m.Start), End: v.End(m.End),

@@ -21,7 +21,7 @@ type mask struct {
 // masks returns the masks of the hits in order. Those that overlap are merged, and take
 // the replacement of the one that starts first.
 func (g *Guard) masks(hits []hit) []mask {
-	var masks []mask
+	masks := make([]mask, 0, len(hits))
 	for _, h := range hits {
 		if h.Action != Mask {
 			continue

@@ -88,7 +88,7 @@ func (p *projection) hits() (hits []hit) {
 
 // verdict sums hits up, and leaves the parts to its caller.
 func (g *Guard) verdict(hits []hit) Verdict {
-	v := Verdict{Action: Allow}
+	v := Verdict{Action: Allow, Findings: slices.Grow([]Finding(nil), len(hits))}
 	for _, h := range hits {
 		v.Findings = append(v.Findings, h.Finding)
 		if h.Action == Mask {
