@@ -39,7 +39,7 @@ func startExampleMesh() (nc *nats.Conn, stop func()) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	must(mesh.Apply(ctx, nc, must(config.LoadFS(folder)), mesh.ApplyOptions{}))
-	process := must(mesh.New(nc, mesh.Options{Services: mesh.Services, Log: quiet}))
+	process := must(mesh.New(nc, mesh.Options{Services: mesh.Services, HTTP: must(net.Listen("tcp", "127.0.0.1:0")), Log: quiet}))
 	var running sync.WaitGroup
 	running.Go(func() { must(0, echo.Serve(ctx, child)) })
 	running.Go(func() { must(0, process.Run(ctx)) })

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math/rand/v2"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -109,7 +110,7 @@ func (f *follower) await(ctx context.Context, believe func(*sluicev1.Event) bool
 		} else if believed && event.GetSequence() == f.task.GetSequence()+1 {
 			return f.fold(ctx, event)
 		}
-	case <-time.After(f.quiet):
+	case <-time.After(f.quiet - rand.N(f.quiet/4+1)): // Followers that began together drift apart.
 		f.quiet = min(2*f.quiet, 8*f.poll)
 	case <-ctx.Done():
 		return ctx.Err()

@@ -4,9 +4,14 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
+	"time"
 
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
+
+// firstLook is about how long an idle mesh takes to open a turn.
+const firstLook = 4 * time.Millisecond
 
 var errClosed = errors.New("the turn was closed before it ended")
 
@@ -56,6 +61,51 @@ func (t *Turn) Wait(ctx context.Context) (*sluicev1.Task, error) {
 		}
 	}
 	return t.last, nil
+}
+
+// Opened waits until the message has left the inbox, from when every look-up shows the
+// task at work or further on, and returns that snapshot. It consumes no update.
+func (t *Turn) Opened(ctx context.Context) (*sluicev1.Task, error) {
+	for wait := firstLook; ; wait = min(2*wait, t.f.poll) {
+		select {
+		case <-t.f.live: // It is fetched again below, once the task is known to be the user's.
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		task, err := t.f.Get(ctx, t.f.user, t.taskID)
+		if task.GetSequence() > t.f.task.GetSequence() {
+			err = t.f.catchUp(ctx)
+		}
+		if errors.Is(err, ErrNotFound) {
+			if err = t.taken(ctx); err == nil {
+				continue
+			}
+		}
+		if errors.Is(err, ErrUnavailable) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if t.owned = true; t.base == nil {
+			t.base = new(t.f.task.GetSequence())
+		}
+		// A snapshot that the events have just overtaken is taken again.
+		paused := task.GetStatus().GetState() == sluicev1.State_STATE_INPUT_REQUIRED
+		if paused && task.GetSequence() < t.f.task.GetSequence() {
+			continue
+		}
+		if t.last != nil || slices.ContainsFunc(t.f.ready, t.isOurs) {
+			return task, nil
+		}
+		if err := t.passedOver(); err != nil {
+			return nil, err
+		}
+		if !paused {
+			return task, nil
+		}
+	}
 }
 
 // Cancel is [Client.Cancel] for this turn's task, even if it is still in the inbox.
@@ -111,7 +161,11 @@ func (t *Turn) await(ctx context.Context) error {
 	if !errors.Is(err, ErrNotFound) || t.f.task.GetSequence() > 0 {
 		return err
 	}
-	// The message is still in the inbox, or the task is another user's.
+	return t.taken(ctx)
+}
+
+// taken tells a task that is another user's from one whose message is still in the inbox.
+func (t *Turn) taken(ctx context.Context) error {
 	var task sluicev1.Task
 	switch err := t.f.request(ctx, "get", &sluicev1.GetRequest{TaskId: t.taskID}, &task); {
 	case errors.Is(err, ErrNotFound):

@@ -55,7 +55,7 @@ ask() {
 }
 
 start DESK_URL "$bin/desk-agents" -listen 127.0.0.1:0
-start NATS_URL "$bin/sluice" up "$desk" --data "$work/data" --nats-listen 127.0.0.1:0
+start NATS_URL "$bin/sluice" up "$desk" --data "$work/data" --nats-listen 127.0.0.1:0 --http 127.0.0.1:0
 echo "The agents are at $DESK_URL, and the mesh is at $NATS_URL."
 
 ask "An answer from the help pages" refund "How long does a refund take?" "task refund: completed"

@@ -26,6 +26,7 @@ type Bus struct {
 	Blobs    *Blobs
 	Bundles  *Bundles
 	Registry *Registry
+	Webhooks *Webhooks
 
 	names names
 	inbox jetstream.Stream
@@ -60,6 +61,7 @@ func Attach(ctx context.Context, nc *nats.Conn, orch string, log *slog.Logger) (
 	b.Flags = newFlags(kv("flags"))
 	b.Bundles = &Bundles{js: js, names: n, stream: stream("bundles"), pointer: kv("config")}
 	b.Registry = &Registry{kv: kv("registry")}
+	b.Webhooks = &Webhooks{kv: kv("push"), js: js}
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) {
 		return nil, fmt.Errorf("orchestrator %q: %w", orch, ErrNoMesh)
 	}

@@ -39,7 +39,7 @@ type Layout struct {
 
 // Lifetimes are the parts of a project's configuration that the streams enforce.
 type Lifetimes struct {
-	Events, Turn time.Duration
+	Events, Turn, Tasks time.Duration
 }
 
 // names spells the streams, buckets and private subjects of one orchestrator.
@@ -82,6 +82,7 @@ func Setup(ctx context.Context, js jetstream.JetStream, orch string, layout Layo
 		"config":   {History: jetstream.KeyValueMaxHistory},
 		"registry": {},
 		"sessions": {TTL: SessionLife},
+		"push":     {TTL: cmp.Or(keep.Tasks, longestWebhook)},
 	} {
 		cfg.Bucket, cfg.Replicas = n.of(what), layout.Replicas
 		if err := bucket.Ensure(ctx, js, cfg); err != nil {

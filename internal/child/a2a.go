@@ -14,6 +14,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/a2apart"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/upstream"
@@ -243,11 +244,11 @@ func (x *exchange) settled() bool {
 
 func (x *exchange) result() (*sluicev1.Result, error) {
 	if x.bare != nil {
-		return &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: fromA2A(x.bare.Parts)}, nil
+		return &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: a2apart.From(x.bare.Parts)}, nil
 	}
 	var said []*sluicev1.Part
 	if x.status.Message != nil {
-		said = fromA2A(x.status.Message.Parts)
+		said = a2apart.From(x.status.Message.Parts)
 	}
 	state := strings.ToLower(strings.TrimPrefix(string(x.status.State), "TASK_STATE_"))
 	switch x.status.State {

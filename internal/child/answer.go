@@ -6,6 +6,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/sluice/sluice/internal/a2apart"
 	"github.com/sluice/sluice/internal/fault"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -32,7 +33,7 @@ func (a *answer) reset(artifacts []*a2a.Artifact) {
 	a.artifacts, a.tip = nil, nil
 	for _, snapshot := range artifacts {
 		if snapshot != nil {
-			a.artifacts = append(a.artifacts, &artifact{id: snapshot.ID, parts: fromA2A(snapshot.Parts)})
+			a.artifacts = append(a.artifacts, &artifact{id: snapshot.ID, parts: a2apart.From(snapshot.Parts)})
 		}
 	}
 }
@@ -45,7 +46,7 @@ func (a *answer) update(event *a2a.TaskArtifactUpdateEvent) error {
 	if i < 0 {
 		i, a.artifacts = len(a.artifacts), append(a.artifacts, &artifact{id: event.Artifact.ID})
 	}
-	target, parts := a.artifacts[i], fromA2A(event.Artifact.Parts)
+	target, parts := a.artifacts[i], a2apart.From(event.Artifact.Parts)
 	if !event.Append {
 		target.parts = nil
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/a2apart"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/upstream"
@@ -141,7 +142,7 @@ type exactConnection struct{ mcp.Connection }
 func (c exactConnection) Read(ctx context.Context) (jsonrpc.Message, error) {
 	message, err := c.Connection.Read(ctx)
 	if response, ok := message.(*jsonrpc.Response); ok {
-		response.Result = markNumbers(response.Result)
+		response.Result = a2apart.MarkNumbers(response.Result)
 	}
 	return message, err
 }
@@ -161,7 +162,7 @@ func (p *Pool) describeTool(ctx context.Context, agent *config.Agent) (Descripti
 			if err != nil {
 				return l, s.sort(ctx, err)
 			}
-			if l.tools[tool.Name] = (Description{tool.Description, encode(tool.InputSchema)}); len(l.tools) == maxTools {
+			if l.tools[tool.Name] = (Description{tool.Description, a2apart.Encode(tool.InputSchema)}); len(l.tools) == maxTools {
 				break
 			}
 		}
@@ -221,7 +222,7 @@ func fromMCP(answer *mcp.CallToolResult) []*sluicev1.Part {
 	var parts a2a.ContentParts
 	var structured any
 	if answer.StructuredContent != nil {
-		_ = json.Unmarshal(encode(answer.StructuredContent), &structured)
+		_ = json.Unmarshal(a2apart.Encode(answer.StructuredContent), &structured)
 	}
 	file := func(content a2a.PartContent, name, mediaType string) {
 		parts = append(parts, &a2a.Part{Content: content, Filename: name, MediaType: mediaType})
@@ -248,5 +249,5 @@ func fromMCP(answer *mcp.CallToolResult) []*sluicev1.Part {
 			}
 		}
 	}
-	return fromA2A(append(parts, a2a.NewDataPart(answer.StructuredContent)))
+	return a2apart.From(append(parts, a2a.NewDataPart(answer.StructuredContent)))
 }

@@ -2,21 +2,20 @@ package child
 
 import (
 	"bytes"
-	"encoding/json"
-	"errors"
 	"maps"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/a2apart"
 	"github.com/sluice/sluice/internal/fault"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // message returns the call's message in the SDK's form.
 func (c *call) message(legacy bool) (*a2a.Message, error) {
-	metadata, err := object(c.Message.GetMetadata())
+	metadata, err := a2apart.Object(c.Message.GetMetadata())
 	if err != nil {
 		return nil, fault.New(sluicev1.CodeInternalError, err)
 	}
@@ -24,7 +23,7 @@ func (c *call) message(legacy bool) (*a2a.Message, error) {
 	maps.Copy(metadata, c.identity())
 	message := &a2a.Message{ID: c.MessageID, Role: a2a.MessageRoleUser, ContextID: c.ContextID, Metadata: metadata}
 	for _, part := range c.Message.GetParts() {
-		converted, err := toA2A(part, legacy)
+		converted, err := a2apart.To(part, legacy)
 		if err != nil {
 			return nil, fault.New(sluicev1.CodeInternalError, err)
 		}
@@ -35,72 +34,6 @@ func (c *call) message(legacy bool) (*a2a.Message, error) {
 		message.Parts = a2a.ContentParts{a2a.NewTextPart("")}
 	}
 	return message, nil
-}
-
-func object(text []byte) (map[string]any, error) {
-	if len(text) == 0 || string(text) == "null" {
-		return map[string]any{}, nil
-	}
-	return decode[map[string]any](text)
-}
-
-func toA2A(part *sluicev1.Part, legacy bool) (*a2a.Part, error) {
-	metadata, err := object(part.GetMetadata())
-	if err != nil {
-		return nil, err
-	}
-	out := &a2a.Part{Filename: part.GetFilename(), MediaType: part.GetMediaType(), Metadata: metadata}
-	switch content := part.GetContent().(type) {
-	case *sluicev1.Part_Text:
-		out.Content = a2a.Text(content.Text)
-	case *sluicev1.Part_Raw:
-		// The SDK would write an empty file's nil bytes as null.
-		out.Content = a2a.Raw(append([]byte{}, content.Raw...))
-	case *sluicev1.Part_Url:
-		out.Content = a2a.URL(content.Url)
-	case *sluicev1.Part_Data:
-		var value any = json.RawMessage(content.Data)
-		if legacy {
-			// For 0.3 the SDK wraps whatever is not a Go map.
-			value, err = decode[any](content.Data)
-		}
-		out.Content = a2a.Data{Value: value}
-	default:
-		err = errors.New("a part for a child has no inline content")
-	}
-	return out, err
-}
-
-// fromA2A converts parts and leaves out those that hold nothing.
-func fromA2A(parts a2a.ContentParts) []*sluicev1.Part {
-	out := make([]*sluicev1.Part, 0, len(parts))
-	for _, part := range parts {
-		if part == nil {
-			continue
-		}
-		p := &sluicev1.Part{Filename: part.Filename, MediaType: part.MediaType}
-		switch {
-		case part.Text() != "":
-			p.Content = &sluicev1.Part_Text{Text: part.Text()}
-		case part.Raw() != nil:
-			p.Content = &sluicev1.Part_Raw{Raw: part.Raw()}
-		case part.URL() != "":
-			p.Content = &sluicev1.Part_Url{Url: string(part.URL())}
-		case part.Data() != nil:
-			data := encode(part.Data())
-			if string(data) == "null" {
-				continue
-			}
-			p.Content = &sluicev1.Part_Data{Data: data}
-		default:
-			continue
-		}
-		if len(part.Metadata) > 0 {
-			p.Metadata = encode(part.Metadata)
-		}
-		out = append(out, p)
-	}
-	return out
 }
 
 // joinChunks joins each run of text parts that differ in nothing but their text.

@@ -1,7 +1,6 @@
 package child
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 
@@ -9,24 +8,6 @@ import (
 
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
-
-func TestMarkedNumbersSurviveAFloatDecoder(t *testing.T) {
-	leaf := rapid.OneOf(
-		rapid.StringMatching(`-?[1-9][0-9]{0,30}`),
-		rapid.StringMatching(`[1-9]\.[0-9]{15,20}(e-?[1-9])?`),
-		rapid.StringMatching(`"([0-9]{17}|\\"|\\\\|한| ){0,5}"`),
-	)
-	rapid.Check(t, func(t *rapid.T) {
-		text := "[" + strings.Join(rapid.SliceOf(leaf).Draw(t, "values"), ",") + "]"
-		var value any
-		if err := json.Unmarshal(markNumbers([]byte(text)), &value); err != nil {
-			t.Fatal(err)
-		}
-		if got := string(encode(value)); got != text {
-			t.Fatalf("got %s", got)
-		}
-	})
-}
 
 func TestRemainderIgnoresWhereTextIsCut(t *testing.T) {
 	// A # stands for a data part.

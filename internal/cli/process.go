@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"syscall"
 	"time"
 
@@ -22,7 +23,7 @@ const freeLoopbackPort = "127.0.0.1:0"
 
 // processFlags are those that up and serve share.
 type processFlags struct {
-	admin       string
+	admin, http string
 	concurrency int
 	grace       time.Duration
 	logLevel    slog.Level
@@ -32,6 +33,7 @@ type processFlags struct {
 func addProcessFlags(cmd *cobra.Command) *processFlags {
 	p := new(processFlags)
 	cmd.Flags().StringVar(&p.admin, "admin", "", "serve /healthz, /readyz and /metrics on this `ADDR`")
+	cmd.Flags().StringVar(&p.http, "http", "127.0.0.1:8080", "serve the A2A gateway on this `ADDR`; port 0 picks a free one")
 	cmd.Flags().IntVar(&p.concurrency, "concurrency", bus.DefaultSlots, "work on up to `N` turns at once in each stage")
 	cmd.Flags().DurationVar(&p.grace, "grace", 25*time.Second, "after SIGTERM, give running work this `DURATION` before handing it back")
 	cmd.Flags().TextVar(&p.logLevel, "log-level", slog.LevelInfo, "log from this `LEVEL` up: debug, info, warn or error")
@@ -56,6 +58,15 @@ func (p *processFlags) logger(cmd *cobra.Command) *slog.Logger {
 // run runs services until the command is told to stop, and calls ready once they take work.
 func (p *processFlags) run(cmd *cobra.Command, nc *nats.Conn, options mesh.Options, ready func()) error {
 	options.Concurrency, options.Grace = p.concurrency, p.grace
+	if slices.Contains(options.Services, "gateway") {
+		l, err := p.listenGateway(cmd, options.Log)
+		if err != nil {
+			return err
+		}
+		defer l.Close()
+		options.HTTP = l
+		fmt.Fprintf(cmd.OutOrStdout(), "GATEWAY_URL=http://%s\n", l.Addr())
+	}
 	process, err := mesh.New(nc, options)
 	if err != nil {
 		return err
@@ -98,6 +109,16 @@ func (p *processFlags) run(cmd *cobra.Command, nc *nats.Conn, options mesh.Optio
 			return err
 		}
 	}
+}
+
+// listenGateway lets 'up' start where another program has the usual port.
+func (p *processFlags) listenGateway(cmd *cobra.Command, log *slog.Logger) (net.Listener, error) {
+	l, err := listen("--http", p.http)
+	if err != nil && cmd.Name() == "up" && !cmd.Flags().Changed("http") {
+		log.Warn("the gateway's usual address is in use, so it takes a free port", "address", p.http)
+		return listen("--http", freeLoopbackPort)
+	}
+	return l, err
 }
 
 // listen opens the address that a flag gave.

@@ -41,6 +41,7 @@ type Project struct {
 	// Auth is nil if the project has no [auth].
 	Auth     *Auth
 	Staff    Staff
+	Gateway  Gateway
 	Warnings Problems
 
 	bundle        []byte

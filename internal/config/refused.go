@@ -26,7 +26,6 @@ var refusedKeys = map[string]string{
 	"work_memory":   notBuilt,
 	"summarization": notBuilt,
 	"user_memory":   notBuilt,
-	"gateway":       notBuilt,
 }
 
 func (l *loader) refused() {

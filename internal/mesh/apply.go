@@ -38,7 +38,7 @@ func Apply(ctx context.Context, nc *nats.Conn, p *config.Project, o ApplyOptions
 	if err != nil || o.DryRun {
 		return previous, err
 	}
-	layout, err := bus.Setup(ctx, js, orch, o.Layout, bus.Lifetimes{Events: p.Retention.Events, Turn: p.Orchestrator.TurnTimeout})
+	layout, err := bus.Setup(ctx, js, orch, o.Layout, bus.Lifetimes{Events: p.Retention.Events, Turn: p.Orchestrator.TurnTimeout, Tasks: p.Retention.Tasks})
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -30,6 +31,8 @@ type Options struct {
 	Concurrency int
 	// Grace is how long running work may go on after the context has ended; 0 means 25 s.
 	Grace time.Duration
+	// HTTP is where the gateway serves, and is closed when it stops.
+	HTTP net.Listener
 	// PostgresDSN overrides the environment.
 	PostgresDSN string
 	Log         *slog.Logger
@@ -52,6 +55,9 @@ func New(nc *nats.Conn, o Options) (*Process, error) {
 		if !slices.Contains(Services, name) {
 			return nil, fmt.Errorf("there is no service %q; the services are %s", name, strings.Join(Services, ", "))
 		}
+	}
+	if slices.Contains(o.Services, "gateway") && o.HTTP == nil {
+		return nil, errors.New("the gateway needs a listener")
 	}
 	p := &Process{nc: nc, options: o, started: make(chan struct{})}
 	p.state.Store(new(errors.New("starting")))

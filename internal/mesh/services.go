@@ -3,10 +3,12 @@ package mesh
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/services/caller"
 	"github.com/sluice/sluice/services/finalizer"
+	"github.com/sluice/sluice/services/gateway"
 	guardin "github.com/sluice/sluice/services/guard-in"
 	guardout "github.com/sluice/sluice/services/guard-out"
 	"github.com/sluice/sluice/services/hitl"
@@ -16,7 +18,7 @@ import (
 )
 
 // Services lists every service, in the order of a turn.
-var Services = []string{"guard-in", "memory", "router", "caller", "hitl", "finalizer", "guard-out"}
+var Services = []string{"guard-in", "memory", "router", "caller", "hitl", "finalizer", "guard-out", "gateway"}
 
 // A loop runs until its context ends, and calls ready once it is at work.
 type loop func(ctx context.Context, ready func()) error
@@ -59,6 +61,21 @@ func (p *Process) build(b *bus.Bus, name string) service {
 		built.handlers, built.close = s.Handlers(), s.Close
 	case "guard-out":
 		built.handlers = guardout.New(b).Handlers()
+	case "gateway":
+		s := gateway.New(b)
+		built.background = []loop{s.Notify, func(ctx context.Context, ready func()) error {
+			ready()
+			return s.Serve(ctx, p.options.HTTP, p.gatewayGrace())
+		}}
 	}
 	return built
+}
+
+// gatewayGrace is short beside other services: the turns that requests wait for stop with those.
+func (p *Process) gatewayGrace() time.Duration {
+	grace := cmp.Or(p.options.Grace, 25*time.Second)
+	if len(p.options.Services) > 1 {
+		return min(grace, time.Second)
+	}
+	return grace
 }

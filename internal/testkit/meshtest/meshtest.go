@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -58,6 +59,8 @@ type Mesh struct {
 	NATS *natstest.Cluster
 	Conn *nats.Conn
 	Bus  *bus.Bus
+	// GatewayURL is that of the gateway which Start ran.
+	GatewayURL string
 
 	options Options
 	log     logBuffer
@@ -89,7 +92,7 @@ func Start(t testing.TB, files Files, options ...Options) *Mesh {
 		t.Cleanup(st.Close)
 		return st
 	})
-	m.Serve(slices.DeleteFunc(slices.Clone(mesh.Services), func(s string) bool { return slices.Contains(m.options.Without, s) })...)
+	m.GatewayURL = m.Serve(slices.DeleteFunc(slices.Clone(mesh.Services), func(s string) bool { return slices.Contains(m.options.Without, s) })...).GatewayURL
 	return m
 }
 
@@ -122,6 +125,9 @@ func (m *Mesh) Apply(files Files) *config.Project {
 // Replica is one process's worth of services.
 type Replica struct {
 	*mesh.Process
+	// GatewayURL is empty unless the replica runs the gateway.
+	GatewayURL string
+
 	conn *nats.Conn
 	stop func()
 }
@@ -130,9 +136,15 @@ type Replica struct {
 func (m *Mesh) Serve(services ...string) *Replica {
 	m.T.Helper()
 	conn := m.NATS.Connect(m.T)
+	var gateway net.Listener
+	if slices.Contains(services, "gateway") {
+		var err error
+		gateway, err = net.Listen("tcp", "127.0.0.1:0")
+		m.must(err)
+	}
 	process, err := mesh.New(conn, mesh.Options{
 		Orchestrator: m.ID, Services: services, Concurrency: m.options.Concurrency, Grace: 50 * time.Millisecond,
-		PostgresDSN: m.options.PostgresDSN, Log: m.logger(), Hook: m.options.Hook,
+		PostgresDSN: m.options.PostgresDSN, Log: m.logger(), Hook: m.options.Hook, HTTP: gateway,
 	})
 	m.must(err)
 	ctx, cancel := context.WithCancel(context.Background())
@@ -145,6 +157,9 @@ func (m *Mesh) Serve(services ...string) *Replica {
 		}
 	})}
 	m.T.Cleanup(r.stop)
+	if gateway != nil {
+		r.GatewayURL = "http://" + gateway.Addr().String()
+	}
 	select {
 	case <-process.Started():
 	case err := <-ended:

@@ -1,0 +1,5 @@
+package gateway
+
+import "time"
+
+func (s *Service) SetPatience(d time.Duration) { s.patience = d }
