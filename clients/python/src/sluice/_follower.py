@@ -1,4 +1,5 @@
 import asyncio
+import random
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -62,7 +63,8 @@ class Follower:
         A lost last event leaves no gap, hence the poll.
         """
         try:
-            async with asyncio.timeout(self._quiet):
+            # Followers that began together drift apart.
+            async with asyncio.timeout(self._quiet * random.uniform(0.75, 1)):
                 event = event_pb2.Event.FromString(await self._live.get())
         except TimeoutError:
             self._quiet = min(2 * self._quiet, _LONGEST_POLL * self.mesh.poll_interval)
