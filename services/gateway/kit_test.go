@@ -23,6 +23,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
+	"github.com/sluice/sluice/internal/testkit/natstest"
 	"github.com/sluice/sluice/services/gateway"
 )
 
@@ -83,7 +84,8 @@ type replica struct {
 	net.Listener
 	URL   string
 	conns sync.Map
-	kill  func()
+	// stop is SIGTERM with a minute of grace.
+	stop, kill func()
 }
 
 func (r *replica) Accept() (net.Conn, error) {
@@ -106,7 +108,7 @@ func (d *desk) replica(t testing.TB, patience time.Duration) *replica {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	ready := make(chan struct{})
-	running.Go(func() { _ = s.Serve(ctx, r, 0) })
+	running.Go(func() { _ = s.Serve(ctx, r, time.Minute) })
 	running.Go(func() {
 		done := sync.OnceFunc(func() { close(ready) })
 		defer done()
@@ -114,6 +116,7 @@ func (d *desk) replica(t testing.TB, patience time.Duration) *replica {
 			t.Error(err)
 		}
 	})
+	r.stop = cancel
 	r.kill = func() {
 		for conn := range r.conns.Range {
 			conn.(net.Conn).Close()
@@ -304,4 +307,13 @@ func firstError(stream iter.Seq2[a2a.Event, error]) error {
 		}
 	}
 	return nil
+}
+
+func errOf(_ any, err error) error { return err }
+
+// change applies other settings, and waits until a gateway's card shows the sign of them.
+func (d *desk) change(t testing.TB, settings, url, sign string) {
+	t.Helper()
+	d.Apply(meshtest.Desk(d.child.URL, settings))
+	natstest.Eventually(t, "the new configuration", func() bool { return strings.Contains(raw(t, http.MethodGet, url+cardPath, "").body, sign) })
 }

@@ -157,22 +157,21 @@ func testRefusals(t *testing.T, d *desk, a, _ *a2aclient.Client) {
 	defer close(d.gate(gate))
 	elsewhere, nameless, empty, agent := replyTo(paused, "x"), say("x"), say(""), say("x")
 	elsewhere.Message.ContextID, nameless.Message.ID, agent.Message.Role = "elsewhere", "", a2a.MessageRoleAgent
-	second := func(_ any, err error) error { return err }
 	for i, c := range []struct{ got, want error }{
-		{second(a.SendMessage(ctx, replyTo(none, "x"))), a2a.ErrTaskNotFound},
-		{second(a.SendMessage(ctx, replyTo(&a2a.Task{ID: "my-own-id"}, "x"))), a2a.ErrTaskNotFound},
-		{second(a.SendMessage(ctx, replyTo(done, "x"))), a2a.ErrUnsupportedOperation},
-		{second(a.SendMessage(ctx, early(replyTo(running.task, "x")))), a2a.ErrUnsupportedOperation},
-		{second(a.SendMessage(ctx, elsewhere)), a2a.ErrInvalidParams},
-		{second(a.SendMessage(ctx, nameless)), a2a.ErrInvalidParams},
-		{second(a.SendMessage(ctx, empty)), a2a.ErrInvalidParams},
-		{second(a.SendMessage(ctx, agent)), a2a.ErrInvalidParams},
-		{second(a.GetTask(ctx, &a2a.GetTaskRequest{ID: none.ID})), a2a.ErrTaskNotFound},
-		{second(a.CancelTask(ctx, &a2a.CancelTaskRequest{ID: "unknown"})), a2a.ErrTaskNotFound},
-		{second(a.CancelTask(ctx, &a2a.CancelTaskRequest{ID: done.ID})), a2a.ErrTaskNotCancelable},
+		{errOf(a.SendMessage(ctx, replyTo(none, "x"))), a2a.ErrTaskNotFound},
+		{errOf(a.SendMessage(ctx, replyTo(&a2a.Task{ID: "my-own-id"}, "x"))), a2a.ErrTaskNotFound},
+		{errOf(a.SendMessage(ctx, replyTo(done, "x"))), a2a.ErrUnsupportedOperation},
+		{errOf(a.SendMessage(ctx, early(replyTo(running.task, "x")))), a2a.ErrUnsupportedOperation},
+		{errOf(a.SendMessage(ctx, elsewhere)), a2a.ErrInvalidParams},
+		{errOf(a.SendMessage(ctx, nameless)), a2a.ErrInvalidParams},
+		{errOf(a.SendMessage(ctx, empty)), a2a.ErrInvalidParams},
+		{errOf(a.SendMessage(ctx, agent)), a2a.ErrInvalidParams},
+		{errOf(a.GetTask(ctx, &a2a.GetTaskRequest{ID: none.ID})), a2a.ErrTaskNotFound},
+		{errOf(a.CancelTask(ctx, &a2a.CancelTaskRequest{ID: "unknown"})), a2a.ErrTaskNotFound},
+		{errOf(a.CancelTask(ctx, &a2a.CancelTaskRequest{ID: done.ID})), a2a.ErrTaskNotCancelable},
 		{firstError(a.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: done.ID})), a2a.ErrUnsupportedOperation},
 		{firstError(a.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: "unknown"})), a2a.ErrTaskNotFound},
-		{second(a.CreateTaskPushConfig(ctx, &a2a.PushConfig{TaskID: paused.ID, URL: d.child.URL})), a2a.ErrPushNotificationNotSupported},
+		{errOf(a.CreateTaskPushConfig(ctx, &a2a.PushConfig{TaskID: paused.ID, URL: d.child.URL})), a2a.ErrPushNotificationNotSupported},
 	} {
 		if !errors.Is(c.got, c.want) {
 			t.Errorf("case %d: got %v, want %v", i, c.got, c.want)
