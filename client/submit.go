@@ -115,7 +115,7 @@ func (c *Client) publish(ctx context.Context, submit *sluicev1.Submit) error {
 	// The same message twice is one message, so a lost acknowledgement is safe to retry.
 	for try := range publishTries {
 		bounded, cancel := context.WithTimeout(ctx, publishTimeout)
-		_, err := c.js.Publish(bounded, subjects.Submit(c.orch, c.tenant), data)
+		_, err := c.js.PublishMsg(bounded, &nats.Msg{Subject: subjects.Submit(c.orch, c.tenant), Header: traceHeader(ctx), Data: data})
 		cancel()
 		api, _ := errors.AsType[*jetstream.APIError](err)
 		switch {

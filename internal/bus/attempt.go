@@ -116,7 +116,7 @@ func (d *delivery) handle(ctx context.Context, w *Work) (next Stage, err error) 
 			err = fmt.Errorf("panic with a %T\n%s", v, debug.Stack())
 		}
 	}()
-	return d.handler(ctx, w)
+	return d.traced(ctx, w)
 }
 
 // configure loads the turn's project. A turn without one can only fail.

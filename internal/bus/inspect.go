@@ -16,6 +16,19 @@ type Backlog struct {
 	Waiting, Running int
 	// Oldest is when the oldest of them was written; zero if there is none.
 	Oldest time.Time
+	// again counts the entries that have been given back or have timed out.
+	again int
+}
+
+// Queues reports whether entries wait for a worker, and are not just taking long.
+func (b Backlog) Queues() bool { return b.Waiting > 0 || b.again > 0 }
+
+// Age returns how long the oldest entry has been there, or 0.
+func (b Backlog) Age(now time.Time) time.Duration {
+	if b.Oldest.IsZero() {
+		return 0
+	}
+	return max(0, now.Sub(b.Oldest))
 }
 
 // Backlogs returns the backlog of every stage.
@@ -30,7 +43,7 @@ func (b *Bus) Backlogs(ctx context.Context) ([]Backlog, error) {
 		if err != nil {
 			return nil, err
 		}
-		all[i] = Backlog{Stage: stage, Waiting: int(min(info.NumPending, 1<<31-1)), Running: info.NumAckPending}
+		all[i] = Backlog{Stage: stage, Waiting: int(min(info.NumPending, 1<<31-1)), Running: info.NumAckPending, again: info.NumRedelivered}
 		if oldest != nil {
 			all[i].Oldest = oldest.Time
 		}

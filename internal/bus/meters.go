@@ -14,6 +14,9 @@ var (
 	stageRunning = metrics.Factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "sluice_stage_running", Help: "Entries that this process is working on.",
 	}, []string{"stage"})
+	stageSlots = metrics.Factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "sluice_stage_slots", Help: "Entries that this process can work on at once.",
+	}, []string{"stage"})
 	stageSetbacks = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "sluice_stage_setbacks_total", Help: "Deliveries that met an outage, failed an attempt or were dropped.",
 	}, []string{"stage", "kind"})
@@ -32,4 +35,10 @@ func newMeters(stage Stage) meters {
 		outages: stageSetbacks.WithLabelValues(s, "outage"), failed: stageSetbacks.WithLabelValues(s, "failed_attempt"),
 		dropped: stageSetbacks.WithLabelValues(s, "dropped"),
 	}
+}
+
+func countSlots(stage Stage, n int) (undo func()) {
+	slots := stageSlots.WithLabelValues(string(stage))
+	slots.Add(float64(n))
+	return func() { slots.Sub(float64(n)) }
 }

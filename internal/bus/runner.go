@@ -74,6 +74,7 @@ func (b *Bus) Run(ctx context.Context, stage Stage, handler Handler, o Options) 
 		bus: b, stage: stage, handler: handler, hook: o.Hook, meters: newMeters(stage),
 		ackWait: consumer.CachedInfo().Config.AckWait, running: map[jetstream.Msg]struct{}{},
 	}
+	defer countSlots(stage, cmp.Or(o.Slots, DefaultSlots))()
 	life, kill := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer kill(ErrShutdown)
 	go r.heartbeat(life)

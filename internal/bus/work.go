@@ -41,6 +41,7 @@ type Work struct {
 	entry, head uint64
 	draft       *Draft
 	beforeAck   []func(context.Context) error
+	tracing     tracing
 }
 
 // Submit is a message in the inbox, as it was published.
@@ -80,7 +81,7 @@ func (w *Work) handOver(next Stage) error {
 }
 
 // Uninterrupted returns a context that no cancel or deadline ends, only the process's stop.
-func (w *Work) Uninterrupted() context.Context { return w.life }
+func (w *Work) Uninterrupted() context.Context { return w.Trace(w.life) }
 
 // Pass calls a test's Hook at a point inside a handler. After false, the handler returns ErrCrashed.
 func (w *Work) Pass(at Point) bool { return w.pass(at) == nil }

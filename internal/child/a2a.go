@@ -280,13 +280,13 @@ func sortA2A(err error) *fault.Error {
 	case sorted, unreachable:
 		return fault.Transport(err)
 	case errors.Is(err, a2a.ErrUnauthenticated), errors.Is(err, a2a.ErrUnauthorized):
-		return fault.New(sluicev1.CodeAuthRequired, err)
+		return fault.New(sluicev1.CodeAuthRequired, fault.Quoted(err))
 	case isRefusal:
-		return fault.New(sluicev1.CodeChildFailed, refused)
+		return fault.New(sluicev1.CodeChildFailed, fault.Quoted(refused))
 	}
 	// After the colon the SDK may quote the whole reply, which is a user's content.
 	what, _, _ := strings.Cut(err.Error(), ":")
-	return fault.New(sluicev1.CodeChildFailed, fmt.Errorf("the reply is not valid A2A: %s", what))
+	return fault.New(sluicev1.CodeChildFailed, fmt.Errorf("the reply is not valid A2A: %s", fault.Quote(what)))
 }
 
 // Cancel asks an A2A child to stop a task. It takes its own short time, even if ctx is done.

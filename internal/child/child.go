@@ -98,7 +98,7 @@ func StableID(names ...string) string {
 // together. The result is of any kind but KIND_FAILED: a call that could not be made is
 // an error, and not worth trying again at once. That error has a *fault.Error in its
 // chain unless it came from Write or is an outage of the registry.
-func (p *Pool) Ask(ctx context.Context, project *config.Project, req Request) (*sluicev1.Result, error) {
+func (p *Pool) Ask(ctx context.Context, project *config.Project, req Request) (result *sluicev1.Result, err error) {
 	agent, err := Agent(project, req.Alias)
 	if err != nil {
 		return nil, err
@@ -106,11 +106,12 @@ func (p *Pool) Ask(ctx context.Context, project *config.Project, req Request) (*
 	if req.Log == nil {
 		req.Log = slog.Default()
 	}
+	ctx, measured := measure(ctx, agent)
+	defer func() { measured(result, err) }()
 	ctx, cancel := context.WithTimeout(ctx, agent.Timeout)
 	defer cancel()
 	c := &call{Request: req, pool: p, agent: agent}
 	c.sent.Store(req.TaskID != "" && !req.Reply)
-	var result *sluicev1.Result
 	if agent.MCPTool != "" {
 		result, err = c.tool(ctx)
 	} else {
@@ -237,7 +238,7 @@ func (c *call) mayResend() bool { return !c.AtMostOnce || !c.sent.Load() }
 // refusal is the result of a child that reported an error. Its words go to the log and
 // no further, so that no controller can repeat them; its data stays for gates to read.
 func (c *call) refusal(state, text string, parts []*sluicev1.Part) *sluicev1.Result {
-	c.Log.Warn("the child reported an error", "agent", c.Alias, "state", state, "error", fmt.Sprintf("%.200s", text))
+	c.Log.Warn("the child reported an error", "agent", c.Alias, "state", state, "error", fault.Quote(text))
 	result := &sluicev1.Result{
 		Kind: sluicev1.Result_KIND_APPLICATION_ERROR, ChildState: state,
 		Failure: fault.New(sluicev1.CodeChildFailed, nil).Failure(),

@@ -18,10 +18,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sluice/sluice/internal/a2apart"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/telemetry"
 	"github.com/sluice/sluice/internal/upstream"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -101,7 +103,7 @@ func (s *session) sort(ctx context.Context, err error) *fault.Error {
 	status, answered := errors.AsType[*upstream.StatusError](err)
 	if answered && gjson.Get(status.Excerpt, "error.code").Int() == jsonrpc.CodeInvalidParams {
 		// The newest protocol refuses a tool or its arguments with an HTTP error.
-		return fault.New(sluicev1.CodeChildFailed, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: status.Excerpt})
+		return fault.New(sluicev1.CodeChildFailed, fault.Quoted(&jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: status.Excerpt}))
 	}
 	if upstream.HasStatus(err, http.StatusNotFound) || upstream.HasStatus(err, http.StatusBadRequest) {
 		// A server that has restarted answers so to a session that it does not know.
@@ -110,7 +112,7 @@ func (s *session) sort(ctx context.Context, err error) *fault.Error {
 	}
 	// The SDK's own errors are JSON-RPC errors too, with codes from -32005 to -32003.
 	if refused, ok := errors.AsType[*jsonrpc.Error](err); ok && (refused.Code < -32005 || refused.Code > -32003) {
-		return fault.New(sluicev1.CodeChildFailed, refused)
+		return fault.New(sluicev1.CodeChildFailed, fault.Quoted(refused))
 	}
 	if !answered && ctx.Err() == nil {
 		s.end()
@@ -192,6 +194,11 @@ func (c *call) tool(ctx context.Context) (*sluicev1.Result, error) {
 		}
 		meta := c.identity()
 		meta["messageId"], meta["contextId"] = c.MessageID, c.ContextID
+		if t := telemetry.Context(trace.SpanFromContext(ctx)); t != nil {
+			if meta["traceparent"] = t.GetParent(); t.GetState() != "" {
+				meta["tracestate"] = t.GetState()
+			}
+		}
 		if c.agent.MCPServer.URL == "" {
 			c.sent.Store(true)
 		}

@@ -40,6 +40,7 @@ func newApplyCommand() *cobra.Command {
 	a := &applyCommand{meshFlags: addMeshFlags(cmd)}
 	cmd.Flags().IntVar(&a.options.Replicas, "replicas", 0, "keep `N` copies of each stream (default: as it is, or 1)")
 	cmd.Flags().Int64Var(&a.options.JournalBytes, "journal-bytes", 0, "let the journal grow to `N` bytes (default: as it is, or 1 GiB)")
+	cmd.Flags().DurationVar(&a.options.AckWait, "ack-wait", 0, "give a silent worker's entries to another after this `DURATION` (default: as it is, or 10s)")
 	cmd.Flags().BoolVar(&a.options.DryRun, "dry-run", false, "show what would change, and change nothing")
 	cmd.Flags().StringVar(&a.digest, "digest", "", "go back to an earlier configuration, by the start of its `DIGEST`")
 	cmd.Flags().BoolVar(&a.history, "history", false, "list the configurations that were applied")
@@ -50,6 +51,9 @@ func newApplyCommand() *cobra.Command {
 		}
 		if cmd.Flags().Changed("journal-bytes") && a.options.JournalBytes < 64<<20 {
 			return fmt.Errorf("--journal-bytes must be at least %d", 64<<20)
+		}
+		if cmd.Flags().Changed("ack-wait") && a.options.AckWait < time.Second {
+			return errors.New("--ack-wait must be at least 1s")
 		}
 		if stored := a.digest != "" || a.history; len(args) > 1 || stored == (len(args) == 1) {
 			return errors.New("give one of a project folder, --digest and --history")

@@ -16,7 +16,9 @@ import (
 
 	"github.com/sluice/sluice/internal/admin"
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/mesh"
+	"github.com/sluice/sluice/internal/telemetry"
 )
 
 const freeLoopbackPort = "127.0.0.1:0"
@@ -28,6 +30,7 @@ type processFlags struct {
 	grace       time.Duration
 	logLevel    slog.Level
 	logJSON     bool
+	logUpstream bool
 }
 
 func addProcessFlags(cmd *cobra.Command) *processFlags {
@@ -38,6 +41,7 @@ func addProcessFlags(cmd *cobra.Command) *processFlags {
 	cmd.Flags().DurationVar(&p.grace, "grace", 25*time.Second, "after SIGTERM, give running work this `DURATION` before handing it back")
 	cmd.Flags().TextVar(&p.logLevel, "log-level", slog.LevelInfo, "log from this `LEVEL` up: debug, info, warn or error")
 	cmd.Flags().BoolVar(&p.logJSON, "log-json", false, "log JSON lines")
+	cmd.Flags().BoolVar(&p.logUpstream, "log-upstream-text", false, "log the error text of children and models word for word; it may repeat what users wrote")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if p.concurrency < 1 || p.grace <= 0 {
 			return errors.New("--concurrency and --grace must be positive")
@@ -71,6 +75,16 @@ func (p *processFlags) run(cmd *cobra.Command, nc *nats.Conn, options mesh.Optio
 	if err != nil {
 		return err
 	}
+	fault.Verbatim.Store(p.logUpstream)
+	name := "sluice"
+	if len(options.Services) == 1 {
+		name += "-" + options.Services[0]
+	}
+	stopTracing, err := telemetry.Export(cmd.Context(), name, options.Log)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
 	if p.admin != "" {
 		l, err := listen("--admin", p.admin)
 		if err != nil {

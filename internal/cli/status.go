@@ -13,11 +13,18 @@ import (
 )
 
 type meshStatus struct {
-	Orchestrator string        `json:"orchestrator"`
-	Digest       string        `json:"digest"`
-	StateBackend string        `json:"stateBackend"`
-	Stages       []stageStatus `json:"stages"`
+	Orchestrator string `json:"orchestrator"`
+	Digest       string `json:"digest"`
+	StateBackend string `json:"stateBackend"`
+	// JournalFullness is 1 when admission begins to refuse.
+	JournalFullness float64 `json:"journalFullness"`
+	// Behind is the stage to scale, if there is one.
+	Behind bus.Stage     `json:"behind,omitempty"`
+	Stages []stageStatus `json:"stages"`
 }
+
+// behindAfter is the age from which a stage's oldest entry is worth a hint.
+const behindAfter = time.Second
 
 type stageStatus struct {
 	Stage         bus.Stage `json:"stage"`
@@ -48,7 +55,14 @@ func newStatusCommand() *cobra.Command {
 			}
 			rows = append(rows, []string{string(s.Stage), s.Service, strconv.Itoa(s.Replicas), strconv.Itoa(s.Waiting), strconv.Itoa(s.Running), oldest})
 		}
-		return printTable(cmd.OutOrStdout(), rows)
+		if err := printTable(cmd.OutOrStdout(), rows); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "\nThe journal is %.0f%% full.\n", 100*status.JournalFullness)
+		if status.Behind != "" {
+			fmt.Fprintf(cmd.OutOrStdout(), "The stage %s is furthest behind: the service to scale is %s.\n", status.Behind, status.Behind.Service())
+		}
+		return nil
 	})
 	return cmd
 }
@@ -69,11 +83,17 @@ func statusOf(ctx context.Context, b *bus.Bus) (*meshStatus, error) {
 		return nil, err
 	}
 	status := &meshStatus{Orchestrator: b.Orchestrator, Digest: project.Digest, StateBackend: project.Orchestrator.StateBackend}
+	if status.JournalFullness, err = b.Journal.Fullness(ctx); err != nil {
+		return nil, err
+	}
+	longest := behindAfter
 	for _, backlog := range backlogs {
 		service := backlog.Stage.Service()
 		s := stageStatus{Stage: backlog.Stage, Service: service, Replicas: replicas[service], Waiting: backlog.Waiting, Running: backlog.Running}
-		if !backlog.Oldest.IsZero() {
-			s.OldestSeconds = max(0, time.Since(backlog.Oldest).Seconds())
+		age := backlog.Age(time.Now())
+		// An old entry that is being worked on is a slow call, which no replica would shorten.
+		if s.OldestSeconds = age.Seconds(); age > longest && backlog.Queues() {
+			status.Behind, longest = backlog.Stage, age
 		}
 		status.Stages = append(status.Stages, s)
 	}

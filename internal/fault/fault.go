@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -94,10 +95,15 @@ func Transport(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
 	}
+	e := New(sluicev1.CodeUpstreamUnavailable, Quoted(err))
 	if ne, ok := errors.AsType[net.Error](err); ok && ne.Timeout() || errors.Is(err, context.DeadlineExceeded) {
-		return New(sluicev1.CodeUpstreamTimeout, err)
+		e.Code = sluicev1.CodeUpstreamTimeout
 	}
-	return New(sluicev1.CodeUpstreamUnavailable, err)
+	// A library's error may quote the reply. The network's own holds only addresses.
+	if op, ok := errors.AsType[*net.OpError](err); ok && strings.HasSuffix(err.Error(), op.Error()) {
+		e.Cause = err
+	}
+	return e
 }
 
 // Status sorts an HTTP reply that is not a success. A status that the table does not

@@ -38,7 +38,7 @@ func (p *Process) build(b *bus.Bus, name string) service {
 	case "memory":
 		s := memory.New(b, p.stores.current)
 		built.handlers = s.Handlers()
-		built.background = []loop{s.ServeAPI, func(ctx context.Context, ready func()) error {
+		built.background = []loop{s.ServeAPI, gauges(b), func(ctx context.Context, ready func()) error {
 			ready()
 			s.Tidy(ctx)
 			return nil

@@ -71,18 +71,20 @@ func (c *Client) Complete(ctx context.Context, req Request) (string, error) {
 	defer cancel()
 	api, chat := c.prepare(req)
 	var text string
+	var usage openai.Usage
+	ctx, measured := c.measure(ctx)
 	err := fault.Retry(ctx, func() error {
 		res, err := api.CreateChatCompletion(ctx, chat)
 		if err != nil {
 			return fault.Transport(err)
 		}
-		if len(res.Choices) == 0 {
+		if usage = res.Usage; len(res.Choices) == 0 {
 			return fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the model's reply has no choices"))
 		}
 		text = res.Choices[0].Message.Content
 		return filtered(res.Choices[0].FinishReason)
 	})
-	if err != nil {
+	if measured(&usage, err); err != nil {
 		return "", err
 	}
 	return text, nil
@@ -94,10 +96,13 @@ func (c *Client) Stream(ctx context.Context, req Request, write func(text string
 	ctx, cancel := context.WithTimeout(ctx, c.model.Timeout)
 	defer cancel()
 	api, chat := c.prepare(req)
+	chat.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
+	var usage openai.Usage
+	ctx, measured := c.measure(ctx)
 	var written bool
 	var last error
 	_ = fault.Retry(ctx, func() error {
-		last = stream(ctx, api, chat, func(text string) error {
+		last = stream(ctx, api, chat, &usage, func(text string) error {
 			written = true
 			return write(text)
 		})
@@ -106,10 +111,11 @@ func (c *Client) Stream(ctx context.Context, req Request, write func(text string
 		}
 		return last
 	})
+	measured(&usage, last)
 	return last
 }
 
-func stream(ctx context.Context, api *openai.Client, chat openai.ChatCompletionRequest, write func(string) error) error {
+func stream(ctx context.Context, api *openai.Client, chat openai.ChatCompletionRequest, usage *openai.Usage, write func(string) error) error {
 	chunks, err := api.CreateChatCompletionStream(ctx, chat)
 	if err != nil {
 		return fault.Transport(err)
@@ -120,6 +126,9 @@ func stream(ctx context.Context, api *openai.Client, chat openai.ChatCompletionR
 	var finish openai.FinishReason
 	for {
 		chunk, err := chunks.Recv()
+		if chunk.Usage != nil {
+			*usage = *chunk.Usage
+		}
 		switch {
 		case err != nil && finish != "":
 			return filtered(finish)

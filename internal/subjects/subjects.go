@@ -11,6 +11,8 @@ const (
 	ContentType = "Content-Type"
 	// JSON is that header's value.
 	JSON = "application/json"
+	// Traceparent and Tracestate are the W3C headers that put a submit in its sender's trace.
+	Traceparent, Tracestate = "traceparent", "tracestate"
 	// ChunkBytes is the most that one chunk of a blob holds.
 	ChunkBytes = 512 << 10
 )

@@ -13,6 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/sluice/sluice/internal/fault"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -39,7 +42,9 @@ type StatusError struct {
 	Excerpt string
 }
 
-func (e *StatusError) Error() string { return fmt.Sprintf("HTTP status %d: %q", e.Status, e.Excerpt) }
+func (e *StatusError) Error() string {
+	return fmt.Sprintf("HTTP status %d: %q", e.Status, fault.Quote(e.Excerpt))
+}
 
 // HasStatus reports whether err came from a reply with the given status.
 func HasStatus(err error, status int) bool {
@@ -93,8 +98,11 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return nil, fault.New(t.otherwise, fmt.Errorf("refused to go from %s to %s", t.origin.Host, req.URL.Host))
 	}
-	if t.token != "" {
+	if t.token != "" || trace.SpanContextFromContext(req.Context()).IsValid() {
 		req = req.Clone(req.Context())
+		propagation.TraceContext{}.Inject(req.Context(), propagation.HeaderCarrier(req.Header))
+	}
+	if t.token != "" {
 		req.Header.Set("Authorization", "Bearer "+t.token)
 	}
 	res, err := pool.RoundTrip(req)

@@ -90,7 +90,7 @@ func TestFailuresTellTheUserOnlyTheirCode(t *testing.T) {
 			m := meshtest.Start(t, start(t))
 			task := m.Ask("my secret question")
 			meshtest.Expect(t, task, "FAILED|"+code)
-			if strings.Contains(task.String(), "scripted") || !strings.Contains(m.Log(), "scripted failure") || strings.Contains(m.Log(), "secret") {
+			if strings.Contains(task.String(), "scripted") || !strings.Contains(m.Log(), "… failure") || strings.Contains(m.Log(), "secret") {
 				t.Errorf("the task is %v", task)
 			}
 		})

@@ -56,6 +56,7 @@ func (s *Service) inbox(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 		return bus.Open, nil
 	}
 	address(w, submit)
+	ctx = w.Trace(ctx)
 	switch {
 	case malformed != nil:
 		return bus.Done, malformed

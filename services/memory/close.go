@@ -58,6 +58,7 @@ func (s *Service) close(ctx context.Context, w *bus.Work, st store.Store) (bus.S
 			return bus.Done, s.cancelPause(ctx, env.GetTenant(), env.GetTask())
 		}
 	}
+	count(env)
 	closed.WithLabelValues(status.GetState().String(), status.GetFailure().GetErrorCode()).Inc()
 	if status.GetState() == sluicev1.State_STATE_COMPLETED && w.Project != nil && w.Project.Evaluates() {
 		return bus.Evaluate, nil
@@ -69,6 +70,7 @@ func (s *Service) checkpoint(ctx context.Context, env *sluicev1.Envelope) (*slui
 	checkpoint := &sluicev1.Checkpoint{
 		Pauses: env.GetPauses(), Progress: env.GetProgress(), Calls: env.GetCalls(), LastCall: env.GetLastCall(),
 		Request: cmp.Or(env.GetPausedRequest(), env.GetRequest()), Roles: env.GetRoles(), UnderReview: env.GetUnderReview(),
+		Trace: env.GetTrace(),
 	}
 	if proto.Size(checkpoint) <= checkpointBytes {
 		return checkpoint, nil

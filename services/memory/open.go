@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -120,6 +121,7 @@ func (s *Service) begin(ctx context.Context, w *bus.Work, opened store.Opened) (
 	env.Pauses, env.Progress = checkpoint.GetPauses(), checkpoint.GetProgress()
 	env.Calls, env.LastCall = checkpoint.GetCalls(), checkpoint.GetLastCall()
 	env.PausedRequest, env.UnderReview = checkpoint.GetRequest(), checkpoint.GetUnderReview()
+	env.Trace = cmp.Or(checkpoint.GetTrace(), env.GetTrace())
 	if env.GetCause() != sluicev1.Envelope_CAUSE_MESSAGE || env.GetOutcome().GetRefused() {
 		env.Roles = checkpoint.GetRoles()
 	}

@@ -121,6 +121,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 	}
+	usage := object{"prompt_tokens": len(strings.Fields(req.Prompt())), "completion_tokens": len(strings.Fields(whole))}
 	maps.Copy(w.Header(), reply.Header)
 	w.Header().Set("Content-Type", "application/json")
 	switch {
@@ -130,7 +131,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case !req.Body.Get("stream").Bool():
 		hold()
 		choice := object{"message": object{"role": "assistant", "content": whole}, "finish_reason": finish}
-		_ = json.NewEncoder(w).Encode(object{"choices": []object{choice}})
+		_ = json.NewEncoder(w).Encode(object{"choices": []object{choice}, "usage": usage})
 	default:
 		w.Header().Set("Content-Type", "text/event-stream")
 		send := func(choice object) {
@@ -146,6 +147,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		}
 		if !reply.Cut {
 			send(object{"delta": object{}, "finish_reason": finish})
+			if req.Body.Get("stream_options.include_usage").Bool() {
+				line, _ := json.Marshal(object{"choices": []object{}, "usage": usage})
+				_, _ = fmt.Fprintf(w, "data: %s\n\n", line)
+			}
 			_, _ = io.WriteString(w, "data: [DONE]\n\n")
 		}
 	}

@@ -158,7 +158,9 @@ type Envelope struct {
 	// blocked, or staff rejected its draft. Empty leaves the stored state as it is.
 	State []byte `protobuf:"bytes,52,opt,name=state,proto3" json:"state,omitempty"`
 	// The user's memories that bear most on the request.
-	Memories      []*Memory `protobuf:"bytes,53,rep,name=memories,proto3" json:"memories,omitempty"`
+	Memories []*Memory `protobuf:"bytes,53,rep,name=memories,proto3" json:"memories,omitempty"`
+	// The span that this turn's spans lie below. Unset if the task is not traced.
+	Trace         *TraceContext `protobuf:"bytes,60,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -452,6 +454,66 @@ func (x *Envelope) GetMemories() []*Memory {
 	return nil
 }
 
+func (x *Envelope) GetTrace() *TraceContext {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
+}
+
+// TraceContext holds the values of the W3C traceparent and tracestate headers.
+type TraceContext struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Parent        string                 `protobuf:"bytes,1,opt,name=parent,proto3" json:"parent,omitempty"`
+	State         string                 `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceContext) Reset() {
+	*x = TraceContext{}
+	mi := &file_sluice_v1_envelope_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceContext) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceContext) ProtoMessage() {}
+
+func (x *TraceContext) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_envelope_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceContext.ProtoReflect.Descriptor instead.
+func (*TraceContext) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TraceContext) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
+}
+
+func (x *TraceContext) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
 // Verdict is what a parallel input guard decided.
 type Verdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -464,7 +526,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[1]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +538,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[1]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +551,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{1}
+	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Verdict) GetFailure() *Failure {
@@ -525,7 +587,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[2]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +599,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[2]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +612,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{2}
+	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Outcome) GetState() State {
@@ -603,17 +665,18 @@ type Checkpoint struct {
 	Calls    []*Call                `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
 	LastCall bool                   `protobuf:"varint,4,opt,name=last_call,json=lastCall,proto3" json:"last_call,omitempty"`
 	// Holds all but `pauses` of a checkpoint that was too large for the store.
-	Spilled       *Blob    `protobuf:"bytes,5,opt,name=spilled,proto3" json:"spilled,omitempty"`
-	Request       *Message `protobuf:"bytes,6,opt,name=request,proto3" json:"request,omitempty"`
-	Roles         []string `protobuf:"bytes,7,rep,name=roles,proto3" json:"roles,omitempty"`
-	UnderReview   *Outcome `protobuf:"bytes,8,opt,name=under_review,json=underReview,proto3" json:"under_review,omitempty"`
+	Spilled       *Blob         `protobuf:"bytes,5,opt,name=spilled,proto3" json:"spilled,omitempty"`
+	Request       *Message      `protobuf:"bytes,6,opt,name=request,proto3" json:"request,omitempty"`
+	Roles         []string      `protobuf:"bytes,7,rep,name=roles,proto3" json:"roles,omitempty"`
+	UnderReview   *Outcome      `protobuf:"bytes,8,opt,name=under_review,json=underReview,proto3" json:"under_review,omitempty"`
+	Trace         *TraceContext `protobuf:"bytes,20,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[3]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +688,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[3]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +701,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{3}
+	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Checkpoint) GetPauses() []*Pause {
@@ -697,6 +760,13 @@ func (x *Checkpoint) GetUnderReview() *Outcome {
 	return nil
 }
 
+func (x *Checkpoint) GetTrace() *TraceContext {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
+}
+
 // Exchange is one turn in a conversation: the guarded request and what was released.
 // Files are references without bytes.
 type Exchange struct {
@@ -713,7 +783,7 @@ type Exchange struct {
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[4]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +795,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[4]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +808,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Exchange) GetTaskId() string {
@@ -790,7 +860,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[5]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +872,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[5]
+	mi := &file_sluice_v1_envelope_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +885,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Frame) GetParts() []*Part {
@@ -836,7 +906,7 @@ var File_sluice_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\x1a\x15sluice/v1/pause.proto\x1a\x18sluice/v1/progress.proto\"\xa6\f\n" +
+	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\x1a\x15sluice/v1/pause.proto\x1a\x18sluice/v1/progress.proto\"\xd5\f\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -878,14 +948,18 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\vwork_memory\x183 \x01(\v2\x15.sluice.v1.WorkMemoryR\n" +
 	"workMemory\x12\x14\n" +
 	"\x05state\x184 \x01(\fR\x05state\x12-\n" +
-	"\bmemories\x185 \x03(\v2\x11.sluice.v1.MemoryR\bmemories\"{\n" +
+	"\bmemories\x185 \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x12-\n" +
+	"\x05trace\x18< \x01(\v2\x17.sluice.v1.TraceContextR\x05trace\"{\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_MESSAGE\x10\x01\x12\x10\n" +
 	"\fCAUSE_CANCEL\x10\x02\x12\x10\n" +
 	"\fCAUSE_RECORD\x10\x03\x12\x12\n" +
 	"\x0eCAUSE_DECISION\x10\x04\x12\x10\n" +
-	"\fCAUSE_EXPIRY\x10\x05\"e\n" +
+	"\fCAUSE_EXPIRY\x10\x05\"<\n" +
+	"\fTraceContext\x12\x16\n" +
+	"\x06parent\x18\x01 \x01(\tR\x06parent\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\"e\n" +
 	"\aVerdict\x12,\n" +
 	"\afailure\x18\x01 \x01(\v2\x12.sluice.v1.FailureR\afailure\x12,\n" +
 	"\x05audit\x18\x02 \x03(\v2\x16.sluice.v1.AuditRecordR\x05audit\"\xf0\x01\n" +
@@ -895,7 +969,7 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\afailure\x18\x03 \x01(\v2\x12.sluice.v1.FailureR\afailure\x12\x18\n" +
 	"\arefused\x18\x04 \x01(\bR\arefused\x12'\n" +
 	"\x06review\x18\x05 \x01(\v2\x0f.sluice.v1.PartR\x06review\x12%\n" +
-	"\x0ediscard_memory\x18\x06 \x01(\bR\rdiscardMemory\"\xd1\x02\n" +
+	"\x0ediscard_memory\x18\x06 \x01(\bR\rdiscardMemory\"\x80\x03\n" +
 	"\n" +
 	"Checkpoint\x12(\n" +
 	"\x06pauses\x18\x01 \x03(\v2\x10.sluice.v1.PauseR\x06pauses\x12/\n" +
@@ -905,7 +979,8 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\aspilled\x18\x05 \x01(\v2\x0f.sluice.v1.BlobR\aspilled\x12,\n" +
 	"\arequest\x18\x06 \x01(\v2\x12.sluice.v1.MessageR\arequest\x12\x14\n" +
 	"\x05roles\x18\a \x03(\tR\x05roles\x125\n" +
-	"\funder_review\x18\b \x01(\v2\x12.sluice.v1.OutcomeR\vunderReview\"\xbb\x01\n" +
+	"\funder_review\x18\b \x01(\v2\x12.sluice.v1.OutcomeR\vunderReview\x12-\n" +
+	"\x05trace\x18\x14 \x01(\v2\x17.sluice.v1.TraceContextR\x05trace\"\xbb\x01\n" +
 	"\bExchange\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04turn\x18\x02 \x01(\tR\x04turn\x12.\n" +
@@ -929,74 +1004,77 @@ func file_sluice_v1_envelope_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_envelope_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_envelope_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_sluice_v1_envelope_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_sluice_v1_envelope_proto_goTypes = []any{
 	(Envelope_Cause)(0),           // 0: sluice.v1.Envelope.Cause
 	(*Envelope)(nil),              // 1: sluice.v1.Envelope
-	(*Verdict)(nil),               // 2: sluice.v1.Verdict
-	(*Outcome)(nil),               // 3: sluice.v1.Outcome
-	(*Checkpoint)(nil),            // 4: sluice.v1.Checkpoint
-	(*Exchange)(nil),              // 5: sluice.v1.Exchange
-	(*Frame)(nil),                 // 6: sluice.v1.Frame
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*Message)(nil),               // 8: sluice.v1.Message
-	(*Task)(nil),                  // 9: sluice.v1.Task
-	(*Progress)(nil),              // 10: sluice.v1.Progress
-	(*Call)(nil),                  // 11: sluice.v1.Call
-	(*Part)(nil),                  // 12: sluice.v1.Part
-	(*Pause)(nil),                 // 13: sluice.v1.Pause
-	(*AuditRecord)(nil),           // 14: sluice.v1.AuditRecord
-	(*Blob)(nil),                  // 15: sluice.v1.Blob
-	(*Decision)(nil),              // 16: sluice.v1.Decision
-	(*Score)(nil),                 // 17: sluice.v1.Score
-	(*WorkMemory)(nil),            // 18: sluice.v1.WorkMemory
-	(*Memory)(nil),                // 19: sluice.v1.Memory
-	(*Failure)(nil),               // 20: sluice.v1.Failure
-	(State)(0),                    // 21: sluice.v1.State
+	(*TraceContext)(nil),          // 2: sluice.v1.TraceContext
+	(*Verdict)(nil),               // 3: sluice.v1.Verdict
+	(*Outcome)(nil),               // 4: sluice.v1.Outcome
+	(*Checkpoint)(nil),            // 5: sluice.v1.Checkpoint
+	(*Exchange)(nil),              // 6: sluice.v1.Exchange
+	(*Frame)(nil),                 // 7: sluice.v1.Frame
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*Message)(nil),               // 9: sluice.v1.Message
+	(*Task)(nil),                  // 10: sluice.v1.Task
+	(*Progress)(nil),              // 11: sluice.v1.Progress
+	(*Call)(nil),                  // 12: sluice.v1.Call
+	(*Part)(nil),                  // 13: sluice.v1.Part
+	(*Pause)(nil),                 // 14: sluice.v1.Pause
+	(*AuditRecord)(nil),           // 15: sluice.v1.AuditRecord
+	(*Blob)(nil),                  // 16: sluice.v1.Blob
+	(*Decision)(nil),              // 17: sluice.v1.Decision
+	(*Score)(nil),                 // 18: sluice.v1.Score
+	(*WorkMemory)(nil),            // 19: sluice.v1.WorkMemory
+	(*Memory)(nil),                // 20: sluice.v1.Memory
+	(*Failure)(nil),               // 21: sluice.v1.Failure
+	(State)(0),                    // 22: sluice.v1.State
 }
 var file_sluice_v1_envelope_proto_depIdxs = []int32{
 	0,  // 0: sluice.v1.Envelope.cause:type_name -> sluice.v1.Envelope.Cause
-	7,  // 1: sluice.v1.Envelope.deadline:type_name -> google.protobuf.Timestamp
-	8,  // 2: sluice.v1.Envelope.request:type_name -> sluice.v1.Message
-	9,  // 3: sluice.v1.Envelope.task:type_name -> sluice.v1.Task
-	5,  // 4: sluice.v1.Envelope.history:type_name -> sluice.v1.Exchange
-	10, // 5: sluice.v1.Envelope.progress:type_name -> sluice.v1.Progress
-	11, // 6: sluice.v1.Envelope.calls:type_name -> sluice.v1.Call
-	12, // 7: sluice.v1.Envelope.emission:type_name -> sluice.v1.Part
-	3,  // 8: sluice.v1.Envelope.outcome:type_name -> sluice.v1.Outcome
-	13, // 9: sluice.v1.Envelope.pauses:type_name -> sluice.v1.Pause
-	14, // 10: sluice.v1.Envelope.audit:type_name -> sluice.v1.AuditRecord
-	15, // 11: sluice.v1.Envelope.spilled:type_name -> sluice.v1.Blob
-	7,  // 12: sluice.v1.Envelope.submitted_at:type_name -> google.protobuf.Timestamp
-	16, // 13: sluice.v1.Envelope.decision:type_name -> sluice.v1.Decision
-	8,  // 14: sluice.v1.Envelope.paused_request:type_name -> sluice.v1.Message
-	8,  // 15: sluice.v1.Envelope.reply:type_name -> sluice.v1.Message
-	3,  // 16: sluice.v1.Envelope.under_review:type_name -> sluice.v1.Outcome
-	17, // 17: sluice.v1.Envelope.scores:type_name -> sluice.v1.Score
-	18, // 18: sluice.v1.Envelope.work_memory:type_name -> sluice.v1.WorkMemory
-	19, // 19: sluice.v1.Envelope.memories:type_name -> sluice.v1.Memory
-	20, // 20: sluice.v1.Verdict.failure:type_name -> sluice.v1.Failure
-	14, // 21: sluice.v1.Verdict.audit:type_name -> sluice.v1.AuditRecord
-	21, // 22: sluice.v1.Outcome.state:type_name -> sluice.v1.State
-	12, // 23: sluice.v1.Outcome.parts:type_name -> sluice.v1.Part
-	20, // 24: sluice.v1.Outcome.failure:type_name -> sluice.v1.Failure
-	12, // 25: sluice.v1.Outcome.review:type_name -> sluice.v1.Part
-	13, // 26: sluice.v1.Checkpoint.pauses:type_name -> sluice.v1.Pause
-	10, // 27: sluice.v1.Checkpoint.progress:type_name -> sluice.v1.Progress
-	11, // 28: sluice.v1.Checkpoint.calls:type_name -> sluice.v1.Call
-	15, // 29: sluice.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
-	8,  // 30: sluice.v1.Checkpoint.request:type_name -> sluice.v1.Message
-	3,  // 31: sluice.v1.Checkpoint.under_review:type_name -> sluice.v1.Outcome
-	7,  // 32: sluice.v1.Exchange.time:type_name -> google.protobuf.Timestamp
-	12, // 33: sluice.v1.Exchange.request:type_name -> sluice.v1.Part
-	12, // 34: sluice.v1.Exchange.answer:type_name -> sluice.v1.Part
-	12, // 35: sluice.v1.Frame.parts:type_name -> sluice.v1.Part
-	1,  // 36: sluice.v1.Frame.end:type_name -> sluice.v1.Envelope
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	8,  // 1: sluice.v1.Envelope.deadline:type_name -> google.protobuf.Timestamp
+	9,  // 2: sluice.v1.Envelope.request:type_name -> sluice.v1.Message
+	10, // 3: sluice.v1.Envelope.task:type_name -> sluice.v1.Task
+	6,  // 4: sluice.v1.Envelope.history:type_name -> sluice.v1.Exchange
+	11, // 5: sluice.v1.Envelope.progress:type_name -> sluice.v1.Progress
+	12, // 6: sluice.v1.Envelope.calls:type_name -> sluice.v1.Call
+	13, // 7: sluice.v1.Envelope.emission:type_name -> sluice.v1.Part
+	4,  // 8: sluice.v1.Envelope.outcome:type_name -> sluice.v1.Outcome
+	14, // 9: sluice.v1.Envelope.pauses:type_name -> sluice.v1.Pause
+	15, // 10: sluice.v1.Envelope.audit:type_name -> sluice.v1.AuditRecord
+	16, // 11: sluice.v1.Envelope.spilled:type_name -> sluice.v1.Blob
+	8,  // 12: sluice.v1.Envelope.submitted_at:type_name -> google.protobuf.Timestamp
+	17, // 13: sluice.v1.Envelope.decision:type_name -> sluice.v1.Decision
+	9,  // 14: sluice.v1.Envelope.paused_request:type_name -> sluice.v1.Message
+	9,  // 15: sluice.v1.Envelope.reply:type_name -> sluice.v1.Message
+	4,  // 16: sluice.v1.Envelope.under_review:type_name -> sluice.v1.Outcome
+	18, // 17: sluice.v1.Envelope.scores:type_name -> sluice.v1.Score
+	19, // 18: sluice.v1.Envelope.work_memory:type_name -> sluice.v1.WorkMemory
+	20, // 19: sluice.v1.Envelope.memories:type_name -> sluice.v1.Memory
+	2,  // 20: sluice.v1.Envelope.trace:type_name -> sluice.v1.TraceContext
+	21, // 21: sluice.v1.Verdict.failure:type_name -> sluice.v1.Failure
+	15, // 22: sluice.v1.Verdict.audit:type_name -> sluice.v1.AuditRecord
+	22, // 23: sluice.v1.Outcome.state:type_name -> sluice.v1.State
+	13, // 24: sluice.v1.Outcome.parts:type_name -> sluice.v1.Part
+	21, // 25: sluice.v1.Outcome.failure:type_name -> sluice.v1.Failure
+	13, // 26: sluice.v1.Outcome.review:type_name -> sluice.v1.Part
+	14, // 27: sluice.v1.Checkpoint.pauses:type_name -> sluice.v1.Pause
+	11, // 28: sluice.v1.Checkpoint.progress:type_name -> sluice.v1.Progress
+	12, // 29: sluice.v1.Checkpoint.calls:type_name -> sluice.v1.Call
+	16, // 30: sluice.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
+	9,  // 31: sluice.v1.Checkpoint.request:type_name -> sluice.v1.Message
+	4,  // 32: sluice.v1.Checkpoint.under_review:type_name -> sluice.v1.Outcome
+	2,  // 33: sluice.v1.Checkpoint.trace:type_name -> sluice.v1.TraceContext
+	8,  // 34: sluice.v1.Exchange.time:type_name -> google.protobuf.Timestamp
+	13, // 35: sluice.v1.Exchange.request:type_name -> sluice.v1.Part
+	13, // 36: sluice.v1.Exchange.answer:type_name -> sluice.v1.Part
+	13, // 37: sluice.v1.Frame.parts:type_name -> sluice.v1.Part
+	1,  // 38: sluice.v1.Frame.end:type_name -> sluice.v1.Envelope
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_envelope_proto_init() }
@@ -1017,7 +1095,7 @@ func file_sluice_v1_envelope_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_envelope_proto_rawDesc), len(file_sluice_v1_envelope_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,47 @@
+package child
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
+
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/telemetry"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+var callSeconds = metrics.Factory.NewHistogramVec(prometheus.HistogramOpts{
+	Name: "sluice_child_call_seconds", Help: "Calls to children, with all their tries, by the kind of result or the error code.",
+	Buckets: metrics.Seconds,
+}, []string{"agent", "result"})
+
+// measure starts the span and the clock of a call.
+func measure(ctx context.Context, agent *config.Agent) (context.Context, func(*sluicev1.Result, error)) {
+	operation, target := "invoke_agent", agent.Alias
+	if agent.MCPTool != "" {
+		operation, target = "tools/call", agent.MCPTool
+	}
+	started := time.Now()
+	ctx, span := telemetry.Call(ctx, operation, target)
+	switch {
+	case !span.IsRecording():
+	case agent.MCPTool != "":
+		span.SetAttributes(semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolName(target), semconv.McpMethodNameToolsCall)
+	default:
+		span.SetAttributes(semconv.GenAIOperationNameInvokeAgent, semconv.GenAIAgentName(target), semconv.GenAIProviderNameKey.String("a2a"))
+	}
+	return ctx, func(result *sluicev1.Result, err error) {
+		code, label := result.GetFailure().GetErrorCode(), strings.ToLower(strings.TrimPrefix(result.GetKind().String(), "KIND_"))
+		if err != nil {
+			code = fault.Of(err).Code
+			label = code
+		}
+		callSeconds.WithLabelValues(agent.Alias, label).Observe(time.Since(started).Seconds())
+		telemetry.End(span, code)
+	}
+}

@@ -1,0 +1,55 @@
+package memory
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/sluice/sluice/internal/metrics"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+var (
+	turnSeconds = metrics.Factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "sluice_turn_seconds", Help: "Time from a message's arrival in the inbox to the close of its turn.", Buckets: metrics.Seconds,
+	}, []string{"state"})
+	verdicts = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "sluice_verdicts_total", Help: "Blocks and masks, one for each rule that acted.",
+	}, []string{"place", "action"})
+	pauses = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "sluice_pauses_total", Help: "Pauses that have opened.",
+	}, []string{"kind"})
+	sideEffects = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "sluice_side_effects_total", Help: "Claimed calls, by what is known of their side effect.",
+	}, []string{"agent", "outcome"})
+)
+
+// count reads a closed turn's metrics from its envelope, so that what several attempts
+// at a stage have done counts once.
+func count(env *sluicev1.Envelope) {
+	state := env.GetTask().GetStatus().GetState()
+	if at := env.GetSubmittedAt(); at != nil {
+		turnSeconds.WithLabelValues(state.String()).Observe(max(0, time.Since(at.AsTime()).Seconds()))
+	}
+	var opened []string
+	for _, record := range env.GetAudit() {
+		switch kind := record.GetKind(); {
+		case kind == "block", kind == "mask":
+			verdicts.WithLabelValues(record.GetPlace(), kind).Inc()
+		case kind == "pause":
+			opened = append(opened, record.GetPauseId())
+		case kind == "side_effect" && slices.Contains([]string{"ran", "not run", "unknown"}, record.GetReason()):
+			sideEffects.WithLabelValues(record.GetRule(), strings.ReplaceAll(record.GetReason(), " ", "_")).Inc()
+		}
+	}
+	if state != sluicev1.State_STATE_INPUT_REQUIRED || env.GetOutcome().GetRefused() {
+		return
+	}
+	for _, p := range env.GetPauses() {
+		if p.GetKind() == sluicev1.Pause_KIND_QUESTION || slices.Contains(opened, p.GetId()) {
+			pauses.WithLabelValues(strings.ToLower(strings.TrimPrefix(p.GetKind().String(), "KIND_"))).Inc()
+		}
+	}
+}
