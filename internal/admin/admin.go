@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/pprof"
 	"time"
 
 	"github.com/sluice/sluice/internal/metrics"
@@ -27,5 +28,7 @@ func Handler(ready func(context.Context) error) http.Handler {
 		fmt.Fprintln(w, "ok")
 	})
 	mux.Handle("GET /metrics", metrics.Handler())
+	// A CPU profile holds stacks and no content, unlike some of the other profiles.
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	return mux
 }

@@ -114,22 +114,25 @@ func (d *delivery) id() string {
 
 // owner reads the tenant and the task from the subject. One that is not an id is empty.
 func (d *delivery) owner() (tenant, task string) {
-	tokens := append(strings.Split(d.msg.Subject(), "."), "")
-	if subjects.ValidID(tokens[3]) {
-		tenant = tokens[3]
-	}
-	if subjects.ValidID(tokens[4]) {
-		task = tokens[4]
+	i := 0
+	for token := range strings.SplitSeq(d.msg.Subject(), ".") {
+		if i == 3 && subjects.ValidID(token) {
+			tenant = token
+		} else if i == 4 && subjects.ValidID(token) {
+			task = token
+		}
+		i++
 	}
 	return tenant, task
 }
 
 func (d *delivery) log() *slog.Logger {
 	tenant, task := d.owner()
+	attrs := []slog.Attr{slog.String("stage", string(d.stage)), slog.String("tenant", tenant), slog.String("task", task)}
 	if d.stage == Inbox {
-		return d.bus.Log.With("stage", d.stage, "tenant", tenant)
+		attrs = attrs[:2]
 	}
-	return d.bus.Log.With("stage", d.stage, "tenant", tenant, "task", task)
+	return with(d.bus.Log, attrs...)
 }
 
 // read returns a new attempt at the entry, from its latest note. Only when another

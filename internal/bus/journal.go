@@ -49,7 +49,7 @@ type Journal struct {
 }
 
 func (j *Journal) subject(env *sluicev1.Envelope, last string) string {
-	return j.names.subject("journal", env.GetTenant(), env.GetTaskId(), env.GetTurn(), last)
+	return "sluice." + string(j.names) + ".journal." + env.GetTenant() + "." + env.GetTaskId() + "." + env.GetTurn() + "." + last
 }
 
 // head returns the last entry or note in a turn's log, or nil.

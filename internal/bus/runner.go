@@ -84,14 +84,24 @@ func (b *Bus) Run(ctx context.Context, stage Stage, handler Handler, o Options) 
 
 	var workers sync.WaitGroup
 	busy := make(chan struct{}, cmp.Or(o.Slots, DefaultSlots))
-	for ctx.Err() == nil {
-		r.fetch(ctx, consumer, busy, func(msg jetstream.Msg) {
+	// A worker stays for the next entry, because a new goroutine has to grow its stack again.
+	idle := make(chan jetstream.Msg)
+	start := func(msg jetstream.Msg) {
+		select {
+		case idle <- msg:
+		default:
 			workers.Go(func() {
-				r.deliver(life, msg)
-				<-busy
+				for more := true; more; msg, more = <-idle {
+					r.deliver(life, msg)
+					<-busy
+				}
 			})
-		})
+		}
 	}
+	for ctx.Err() == nil {
+		r.fetch(ctx, consumer, busy, start)
+	}
+	close(idle)
 	defer time.AfterFunc(cmp.Or(o.Grace, defaultGrace), func() { kill(ErrShutdown) }).Stop()
 	workers.Wait()
 	return nil

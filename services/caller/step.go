@@ -50,17 +50,12 @@ func (s *step) run(ctx context.Context, calls []*sluicev1.Call, granted map[stri
 	var workers sync.WaitGroup
 	for alias, queue := range queues {
 		close(queue)
+		if len(calls) == 1 {
+			s.work(ctx, queue) // The runner's goroutine has a grown stack already.
+			break
+		}
 		for range granted[alias] {
-			workers.Go(func() {
-				defer s.recover()
-				for call := range queue {
-					if call.GetApproval() != nil {
-						s.makeOnce(ctx, call)
-					} else {
-						s.make(ctx, call)
-					}
-				}
-			})
+			workers.Go(func() { s.work(ctx, queue) })
 		}
 	}
 	workers.Wait()
@@ -68,6 +63,17 @@ func (s *step) run(ctx context.Context, calls []*sluicev1.Call, granted map[stri
 		return context.Cause(ctx)
 	}
 	return nil
+}
+
+func (s *step) work(ctx context.Context, queue <-chan *sluicev1.Call) {
+	defer s.recover()
+	for call := range queue {
+		if call.GetApproval() != nil {
+			s.makeOnce(ctx, call)
+		} else {
+			s.make(ctx, call)
+		}
+	}
 }
 
 // recover makes a panic a failed attempt, as the runner does for its own goroutine.
