@@ -41,6 +41,7 @@ test-model:
 lint: $(BUF) $(GOLANGCI_LINT)
 	$(BUF) lint
 	$(GOLANGCI_LINT) run $(PACKAGES)
+	cd bench/peers && $(GOLANGCI_LINT) run
 	clients/run lint
 
 generate: $(BUF)

@@ -1,0 +1,33 @@
+// The child agent shared by all peers: it answers an A2A 1.0 SendMessage at
+// once with 1,000 characters that hold an e-mail address and a phone number.
+package main
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/bench/peers/turn"
+)
+
+func main() {
+	var calls atomic.Int64
+	http.HandleFunc("POST /billing", func(w http.ResponseWriter, r *http.Request) {
+		var in turn.RPC
+		if json.NewDecoder(r.Body).Decode(&in) != nil || in.Method != "SendMessage" || in.Params == nil ||
+			len(in.Params.Message.Parts) != 1 || in.Params.Message.Parts[0].Text != turn.Spec.MaskedRequest {
+			http.Error(w, "want SendMessage with the masked request", http.StatusBadRequest)
+			return
+		}
+		calls.Add(1)
+		turn.Answer(w, turn.RPC{JSONRPC: "2.0", ID: in.ID, Result: &turn.Body{Message: turn.Message{
+			MessageID: in.ID + "-a", ContextID: in.Params.Message.ContextID,
+			Role: "ROLE_AGENT", Parts: []turn.Part{{Text: turn.Spec.Reply}},
+		}}}, nil)
+	})
+	http.HandleFunc("GET /calls", func(w http.ResponseWriter, _ *http.Request) {
+		turn.Answer(w, calls.Load(), nil)
+	})
+	turn.Check(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), nil))
+}
