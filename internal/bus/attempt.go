@@ -202,7 +202,9 @@ func (d *delivery) fail(w *Work, err error) error {
 	case d.stage == Open, d.stage == Inbox && w.Env.GetTurn() == "":
 		return errGaveUp
 	case d.stage == Inbox:
-		outcome.Refused, w.Submit.Erase, w.Env.AwaitedVerdict = true, true, ""
+		outcome.Refused, w.Env.AwaitedVerdict = true, ""
+		// Overwriting holds up the whole inbox, which a mesh that sheds load cannot afford.
+		w.Submit.Erase = outcome.GetFailure().GetErrorCode() != sluicev1.CodeRateLimited
 		end(w.Env, outcome)
 		return d.handOver(w, Open)
 	case d.stage == Release:

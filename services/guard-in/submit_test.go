@@ -123,6 +123,10 @@ func TestJSONAsPeopleSendIt(t *testing.T) {
 func TestAdmissionStopsAtTheJournalsBudget(t *testing.T) {
 	desk := agenttest.Start(t, agenttest.Say("done"))
 	m := meshtest.Start(t, meshtest.Desk(desk.URL, ""), meshtest.Options{JournalBytes: 2 << 20, Without: []string{"router"}})
+	erasures, err := m.Conn.SubscribeSync("$JS.API.STREAM.MSG.DELETE.>")
+	if err != nil {
+		t.Fatal(err)
+	}
 	// With no router, nothing after the first admitted turn can be trimmed.
 	var admitted []*sluicev1.Submit
 	for refused := false; !refused; {
@@ -146,4 +150,7 @@ func TestAdmissionStopsAtTheJournalsBudget(t *testing.T) {
 	natstest.Eventually(t, "admission to resume", func() bool {
 		return m.Ask("again").GetStatus().GetState() == sluicev1.State_STATE_COMPLETED
 	})
+	if n, _, _ := erasures.Pending(); n > 0 {
+		t.Errorf("%d submits that were only shed were overwritten, which stalls the inbox", n)
+	}
 }
