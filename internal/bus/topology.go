@@ -116,6 +116,8 @@ func (n names) fill(ctx context.Context, js jetstream.JetStream, l Layout) (Layo
 		l.Replicas, l.JournalBytes = cmp.Or(l.Replicas, cfg.Replicas), cmp.Or(l.JournalBytes, budget(cfg))
 		if open, err := journal.Consumer(ctx, string(Open)); err == nil {
 			l.AckWait = cmp.Or(l.AckWait, open.CachedInfo().Config.AckWait)
+		} else if !errors.Is(err, jetstream.ErrConsumerNotFound) {
+			return l, err
 		}
 	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return l, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -28,24 +29,73 @@ type ApplyOptions struct {
 
 // Apply creates or updates a mesh's streams, and makes the project its current
 // configuration. It returns the project that was current before, or nil.
-func Apply(ctx context.Context, nc *nats.Conn, p *config.Project, o ApplyOptions) (*config.Project, error) {
-	js, err := jetstream.New(nc)
-	if err != nil {
-		return nil, err
-	}
-	orch, backend := p.Orchestrator.ID, p.Orchestrator.StateBackend
-	previous, err := replaced(ctx, nc, p)
+func Apply(ctx context.Context, nc *nats.Conn, p *config.Project, o ApplyOptions) (previous *config.Project, err error) {
+	err = persist(ctx, func(ctx context.Context) (err error) {
+		previous, err = replaced(ctx, nc, p)
+		return err
+	})
 	if err != nil || o.DryRun {
 		return previous, err
 	}
+	if err := persist(ctx, func(ctx context.Context) error { return setUp(ctx, nc, previous, p, o) }); err != nil {
+		return nil, err
+	}
+	if previous != nil && previous.Digest == p.Digest {
+		return previous, nil
+	}
+	var b *bus.Bus
+	var revision uint64
+	if err := persist(ctx, func(ctx context.Context) (err error) {
+		if b, err = bus.Attach(ctx, nc, p.Orchestrator.ID, slog.New(slog.DiscardHandler)); err == nil {
+			revision, err = b.Bundles.Apply(ctx, p)
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return previous, b.Journal.Record(ctx, &sluicev1.AuditRecord{
+		Id: bus.ID(p.Digest, strconv.FormatUint(revision, 10)), Time: timestamppb.Now(), Actor: o.Actor, Kind: "apply", Digest: p.Digest,
+	})
+}
+
+// persist repeats a step that met a change of leader. A request that is lost in one is never
+// answered, so each try has a time of its own, which grows in case the cluster is only slow.
+func persist(ctx context.Context, step func(context.Context) error) error {
+	const clusterNotAvailable jetstream.ErrorCode = 10008
+	for limit := 5 * time.Second; ; {
+		try, cancel := context.WithTimeout(ctx, limit)
+		err := step(try)
+		cancel()
+		api, _ := errors.AsType[*jetstream.APIError](err)
+		switch {
+		case errors.Is(err, context.DeadlineExceeded):
+			limit *= 2
+		case errors.Is(err, jetstream.ErrNoStreamResponse), api != nil && api.ErrorCode == clusterNotAvailable:
+		default:
+			return err
+		}
+		select {
+		case <-time.After(250 * time.Millisecond):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func setUp(ctx context.Context, nc *nats.Conn, previous, p *config.Project, o ApplyOptions) error {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return err
+	}
+	orch, backend := p.Orchestrator.ID, p.Orchestrator.StateBackend
 	layout, err := bus.Setup(ctx, js, orch, o.Layout, bus.Lifetimes{Events: p.Retention.Events, Turn: p.Orchestrator.TurnTimeout, Tasks: p.Retention.Tasks})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if previous != nil && previous.Orchestrator.StateBackend != backend {
 		// A bucket cannot change its storage, and this one holds no task.
 		if err := js.DeleteKeyValue(ctx, kv.Bucket(orch)); err != nil && !errors.Is(err, jetstream.ErrBucketNotFound) {
-			return nil, err
+			return err
 		}
 	}
 	if backend != "postgres" {
@@ -54,23 +104,10 @@ func Apply(ctx context.Context, nc *nats.Conn, p *config.Project, o ApplyOptions
 			storage = jetstream.MemoryStorage
 		}
 		if err := kv.Setup(ctx, js, orch, layout.Replicas, storage); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if previous != nil && previous.Digest == p.Digest {
-		return previous, nil
-	}
-	b, err := bus.Attach(ctx, nc, orch, slog.New(slog.DiscardHandler))
-	if err != nil {
-		return nil, err
-	}
-	revision, err := b.Bundles.Apply(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	return previous, b.Journal.Record(ctx, &sluicev1.AuditRecord{
-		Id: bus.ID(p.Digest, strconv.FormatUint(revision, 10)), Time: timestamppb.Now(), Actor: o.Actor, Kind: "apply", Digest: p.Digest,
-	})
+	return nil
 }
 
 // replaced returns the project that p would replace, if it may.
