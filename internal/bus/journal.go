@@ -114,7 +114,7 @@ func (j *Journal) Pack(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.E
 	blob, err := j.blobs.Spill(ctx, env.GetTenant(), env.GetTaskId(), env)
 	return &sluicev1.Envelope{
 		Version: env.GetVersion(), Tenant: env.GetTenant(), TaskId: env.GetTaskId(), Turn: env.GetTurn(),
-		User: env.GetUser(), ContextId: env.GetContextId(), Spilled: blob,
+		User: env.GetUser(), ContextId: env.GetContextId(), Cause: env.GetCause(), SubmittedAt: env.GetSubmittedAt(), Spilled: blob,
 	}, err
 }
 

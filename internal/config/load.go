@@ -65,8 +65,9 @@ func parse(report *document.Report, files document.Files) (*Project, error) {
 	}
 	// A section comes after those that it refers to.
 	for _, section := range []func(){
-		l.refused, l.auth, l.staff, l.prompts, l.models, l.mcp, l.agents, l.contracts, l.programs, l.rules,
-		l.orchestrator, l.limits, l.retention, l.evaluators, l.generators, l.finalResponse, l.policies, l.guardrails, l.verification, l.people, l.gateway, l.app,
+		l.refused, l.auth, l.staff, l.prompts, l.models, l.mcp, l.agents, l.contracts, l.workMemory, l.programs, l.rules,
+		l.orchestrator, l.limits, l.retention, l.summarization, l.userMemory,
+		l.evaluators, l.generators, l.finalResponse, l.policies, l.guardrails, l.verification, l.people, l.gateway, l.app,
 	} {
 		section()
 	}

@@ -24,6 +24,7 @@ type Program struct {
 	ContextTurns            int
 	// SeesAnswers is true if context_roles has "assistant".
 	SeesAnswers bool
+	WorkContext WorkContext
 	// Tools are in file order.
 	Tools  []*Tool
 	Review HumanReview
@@ -106,6 +107,7 @@ func (l *loader) programs() {
 			PublicEmissions:         n.Get("public_emissions").Bool(false),
 			ContextTurns:            n.Get("context_turns").Int(DefaultContextTurns, 0, 50),
 			SeesAnswers:             slices.Contains(roles, "assistant"),
+			WorkContext:             l.workContext(n),
 		}
 		for _, tool := range n.Get("tools").Fields() {
 			p.Tools = append(p.Tools, l.tool(tool))

@@ -23,6 +23,7 @@ type Project struct {
 	Orchestrator Orchestrator
 	Limits       Limits
 	Retention    Retention
+	Memory       Memory
 	Agents       map[string]*Agent
 	MCP          map[string]*MCPServer
 	Models       map[string]*Model

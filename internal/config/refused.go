@@ -6,8 +6,6 @@ import (
 	"github.com/sluice/sluice/internal/document"
 )
 
-const notBuilt = "is not available in this version"
-
 // refusedKeys are the keys of orchestrator.toml that deserve more than "unknown key".
 // A * stands for any name.
 var refusedKeys = map[string]string{
@@ -19,13 +17,6 @@ var refusedKeys = map[string]string{
 	"agents.*.token":   "would put a secret in the project; name a variable in token_env",
 	"mcp.*.token":      "would put a secret in the project; name a variable in token_env",
 	"models.*.api_key": "would put a secret in the project; name a variable in api_key_env",
-
-	"agentic.*.work_memory_context":           notBuilt,
-	"agentic.*.work_memory_context_max_items": notBuilt,
-	"agentic.*.work_memory_context_max_bytes": notBuilt,
-	"work_memory":   notBuilt,
-	"summarization": notBuilt,
-	"user_memory":   notBuilt,
 }
 
 func (l *loader) refused() {

@@ -13,8 +13,8 @@ import (
 var (
 	// ErrNoPause means that no such pause is stored.
 	ErrNoPause = errors.New("no such pause")
-	// ErrChanged means that a pause was written after it was read.
-	ErrChanged = errors.New("the pause has changed")
+	// ErrChanged means that a record was written after it was read.
+	ErrChanged = errors.New("the record has changed")
 )
 
 // Pauses is the part of a Store that hitl works on.

@@ -1,4 +1,5 @@
-// Package store is the state of the mesh: task records, conversations and the audit log.
+// Package store is the state of the mesh: task records, conversations, pauses, users'
+// memories and the audit log.
 // Its implementations are in the packages kv and postgres, and storetest holds both to
 // the contract written here.
 //
@@ -31,6 +32,7 @@ var (
 // outage: the caller tries again.
 type Store interface {
 	Pauses
+	Users
 
 	// OpenTurn decides whether a turn may run and, if so, records it as the task's turn
 	// and takes the conversation. It is one round trip on PostgreSQL.
@@ -50,6 +52,11 @@ type Store interface {
 	List(ctx context.Context, q ListQuery) ([]*sluicev1.TaskRecord, string, error)
 	// History returns a conversation, oldest first. An unknown one is empty.
 	History(ctx context.Context, c Conversation) ([]*sluicev1.Exchange, error)
+	// Summary returns what stands for the exchanges that have been folded.
+	Summary(ctx context.Context, c Conversation) (string, error)
+	// Fold puts a new summary in the place of the oldest exchanges, in one step. It changes
+	// nothing if the summary is no longer f.From, or if f.Through has gone.
+	Fold(ctx context.Context, c Conversation, f Fold) error
 	// Overdue returns up to limit tasks whose turn was opened before the given time,
 	// oldest first. A turn that waits behind another is not among them, and one that has
 	// waited counts from the close that woke it.
@@ -87,12 +94,12 @@ type Open struct {
 	Take bool
 	// MaxWaiting is the queue's length, beyond which the turn is Busy. With 0 none waits.
 	MaxWaiting int
-	// History asks for Opened.History.
-	History bool
+	// History asks for Opened's History, Summary, Work and State, and Memories for its Memories.
+	History, Memories bool
 }
 
 // Admission is OpenTurn's decision. The first that applies is returned, in the order
-// NotOwner, WrongContext, Repeat, Running, Finished; those change nothing.
+// Forgotten, Erasing, NotOwner, WrongContext, Repeat, Running, Finished; those change nothing.
 type Admission int
 
 const (
@@ -113,15 +120,25 @@ const (
 	Running
 	// Finished means that the task is in a terminal state.
 	Finished
+	// Forgotten means that the turn's message was submitted before its user's last erasure
+	// began. Like Erasing, it applies only to a message that is not yet the task's turn.
+	Forgotten
+	// Erasing means that the message came later, but the erasure has not finished.
+	Erasing
 )
 
 // Opened is OpenTurn's answer.
 type Opened struct {
 	Admission Admission
 	// Record is the task as it now stands. A new task is WORKING at sequence 0.
+	// It is nil with Forgotten and Erasing.
 	Record *sluicev1.TaskRecord
-	// History is set with Run, if asked for.
-	History []*sluicev1.Exchange
+	// These are set with Run, if asked for.
+	History  []*sluicev1.Exchange
+	Summary  string
+	Work     *sluicev1.WorkMemory
+	State    []byte
+	Memories []*sluicev1.Memory
 	// ToolCalls is set with Run: how many the conversation's closed turns have made.
 	ToolCalls int
 	// Ahead is set with Parked and Busy: the task whose turn holds the conversation, and
@@ -139,13 +156,23 @@ type Close struct {
 	Checkpoint *sluicev1.Checkpoint
 	// Exchange, if not nil, joins the conversation, provided that the turn holds it.
 	Exchange *sluicev1.Exchange
+	// Work and State, unless nil, replace the conversation's, provided that the turn holds it.
+	Work  *sluicev1.WorkMemory
+	State []byte
 	// The oldest exchanges go until the conversation is within both limits. An exchange
-	// counts as two messages, or as one if it has no answer, and as its encoded size.
+	// counts as two messages, or as one if it has no answer, and as its encoded size. The
+	// summary, the work memory and the state count towards MaxBytes too.
 	MaxMessages, MaxBytes int
 	// ToolCalls is added to the conversation's count, once.
 	ToolCalls int
 	Audit     []*sluicev1.AuditRecord
 	Now       time.Time
+}
+
+// Fold replaces the summary From, and the exchanges up to and including Through, by To.
+type Fold struct {
+	From, To string
+	Through  *sluicev1.Exchange
 }
 
 // ListQuery filters one tenant's tasks. A zero field matches everything.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -19,8 +20,9 @@ import (
 const (
 	// closedKept is how many closed turns a conversation remembers.
 	closedKept = 2 * store.MaxWaiting
-	// headRoom is the part of a message that history leaves to the headers and the head.
-	headRoom = 16 << 10
+	// headRoom is the part of a message that history leaves to the headers, the head and
+	// the growth of the summary.
+	headRoom = 32 << 10
 )
 
 // A turnID names a turn within a tenant.
@@ -31,11 +33,12 @@ type turnID struct {
 
 func (id turnID) hash() string { return store.Hash(id.Task, id.Turn)[:16] }
 
-// A conversation is stored as a line of JSON and then the length-delimited exchanges,
-// which an open passes on without decoding them.
+// A conversation is stored as a line of JSON, its notes, and then the length-delimited
+// exchanges, which an open passes on without decoding them.
 type conversation struct {
 	entry
 	history []byte
+	notes   [3][]byte
 
 	Version int    `json:"version"`
 	Holder  turnID `json:"holder,omitzero"`
@@ -46,7 +49,15 @@ type conversation struct {
 	// which the task still names the turn.
 	Closed    []string `json:"closed,omitempty"`
 	ToolCalls int      `json:"toolCalls,omitempty"`
+	NoteSizes [3]int   `json:"noteSizes,omitzero"`
 }
+
+// The places of a conversation's notes.
+const (
+	summaryNote = iota
+	workNote
+	stateNote
+)
 
 func conversationKey(c store.Conversation) string {
 	return join("conv", store.Token(c.Tenant), store.Hash(c.User), store.Hash(c.ContextID))
@@ -62,10 +73,16 @@ func decodeConversation(e entry) (*conversation, error) {
 		return c, nil
 	}
 	head, history, _ := bytes.Cut(e.value, []byte("\n"))
-	c.history = history
 	if err := json.Unmarshal(head, c); err != nil {
 		return nil, fmt.Errorf("decode %s: %w", e.key, err)
 	}
+	for i, size := range c.NoteSizes {
+		if size < 0 || size > len(history) {
+			return nil, fmt.Errorf("decode %s: it is cut short", e.key)
+		}
+		c.notes[i], history = history[:size:size], history[size:]
+	}
+	c.history = history
 	return c, readable(e.key, c.Version)
 }
 
@@ -79,11 +96,14 @@ func (s *Store) conversation(ctx context.Context, key string) (*conversation, er
 
 func (s *Store) putConversation(ctx context.Context, c *conversation, now time.Time) error {
 	c.Version = store.Version
+	for i, note := range c.notes {
+		c.NoteSizes[i] = len(note)
+	}
 	head, err := json.Marshal(c)
 	if err != nil {
 		return err
 	}
-	return s.put(ctx, &c.entry, slices.Concat(head, []byte("\n"), c.history), now)
+	return s.put(ctx, &c.entry, slices.Concat(head, []byte("\n"), slices.Concat(c.notes[:]...), c.history), now)
 }
 
 func (c *conversation) held() bool { return c.Holder != turnID{} }
@@ -126,15 +146,26 @@ func (c *conversation) exchanges() ([]*sluicev1.Exchange, error) {
 	return all, nil
 }
 
-// add appends the close's exchange, and keeps the newest that are within its limits
-// and, as they are stored, within room bytes.
+// add takes in a close, and keeps the newest exchanges that are within its limits and,
+// as they are stored, within room bytes.
 func (c *conversation) add(end store.Close, room int) error {
 	all, err := c.exchanges()
+	if err == nil && end.Work != nil {
+		c.notes[workNote], err = proto.Marshal(end.Work)
+	}
 	if err != nil {
 		return err
 	}
-	all = append(all, end.Exchange)
+	if end.State != nil {
+		c.notes[stateNote] = end.State
+	}
+	if end.Exchange != nil {
+		all = append(all, end.Exchange)
+	}
 	first, messages, size := len(all), 0, 0
+	for _, note := range c.notes {
+		size, room = size+len(note), room-len(note)
+	}
 	for ; first > 0; first-- {
 		n := proto.Size(all[first-1])
 		messages, size, room = messages+store.Messages(all[first-1]), size+n, room-protowire.SizeBytes(n)
@@ -142,14 +173,25 @@ func (c *conversation) add(end store.Close, room int) error {
 			break
 		}
 	}
+	return c.keep(all[first:])
+}
+
+func (c *conversation) keep(exchanges []*sluicev1.Exchange) error {
 	var history bytes.Buffer
-	for _, e := range all[first:] {
+	for _, e := range exchanges {
 		if _, err := protodelim.MarshalTo(&history, e); err != nil {
 			return err
 		}
 	}
 	c.history = history.Bytes()
 	return nil
+}
+
+// recall gives an open all that the conversation keeps.
+func (c *conversation) recall(opened *store.Opened) (err error) {
+	opened.Summary, opened.State, opened.Work = string(c.notes[summaryNote]), c.notes[stateNote], new(sluicev1.WorkMemory)
+	opened.History, err = c.exchanges()
+	return errors.Join(err, proto.Unmarshal(c.notes[workNote], opened.Work))
 }
 
 // History implements store.Store.
@@ -159,4 +201,34 @@ func (s *Store) History(ctx context.Context, name store.Conversation) ([]*sluice
 		return nil, err
 	}
 	return c.exchanges()
+}
+
+// Summary implements store.Store.
+func (s *Store) Summary(ctx context.Context, name store.Conversation) (string, error) {
+	c, err := s.conversation(ctx, conversationKey(name))
+	if err != nil {
+		return "", err
+	}
+	return string(c.notes[summaryNote]), nil
+}
+
+// Fold implements store.Store.
+func (s *Store) Fold(ctx context.Context, name store.Conversation, f store.Fold) error {
+	through := store.ExchangeKey(f.Through)
+	return retry(ctx, func() error {
+		c, err := s.conversation(ctx, conversationKey(name))
+		if err != nil {
+			return err
+		}
+		all, err := c.exchanges()
+		at := slices.IndexFunc(all, func(e *sluicev1.Exchange) bool { return store.ExchangeKey(e) == through })
+		if at < 0 || string(c.notes[summaryNote]) != f.From {
+			return err
+		}
+		c.notes[summaryNote] = []byte(f.To)
+		if err := c.keep(all[at+1:]); err != nil {
+			return err
+		}
+		return s.putConversation(ctx, c, c.written)
+	})
 }

@@ -65,19 +65,12 @@ func (s *Store) sweep(ctx context.Context, filter string, at *cursor, before tim
 
 func (s *Store) expireTask(ctx context.Context, e entry) error {
 	t, err := decodeTask(e)
-	if err != nil || t.record.GetTurn() != "" || !t.record.GetTask().GetStatus().GetState().Terminal() {
+	if err != nil || !t.ended() {
 		return err
 	}
-	return s.removeTask(ctx, t)
-}
-
-// removeTask deletes the record last, because it alone leads to the other keys.
-func (s *Store) removeTask(ctx context.Context, t *task) error {
-	e := t.entry
-	if len(t.record.GetTurns()) > 1 || t.record.GetCheckpoint() != nil {
-		if err := s.removePauses(ctx, t); err != nil {
-			return err
-		}
+	// The record goes last, because it alone leads to the other keys.
+	if err := s.removePauses(ctx, t); err != nil {
+		return err
 	}
 	made, err := s.get(ctx, madeKey(t.record))
 	if err != nil {

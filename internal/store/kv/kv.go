@@ -5,8 +5,9 @@
 //	conv.<tenant>.<user>.<context>         who holds a conversation, and its history
 //	pause.<tenant>.<id>                    a pause's record
 //	asked.<tenant>.<task>.<who>.<id>       empty and written once, to list pauses by
+//	user.<tenant>.<user>                   a user's memories, and the mark of an erasure
 //	audit.<tenant>.<id>.<task>             one audit record
-//	mark.<prefix>                          where the search for open turns or pauses may start
+//	mark.<prefix>                          where the search for open turns, pauses or erasures may start
 //
 // Every write is a compare-and-set, and every read is answered by the stream's leader.
 package kv
@@ -42,12 +43,13 @@ var errConflict = errors.New("the key has changed")
 
 // Store is a store.Store in a key-value bucket.
 type Store struct {
-	js     jetstream.JetStream
-	stream jetstream.Stream
-	prefix string
-	turns  follower[time.Time]
-	pauses follower[*pause]
-	swept  cursors
+	js       jetstream.JetStream
+	stream   jetstream.Stream
+	prefix   string
+	turns    follower[time.Time]
+	pauses   follower[*pause]
+	erasures follower[struct{}]
+	swept    cursors
 }
 
 var _ store.Store = (*Store)(nil)

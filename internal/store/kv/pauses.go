@@ -108,8 +108,11 @@ func (s *Store) addPause(ctx context.Context, r *sluicev1.PauseRecord, now time.
 	return s.putPause(ctx, p, r)
 }
 
-// removePauses deletes the records of a task that is about to go.
+// removePauses deletes the records of a task that has ended and is about to go.
 func (s *Store) removePauses(ctx context.Context, t *task) error {
+	if len(t.record.GetTurns()) == 1 {
+		return nil
+	}
 	tenant := store.Token(t.record.GetTenant())
 	for asked, err := range s.scan(ctx, join("asked", tenant, lastToken(t.key), ">"), 0) {
 		if err != nil || asked.revision > t.revision {

@@ -19,6 +19,10 @@ type task struct {
 	record *sluicev1.TaskRecord
 }
 
+func (t *task) ended() bool {
+	return t.record.GetTurn() == "" && t.record.GetTask().GetStatus().GetState().Terminal()
+}
+
 func taskKey(tenant, id string) string { return join("task", store.Token(tenant), store.Token(id)) }
 
 func madeKey(r *sluicev1.TaskRecord) string {

@@ -50,6 +50,18 @@ func (s *Store) open(ctx context.Context, o store.Open) (store.Opened, error) {
 	if err != nil {
 		return store.Opened{}, err
 	}
+	user, err := s.User(ctx, env.GetTenant(), env.GetUser())
+	if err != nil {
+		return store.Opened{}, err
+	}
+	if submitted := o.Submitted(); submitted != nil && t.record.GetTurn() != env.GetTurn() {
+		if at := user.GetForgottenAt(); at != nil && !submitted.After(at.AsTime()) {
+			return store.Opened{Admission: store.Forgotten}, nil
+		}
+		if user.GetErasing() {
+			return store.Opened{Admission: store.Erasing}, nil
+		}
+	}
 	if t.record == nil {
 		t.record = &sluicev1.TaskRecord{Tenant: env.GetTenant(), Task: fresh}
 	} else if refusal := refuse(env, t.record, c.hasClosed(id)); refusal != 0 {
@@ -82,8 +94,11 @@ func (s *Store) open(ctx context.Context, o store.Open) (store.Opened, error) {
 		return opened, nil
 	}
 	opened.ToolCalls = c.ToolCalls
+	if o.Memories {
+		opened.Memories = user.GetMemories()
+	}
 	if o.History {
-		opened.History, err = c.exchanges()
+		err = c.recall(&opened)
 	}
 	return opened, err
 }
@@ -202,7 +217,7 @@ func (s *Store) release(ctx context.Context, c *conversation, end store.Close) e
 	if c.hasClosed(id) {
 		return nil
 	}
-	if c.Holder == id && end.Exchange != nil {
+	if c.Holder == id && (end.Exchange != nil || end.Work != nil || end.State != nil) {
 		if err := c.add(end, int(s.js.Conn().MaxPayload())-headRoom); err != nil {
 			return err
 		}

@@ -92,6 +92,19 @@ func (s *Store) History(ctx context.Context, c store.Conversation) ([]*sluicev1.
 	return decodeAll[sluicev1.Exchange](bodies)
 }
 
+// Summary implements store.Store.
+func (s *Store) Summary(ctx context.Context, c store.Conversation) (string, error) {
+	var summary []byte
+	err := s.pool.QueryRow(ctx, `SELECT (SELECT summary FROM sluice_conversations WHERE key = $1)`, planned, s.conversationKey(c)).Scan(&summary)
+	return string(summary), err
+}
+
+// Fold implements store.Store.
+func (s *Store) Fold(ctx context.Context, c store.Conversation, f store.Fold) error {
+	_, err := s.pool.Exec(ctx, `SELECT sluice_fold($1, $2, $3, $4)`, s.conversationKey(c), []byte(f.From), []byte(f.To), store.ExchangeKey(f.Through))
+	return err
+}
+
 // Overdue implements store.Store.
 func (s *Store) Overdue(ctx context.Context, openedBefore time.Time, limit int) ([]*sluicev1.TaskRecord, error) {
 	rows, err := s.pool.Query(ctx, `SELECT `+taskColumns+` FROM sluice_tasks t

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,16 +11,17 @@ import (
 )
 
 const (
-	openTurnSQL = `SELECT ` + taskColumns + `, admission, history, tool_calls, ahead
-		FROM sluice_open_turn($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
-		AS opened (admission, t, history, tool_calls, ahead)`
+	openTurnSQL = `SELECT ` + taskColumns + `, admission, history, tool_calls, ahead, summary, work_memory, workflow_state, user_record
+		FROM sluice_open_turn($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)
+		AS opened (admission, t)`
 	closeTurnSQL = `SELECT sluice_close_turn($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,
-		$16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29)`
+		$16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32)`
 )
 
 var admissions = map[string]store.Admission{
 	"run": store.Run, "parked": store.Parked, "busy": store.Busy, "not owner": store.NotOwner,
 	"wrong context": store.WrongContext, "repeat": store.Repeat, "running": store.Running, "finished": store.Finished,
+	"forgotten": store.Forgotten, "erasing": store.Erasing,
 }
 
 func (s *Store) conversationOf(tenant string, t *sluicev1.Task) string {
@@ -34,22 +36,29 @@ func (s *Store) OpenTurn(ctx context.Context, o store.Open) (store.Opened, error
 		store.Version, s.orch, s.idKey(tenant, task.GetTaskId()), tenant, task.GetTaskId(),
 		s.idKey(tenant), s.textKey(tenant, task.GetUser()), s.textKey(tenant, task.GetContextId()),
 		s.conversationOf(tenant, task), env.GetContextId() != "",
-		e.encode(task), env.GetTurn(), e.encode(env), o.Now, o.Take, o.MaxWaiting, o.History,
+		e.encode(task), env.GetTurn(), e.encode(env), o.Now, o.Take, o.MaxWaiting, o.History, o.Memories, o.Submitted(),
 	}
 	if e.err != nil {
 		return store.Opened{}, e.err
 	}
 	var (
-		opened    store.Opened
-		admission string
-		history   [][]byte
+		opened              store.Opened
+		admission           string
+		history             [][]byte
+		summary, work, body []byte
+		user                *sluicev1.UserRecord
 	)
-	record, err := scanTask(s.pool.QueryRow(ctx, openTurnSQL, args...), &admission, &history, &opened.ToolCalls, &opened.Ahead)
+	record, err := scanTask(s.pool.QueryRow(ctx, openTurnSQL, args...),
+		&admission, &history, &opened.ToolCalls, &opened.Ahead, &summary, &work, &opened.State, &body)
 	if err != nil {
 		return store.Opened{}, fmt.Errorf("open a turn: %w", err)
 	}
-	opened.Admission, opened.Record = admissions[admission], record
+	if opened.Admission, opened.Summary = admissions[admission], string(summary); record.GetTask() != nil {
+		opened.Record = record
+	}
 	opened.History, err = decodeAll[sluicev1.Exchange](history)
+	err = errors.Join(err, decode(work, &opened.Work), decode(body, &user))
+	opened.Memories = user.GetMemories()
 	return opened, err
 }
 
@@ -61,6 +70,7 @@ func (s *Store) CloseTurn(ctx context.Context, c store.Close) (wake *sluicev1.En
 		store.Version, s.idKey(c.Tenant, c.Task.GetTaskId()), s.conversationOf(c.Tenant, c.Task), c.Turn,
 		e.encode(c.Task), stateName(state), state.Terminal(), c.EventCursor, e.encode(c.Checkpoint),
 		e.encode(c.Exchange), store.Messages(c.Exchange), c.MaxMessages, c.MaxBytes, c.ToolCalls, c.Now,
+		store.ExchangeKey(c.Exchange), e.encode(c.Work), c.State,
 	}, s.pauseArgs(&e, c.NewPauses()), s.auditArgs(&e, c.Audit))
 	if e.err != nil {
 		return nil, e.err

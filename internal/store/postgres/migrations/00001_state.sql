@@ -36,22 +36,38 @@ CREATE INDEX sluice_tasks_ended ON sluice_tasks (orchestrator, ended_at) WHERE e
 CREATE TABLE sluice_conversations (
     key          text COLLATE "C" PRIMARY KEY,
     orchestrator text COLLATE "C" NOT NULL,
+    user_key     text COLLATE "C" NOT NULL,
     -- The keys of the task that holds it and of those that wait.
     line         text[] NOT NULL DEFAULT '{}',
     -- When the holder left the queue; null if it never waited.
     woken_at     timestamptz,
     tool_calls   integer NOT NULL DEFAULT 0,
+    summary      bytea NOT NULL DEFAULT '',
+    work         bytea NOT NULL DEFAULT '',
+    state        bytea NOT NULL DEFAULT '',
     written_at   timestamptz NOT NULL
 );
+CREATE INDEX sluice_conversations_by_user ON sluice_conversations (user_key);
 CREATE INDEX sluice_conversations_by_age ON sluice_conversations (orchestrator, written_at);
 
 CREATE TABLE sluice_exchanges (
     conversation text COLLATE "C" REFERENCES sluice_conversations ON DELETE CASCADE,
     place        bigint GENERATED ALWAYS AS IDENTITY,
+    key          text COLLATE "C" NOT NULL,
     messages     integer NOT NULL,
     body         bytea NOT NULL,
     PRIMARY KEY (conversation, place)
 );
+
+CREATE TABLE sluice_users (
+    key          text COLLATE "C" PRIMARY KEY,
+    orchestrator text COLLATE "C" NOT NULL,
+    revision     bigint NOT NULL DEFAULT 1,
+    forgotten_at timestamptz,
+    erasing      boolean NOT NULL,
+    body         bytea NOT NULL
+);
+CREATE INDEX sluice_users_erasing ON sluice_users (orchestrator) WHERE erasing;
 
 -- The columns revision, state and due_at overrule the body.
 CREATE TABLE sluice_pauses (
