@@ -197,7 +197,7 @@ func (d *delivery) fail(w *Work, err error) error {
 	}
 	outcome := outcomeOf(w, err)
 	switch {
-	case d.stage == Evaluate:
+	case d.stage == Reflect, d.stage == Evaluate:
 		return nil
 	case d.stage == Open, d.stage == Inbox && w.Env.GetTurn() == "":
 		return errGaveUp
@@ -253,6 +253,7 @@ func outcomeOf(w *Work, err error) *sluicev1.Outcome {
 func end(env *sluicev1.Envelope, outcome *sluicev1.Outcome) {
 	env.Outcome, env.Emission, env.Streaming, env.History = outcome, nil, false, nil
 	if outcome.GetRefused() {
+		env.State = nil
 		env.Request = &sluicev1.Message{MessageId: env.GetRequest().GetMessageId()}
 		// A refused reply leaves its pause standing, with the calls that it waits on.
 		if len(env.GetPauses()) == 0 {

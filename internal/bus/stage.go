@@ -22,6 +22,7 @@ const (
 	Finalize Stage = "finalize"
 	Release  Stage = "release"
 	Close    Stage = "close"
+	Reflect  Stage = "reflect"
 	Evaluate Stage = "evaluate"
 
 	// Done is what a handler returns when nothing follows.
@@ -31,7 +32,7 @@ const (
 )
 
 // Stages lists every stage.
-var Stages = []Stage{Inbox, Open, Resume, Route, Call, Pause, Finalize, Release, Close, Evaluate}
+var Stages = []Stage{Inbox, Open, Resume, Route, Call, Pause, Finalize, Release, Close, Reflect, Evaluate}
 
 // edges is the one table of who runs a stage and where it may hand on.
 var edges = map[Stage]struct {
@@ -47,7 +48,8 @@ var edges = map[Stage]struct {
 	Finalize: {"finalizer", []Stage{Route, Pause, Release}},
 	// A child may stream part of an answer and then ask a question, hence Pause.
 	Release:  {"guard-out", []Stage{Close, Route, Pause}},
-	Close:    {"memory", []Stage{Evaluate, Done}},
+	Close:    {"memory", []Stage{Reflect, Evaluate, Done}},
+	Reflect:  {"memory", []Stage{Evaluate, Done}},
 	Evaluate: {"finalizer", []Stage{Done}},
 }
 
@@ -58,7 +60,7 @@ func (s Stage) leadsTo(next Stage) bool { return slices.Contains(edges[s].next, 
 
 // interruptible reports whether a cancel, a late verdict or the deadline ends the stage.
 func (s Stage) interruptible() bool {
-	return s != Inbox && s != Open && s != Close && s != Evaluate
+	return s != Inbox && s != Open && s != Close && s != Reflect && s != Evaluate
 }
 
 // needsVerdict reports whether the stage waits for a parallel input guard: these are

@@ -50,6 +50,7 @@ func newRoot() *cobra.Command {
 		newSendCommand(),
 		newChatCommand(),
 		newTaskCommand(),
+		newMemoryCommand(),
 	)
 	return root
 }

@@ -141,14 +141,14 @@ func (r *release) audit() {
 	r.Audit(r.findings...)
 }
 
-// prepareClose leaves no unverified content in the envelope but what a pause or an evaluator needs.
+// prepareClose leaves no unverified content in the envelope but what a pause, memory or an evaluator needs.
 func (r *release) prepareClose() {
 	env := r.Env
 	state := env.GetTask().GetStatus().GetState()
 	env.Outcome = &sluicev1.Outcome{State: state, Refused: env.GetOutcome().GetRefused(), DiscardMemory: env.GetOutcome().GetDiscardMemory()}
-	env.History = nil
-	evaluated := state == sluicev1.State_STATE_COMPLETED && r.Project != nil && r.Project.Evaluates()
-	if state.Terminal() && !evaluated {
+	env.History, env.Summary, env.Memories = nil, "", nil
+	needed := state == sluicev1.State_STATE_COMPLETED && r.Project != nil && (r.Project.Evaluates() || r.Project.Remembers())
+	if state.Terminal() && !needed {
 		env.Calls, env.Progress = nil, nil
 	}
 }

@@ -42,6 +42,10 @@ var verbs = map[string]verb{
 	"cancel":   typed((*api).cancel),
 	"upload":   typed((*api).upload),
 	"download": typed((*api).download),
+
+	"memory-list":   typed((*api).listMemories),
+	"memory-delete": typed((*api).deleteMemory),
+	"memory-forget": typed((*api).forget),
 }
 
 func typed[Req any, PReq interface {

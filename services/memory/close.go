@@ -33,6 +33,14 @@ func (s *Service) close(ctx context.Context, w *bus.Work, st store.Store) (bus.S
 	}
 	if w.Project != nil {
 		c.Exchange, c.MaxMessages, c.MaxBytes = exchange(env), w.Project.Limits.MaxMessages, w.Project.Limits.MaxStateBytes
+		c.Work, c.State = s.work(ctx, w), state(w)
+		// Before the close, so that the conversation's next turn knows them, and only until
+		// then, so that a redelivery does not bring back one that has been deleted.
+		if asked := env.GetProgress().GetMemories(); len(asked) > 0 && accepted(env) && w.Project.Memory.User != nil {
+			if err := remember(ctx, w, st, asked, func(r *sluicev1.TaskRecord) bool { return r.GetTurn() == env.GetTurn() }); err != nil {
+				return bus.Done, bus.Outage(err)
+			}
+		}
 	}
 	paused := status.GetState() == sluicev1.State_STATE_INPUT_REQUIRED
 	var err error
@@ -60,10 +68,14 @@ func (s *Service) close(ctx context.Context, w *bus.Work, st store.Store) (bus.S
 	}
 	count(env)
 	closed.WithLabelValues(status.GetState().String(), status.GetFailure().GetErrorCode()).Inc()
-	if status.GetState() == sluicev1.State_STATE_COMPLETED && w.Project != nil && w.Project.Evaluates() {
-		return bus.Evaluate, nil
+	env.WorkMemory, env.State = nil, nil
+	switch {
+	case w.Project == nil:
+		return bus.Done, nil
+	case w.Project.Reflects() && c.Exchange != nil:
+		return bus.Reflect, nil
 	}
-	return bus.Done, nil
+	return afterReflection(w), nil
 }
 
 func (s *Service) checkpoint(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.Checkpoint, error) {

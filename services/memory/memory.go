@@ -1,5 +1,6 @@
 // Package memory is the service that arbitrates a task's state. It opens and closes turns,
-// keeps conversations, answers look-ups and removes what has expired.
+// keeps conversations and memories, answers look-ups, and removes what has expired or is
+// to be forgotten.
 package memory
 
 import (
@@ -7,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -14,19 +16,20 @@ const storeTimeout = 30 * time.Second
 
 // Service is memory.
 type Service struct {
-	bus *bus.Bus
+	bus       *bus.Bus
+	contracts *contracts.Source
 	// store returns the store that the current configuration names.
 	store func(context.Context) (store.Store, error)
 }
 
 // New returns the service. Besides its stages it has ServeAPI and Tidy to run.
 func New(b *bus.Bus, store func(context.Context) (store.Store, error)) *Service {
-	return &Service{bus: b, store: store}
+	return &Service{bus: b, contracts: contracts.NewSource(b.Log), store: store}
 }
 
 // Handlers returns the service's stages.
 func (s *Service) Handlers() map[bus.Stage]bus.Handler {
-	return map[bus.Stage]bus.Handler{bus.Open: s.withStore(s.open), bus.Close: s.withStore(s.close)}
+	return map[bus.Stage]bus.Handler{bus.Open: s.withStore(s.open), bus.Close: s.withStore(s.close), bus.Reflect: s.reflect}
 }
 
 func (s *Service) withStore(handle func(context.Context, *bus.Work, store.Store) (bus.Stage, error)) bus.Handler {

@@ -11,8 +11,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/recall"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -41,8 +43,8 @@ func (s *Service) open(ctx context.Context, w *bus.Work, st store.Store) (bus.St
 	if env.GetCause() == sluicev1.Envelope_CAUSE_RECORD {
 		return bus.Done, bus.Outage(st.Record(ctx, env.GetAudit()...))
 	}
-	if env.GetDecision() != nil {
-		if due, err := stillDue(ctx, st, env); !due {
+	if env.GetCause() != sluicev1.Envelope_CAUSE_MESSAGE {
+		if due, err := s.stillDue(ctx, st, env); !due {
 			return bus.Done, err
 		}
 	}
@@ -52,8 +54,8 @@ func (s *Service) open(ctx context.Context, w *bus.Work, st store.Store) (bus.St
 	}
 	ask := store.Open{Envelope: packed, Now: time.Now(), Take: env.GetOutcome() == nil}
 	if ask.Take {
-		ask.History = w.Project.ReadsHistory()
-		if w.Project.Orchestrator.OnBusy != "reject" || env.GetDecision() != nil {
+		ask.History, ask.Memories = w.Project.ReadsHistory(), w.Project.Memory.User != nil
+		if w.Project.Orchestrator.OnBusy != config.OnBusyReject || env.GetDecision() != nil {
 			ask.MaxWaiting = store.MaxWaiting
 		}
 	}
@@ -65,6 +67,10 @@ func (s *Service) open(ctx context.Context, w *bus.Work, st store.Store) (bus.St
 	case store.Run:
 	case store.Repeat:
 		return bus.Done, nil
+	case store.Forgotten:
+		return bus.Done, s.discard(ctx, st, env)
+	case store.Erasing:
+		return bus.Done, bus.Wait(decisionWait)
 	case store.Parked:
 		if stays, err := s.park(ctx, w, st, opened.Ahead); stays || err != nil {
 			return bus.Done, err
@@ -85,15 +91,16 @@ func (s *Service) open(ctx context.Context, w *bus.Work, st store.Store) (bus.St
 	return s.begin(ctx, w, opened)
 }
 
-// stillDue reports whether the task waits for the decision or the expiry that starts this turn.
-func stillDue(ctx context.Context, st store.Store, env *sluicev1.Envelope) (bool, error) {
+// stillDue reports whether there is a task to cancel, or one that waits for the decision or
+// the expiry that starts this turn. Such a turn must not bring an erased task back.
+func (s *Service) stillDue(ctx context.Context, st store.Store, env *sluicev1.Envelope) (bool, error) {
 	record, err := st.Task(ctx, env.GetTenant(), env.GetTaskId())
 	switch {
 	case errors.Is(err, store.ErrNoTask):
-		return false, nil
+		return false, s.bus.Journal.Discard(ctx, env)
 	case err != nil:
 		return false, bus.Outage(err)
-	case record.GetTurn() == env.GetTurn():
+	case record.GetTurn() == env.GetTurn(), env.GetDecision() == nil:
 		return true, nil
 	case record.GetTurn() != "":
 		return false, bus.Wait(decisionWait)
@@ -110,6 +117,7 @@ func (s *Service) begin(ctx context.Context, w *bus.Work, opened store.Opened) (
 	env, record := w.Env, opened.Record
 	env.Task, env.EventCursor, env.ContextId = record.GetTask(), record.GetEventCursor(), record.GetTask().GetContextId()
 	env.History, env.ToolCalls = opened.History, uint32(opened.ToolCalls)
+	env.Summary, env.WorkMemory, env.State = opened.Summary, opened.Work, opened.State
 	env.Deadline = timestamppb.Now()
 	if w.Project != nil {
 		env.Deadline = timestamppb.New(time.Now().Add(w.Project.Orchestrator.TurnTimeout))
@@ -122,6 +130,7 @@ func (s *Service) begin(ctx context.Context, w *bus.Work, opened store.Opened) (
 	env.Calls, env.LastCall = checkpoint.GetCalls(), checkpoint.GetLastCall()
 	env.PausedRequest, env.UnderReview = checkpoint.GetRequest(), checkpoint.GetUnderReview()
 	env.Trace = cmp.Or(checkpoint.GetTrace(), env.GetTrace())
+	env.Memories = recall.Memories(opened.Memories, sluicev1.Text(env.GetRequest().GetParts())+"\n"+sluicev1.Text(env.GetPausedRequest().GetParts()))
 	if env.GetCause() != sluicev1.Envelope_CAUSE_MESSAGE || env.GetOutcome().GetRefused() {
 		env.Roles = checkpoint.GetRoles()
 	}
@@ -146,12 +155,12 @@ func (s *Service) park(ctx context.Context, w *bus.Work, st store.Store, ahead [
 	if canceled, err := s.bus.Flags.Canceled(ctx, env); canceled || err != nil {
 		return false, err
 	}
-	if w.Project.Orchestrator.OnBusy != "interrupt" || env.GetDecision() != nil {
+	if w.Project.Orchestrator.OnBusy != config.OnBusyInterrupt || env.GetDecision() != nil {
 		return true, nil
 	}
 	for _, task := range ahead {
 		record, err := st.Task(ctx, env.GetTenant(), task)
-		if err != nil {
+		if err != nil && !errors.Is(err, store.ErrNoTask) {
 			return false, bus.Outage(err)
 		}
 		// A turn that has ended, in a pause too, is not interrupted.
@@ -211,5 +220,9 @@ func (s *Service) ignore(ctx context.Context, w *bus.Work, st store.Store, why s
 	}
 	ignored.WithLabelValues(reasons[why]).Inc()
 	w.Log.Info("a message was ignored", "reason", reasons[why])
+	if why == store.NotOwner {
+		// In another user's log, an erasure of the sender would not find it.
+		return s.bus.Journal.Discard(ctx, env)
+	}
 	return nil
 }

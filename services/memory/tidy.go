@@ -29,12 +29,13 @@ type chore struct {
 	do     func(context.Context, *config.Project) error
 }
 
-// Tidy enforces retention and fails stranded turns, until the context ends.
+// Tidy enforces retention, fails stranded turns and finishes erasures, until the context ends.
 func (s *Service) Tidy(ctx context.Context) {
 	var chores sync.WaitGroup
 	for _, c := range []chore{
 		{"trim", func(p *config.Project) time.Duration { return quarter(2*time.Second, p.Retention.JournalKeep) }, s.trim},
 		{"sweep", func(p *config.Project) time.Duration { return quarter(30*time.Second, p.Orchestrator.TurnTimeout) }, s.sweep},
+		{"erase", func(p *config.Project) time.Duration { return quarter(10*time.Second, p.Orchestrator.TurnTimeout) }, s.resumeErasures},
 		{"expire", func(p *config.Project) time.Duration {
 			return quarter(time.Minute, p.Retention.Tasks, p.Retention.Conversations, p.Retention.Audit)
 		}, s.expire},

@@ -25,7 +25,12 @@ func (s *Service) consult(ctx context.Context, t *turn, log *slog.Logger) (move,
 	if err != nil {
 		return move{}, err
 	}
-	o := t.offer(s.describe(ctx, t, log))
+	own, err := t.builtIn()
+	if err != nil {
+		return move{}, err
+	}
+	tools, down := s.describe(ctx, t, log)
+	o := t.offer(append(tools, own...), down)
 	request := model.Request{System: t.instructions(o), User: t.situation(o), Schema: o.schema()}
 	for retries := 0; ; retries++ {
 		reply, err := client.Complete(ctx, request)
@@ -34,6 +39,9 @@ func (s *Service) consult(ctx context.Context, t *turn, log *slog.Logger) (move,
 		}
 		d, err := t.decide(o, reply)
 		if err == nil {
+			if err := t.runBuiltIn(ctx, d); err != nil {
+				return move{}, err
+			}
 			return t.carryOut(d), nil
 		}
 		if retries == program.StructuredOutputRetries {

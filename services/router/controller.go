@@ -54,6 +54,9 @@ func (t *turn) carryOut(d *decision) move {
 	if t.program().PublicEmissions && unseen && strings.TrimSpace(d.Emission) != "" {
 		t.env.Emission = []*sluicev1.Part{sluicev1.TextPart(d.Emission)}
 	}
+	if d.Action == actionCall && len(d.calls) == 0 {
+		return move{consult: true} // It called only a built-in tool.
+	}
 	if d.Action == actionCall {
 		for range d.calls {
 			state.ToolCalls++

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/model"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -37,11 +38,9 @@ type proposedCall struct {
 // decide holds a model's reply to the offer. An error tells the model what to mend and
 // quotes nothing of the reply, so it may be logged.
 func (t *turn) decide(o offer, reply string) (*decision, error) {
-	// A server that does not enforce the schema lets the model add a code fence.
-	reply = strings.TrimPrefix(strings.Trim(strings.TrimSpace(reply), "`"), "json")
 	d := new(decision)
 	switch {
-	case json.Unmarshal([]byte(reply), d) != nil:
+	case json.Unmarshal([]byte(model.Unwrap(reply)), d) != nil:
 		return nil, errors.New("the answer is not one JSON object of the given form")
 	case !slices.Contains(o.actions, d.Action):
 		return nil, fmt.Errorf("the action must be %s", strings.Join(o.actions, " or "))
@@ -80,9 +79,9 @@ func (t *turn) toolInput(tool offeredTool, proposed proposedCall) (*sluicev1.Mes
 		if strings.TrimSpace(proposed.Text) == "" || utf8.RuneCountInString(proposed.Text) > maxConversationText {
 			return nil, fmt.Errorf("it needs a text of 1 to %d characters", maxConversationText)
 		}
-		return t.withAttachments(proposed.Text), nil
+		return t.withWorkMemory(t.withAttachments(proposed.Text)), nil
 	}
-	return t.withAttachments(sluicev1.Text(t.request.GetParts())), nil
+	return t.withWorkMemory(t.withAttachments(sluicev1.Text(t.request.GetParts()))), nil
 }
 
 func (t *turn) pinned(tool offeredTool, written map[string]json.RawMessage) json.RawMessage {

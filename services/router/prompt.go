@@ -52,6 +52,7 @@ func (t *turn) situation(o offer) string {
 	for _, alias := range o.down {
 		p.line("## %s\nIt is unavailable at the moment.", alias)
 	}
+	p.recalled(t)
 	for i, e := range t.otherTasks() {
 		if i == 0 {
 			p.line("# Earlier in this conversation")
@@ -76,6 +77,7 @@ func (t *turn) situation(o offer) string {
 	for _, call := range done[shown:] {
 		p.call(call, t.program())
 	}
+	p.remembered(t.progress)
 	if revision := t.progress.GetRevision(); revision != nil {
 		p.line("# This answer did not pass a check. Write a better one")
 		p.parts("answer", revision.GetDraft())
@@ -98,15 +100,7 @@ func (p *prompt) data(name, text string) {
 }
 
 func (p *prompt) parts(name string, parts []*sluicev1.Part) {
-	lines := []string{sluicev1.Text(parts)}
-	for _, part := range parts {
-		if part.IsData() {
-			lines = append(lines, string(part.GetData()))
-		} else if !part.IsText() {
-			lines = append(lines, fmt.Sprintf("[file %q %s]", part.GetFilename(), part.GetMediaType()))
-		}
-	}
-	p.data(name, strings.TrimSpace(strings.Join(lines, "\n")))
+	p.data(name, model.Parts(parts))
 }
 
 func (p *prompt) tool(tool offeredTool) {

@@ -44,12 +44,16 @@ func (s *Service) route(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 		return bus.Done, err
 	}
 	m, err := t.advance()
-	if err == nil && m.consult {
-		m, err = s.consult(ctx, t, w.Log)
+	for err == nil && m.consult && len(w.Env.GetEmission()) == 0 {
+		if m, err = s.consult(ctx, t, w.Log); m.consult && len(w.Env.GetEmission()) == 0 {
+			err = w.Note(ctx)
+		}
 	}
 	switch {
 	case err != nil:
 		return bus.Done, err
+	case len(w.Env.GetState()) > w.Project.Limits.WorkflowStateBytes():
+		return bus.Done, fault.Public(sluicev1.CodeContractViolation, "The conversation's state is over its limit.")
 	case len(w.Env.GetEmission()) > 0:
 		return bus.Release, nil
 	case m.outcome != nil:

@@ -52,6 +52,9 @@ func (t *turn) advance() (move, error) {
 	case slices.ContainsFunc(calls, func(c *sluicev1.Call) bool { return c.GetResult() == nil }):
 		// They were planned together with an emission, which has now gone out.
 		return move{}, nil
+	case len(calls) == 0 && t.progress.GetController() != nil:
+		// Its last step called only a built-in tool.
+		return move{consult: true}, nil
 	case len(calls) == 0:
 		return t.start()
 	}

@@ -1,0 +1,122 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice/sluice/internal/subjects"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// Now returns the time by the clock that stamps submits.
+func (b *Bus) Now(ctx context.Context) (time.Time, error) {
+	// A stream's handle caches its info without a lock, so this takes one of its own.
+	inbox, err := b.JS.Stream(ctx, b.names.streamOf(Inbox))
+	if err != nil {
+		return time.Time{}, Outage(err)
+	}
+	return inbox.CachedInfo().TimeStamp, nil
+}
+
+// Queued is a submit that guard-in has not finished with.
+type Queued struct {
+	Submit
+	// Delivered means that a worker may be holding it.
+	Delivered bool
+
+	sequence uint64
+}
+
+// Queued yields the submits in a tenant's inbox, oldest first.
+func (b *Bus) Queued(ctx context.Context, tenant string) iter.Seq2[Queued, error] {
+	return func(yield func(Queued, error) bool) {
+		consumer, err := b.inbox.Consumer(ctx, string(Inbox))
+		for after := uint64(0); err == nil; {
+			var msg *jetstream.RawStreamMsg
+			if msg, err = nextMessage(ctx, b.inbox, subjects.Submit(b.Orchestrator, tenant), after); msg == nil {
+				break
+			}
+			after = msg.Sequence
+			submit := Submit{Tenant: tenant, Data: msg.Data, JSON: subjects.IsJSON(msg.Header, msg.Data), Time: msg.Time}
+			if !yield(Queued{submit, after <= consumer.CachedInfo().Delivered.Stream, after}, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(Queued{}, Outage(err))
+		}
+	}
+}
+
+// Withdraw overwrites and deletes a submit.
+func (b *Bus) Withdraw(ctx context.Context, q Queued) error {
+	return Outage(b.inbox.SecureDeleteMsg(ctx, q.sequence))
+}
+
+// Unopened yields every entry of a tenant that open has not acknowledged, and some that it has.
+func (j *Journal) Unopened(ctx context.Context, tenant string) iter.Seq2[*sluicev1.Envelope, error] {
+	return func(yield func(*sluicev1.Envelope, error) bool) {
+		consumer, err := j.log.stream.Consumer(ctx, string(Open))
+		if err != nil {
+			yield(nil, Outage(err))
+			return
+		}
+		for after := consumer.CachedInfo().AckFloor.Stream; ; {
+			msg, err := j.log.next(ctx, j.names.subject("journal", tenant, "*.*", string(Open)), after)
+			if err != nil {
+				yield(nil, err)
+			}
+			if msg == nil {
+				return
+			}
+			after = msg.Sequence
+			if env, err := j.decode(ctx, msg.Subject, msg.Data); !errors.Is(err, errUndecodable) && !yield(env, err) {
+				return
+			}
+		}
+	}
+}
+
+// Discard deletes the log of a turn that open has not let run.
+func (j *Journal) Discard(ctx context.Context, env *sluicev1.Envelope) error {
+	return purge(ctx, j.log.stream, j.subject(env, string(Open)))
+}
+
+// Purge deletes all of a task's blobs.
+func (b *Blobs) Purge(ctx context.Context, tenant, task string) error {
+	return purge(ctx, b.stream, b.subject(tenant, task, "*"))
+}
+
+// EraseTask deletes all that the bus holds of a task that has ended. The journal goes
+// first, after which a stage that is still at work on the task can append nothing.
+func (b *Bus) EraseTask(ctx context.Context, tenant, task, user string) error {
+	if err := purge(ctx, b.Journal.log.stream, b.names.subject("journal", tenant, task, "*.*")); err != nil {
+		return err
+	}
+	return errors.Join(
+		purge(ctx, b.Drafts.log.stream, b.names.subject("draft", tenant, task, "*")),
+		purge(ctx, b.Events.log.stream, subjects.Event(b.Orchestrator, tenant, task)),
+		b.Blobs.Purge(ctx, tenant, task),
+		b.Webhooks.Purge(ctx, tenant, task),
+		b.Flags.lower(ctx, cancelKey(tenant, task, user)),
+	)
+}
+
+func purge(ctx context.Context, s jetstream.Stream, filter string) error {
+	ctx, cancel := bounded(ctx)
+	defer cancel()
+	return Outage(s.Purge(ctx, jetstream.WithPurgeSubject(filter)))
+}
+
+// lower removes a flag, which would otherwise meet the next task with the same id.
+func (f *Flags) lower(ctx context.Context, key string) error {
+	_, raised, err := f.read(ctx, key)
+	if !raised {
+		return err
+	}
+	return Outage(f.kv.Purge(ctx, key))
+}

@@ -1,0 +1,100 @@
+package memory
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tidwall/gjson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/recall"
+	"github.com/sluice/sluice/internal/store"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// accepted reports whether the task's answer has passed review and the output policy.
+func accepted(env *sluicev1.Envelope) bool {
+	return env.GetTask().GetStatus().GetState() == sluicev1.State_STATE_COMPLETED && !env.GetOutcome().GetDiscardMemory()
+}
+
+// state returns the workflow's state if the turn may store it.
+func state(w *bus.Work) []byte {
+	env := w.Env
+	blocked := env.GetTask().GetStatus().GetFailure().GetErrorCode() == sluicev1.CodeGuardrailBlocked
+	if len(env.GetState()) == 0 || blocked || env.GetOutcome().GetRefused() || env.GetOutcome().GetDiscardMemory() {
+		return nil
+	}
+	if len(env.GetState()) > w.Project.Limits.WorkflowStateBytes() || !gjson.ValidBytes(env.GetState()) || !gjson.ParseBytes(env.GetState()).IsObject() {
+		w.Log.Warn("the turn's state is too large or not a JSON object, and is not stored")
+		return nil
+	}
+	return env.GetState()
+}
+
+// work returns the conversation's work memory with the task's candidates, or nil if it
+// has none. The turn has held the conversation since open loaded it.
+func (s *Service) work(ctx context.Context, w *bus.Work) *sluicev1.WorkMemory {
+	env := w.Env
+	if w.Project.Memory.Work == nil || !accepted(env) {
+		return nil
+	}
+	var candidates []*sluicev1.WorkItem
+	known := s.contracts.Over(ctx, w.Project.Contracts)
+	for _, call := range slices.Concat(env.GetProgress().GetDone(), env.GetCalls()) {
+		if call.GetResult().GetKind() != sluicev1.Result_KIND_COMPLETED {
+			continue
+		}
+		for _, f := range known.Findings(call.GetResult().GetParts(), call.GetResponseDataSchema()) {
+			candidates = append(candidates, &sluicev1.WorkItem{Alias: call.GetAlias(), Schema: f.Schema, Summary: f.Summary, Facts: f.Facts})
+		}
+	}
+	if candidates = append(candidates, env.GetProgress().GetWorkItems()...); len(candidates) == 0 {
+		return nil
+	}
+	for _, item := range candidates {
+		item.TaskId = env.GetTaskId()
+	}
+	limits := *w.Project.Memory.Work
+	limits.MaxBytes = min(limits.MaxBytes, w.Project.Limits.MaxStateBytes/2)
+	return recall.AddWork(env.GetWorkMemory(), candidates, limits)
+}
+
+// remember adds to the user's memories, provided that the task's record is still as wanted.
+//
+// The user's record is read before the task's, and an erasure writes it before it deletes
+// a task. So either the task is found to be gone, or the write loses.
+func remember(ctx context.Context, w *bus.Work, st store.Store, candidates []*sluicev1.Memory, wanted func(*sluicev1.TaskRecord) bool) error {
+	env := w.Env
+	for _, m := range candidates {
+		m.Time = env.GetTask().GetUpdatedAt()
+	}
+	return changeUser(ctx, st, env.GetTenant(), env.GetUser(), func(r *sluicev1.UserRecord) (bool, error) {
+		task, err := st.Task(ctx, env.GetTenant(), env.GetTaskId())
+		if errors.Is(err, store.ErrNoTask) || r.GetErasing() {
+			return false, nil
+		}
+		if err != nil || !proto.Equal(task.GetTask().GetCreatedAt(), env.GetTask().GetCreatedAt()) || !wanted(task) {
+			return false, err
+		}
+		r.Memories = recall.AddMemories(r.GetMemories(), candidates, w.Project.Memory.User.MaxItems)
+		return true, nil
+	})
+}
+
+// changeUser applies change to a user's record, and again if another write came first.
+func changeUser(ctx context.Context, st store.Store, tenant, user string, change func(*sluicev1.UserRecord) (write bool, _ error)) error {
+	for {
+		r, err := st.User(ctx, tenant, user)
+		if err != nil {
+			return err
+		}
+		if write, err := change(r); !write {
+			return err
+		}
+		if err := st.UpdateUser(ctx, r); !errors.Is(err, store.ErrChanged) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,213 @@
+package memory
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/subjects"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// stragglerPatience is how long an erasure waits for a message that guard-in or open is
+// working on. If one turns up later still, open discards it.
+const stragglerPatience = 30 * time.Second
+
+// markErased begins an erasure. From this write on, open admits no message of the user's
+// and nothing adds to their memories.
+func (s *Service) markErased(ctx context.Context, st store.Store, tenant, user string) error {
+	return changeUser(ctx, st, tenant, user, func(r *sluicev1.UserRecord) (bool, error) {
+		now, err := s.bus.Now(ctx)
+		r.Memories, r.Erasing, r.ForgottenAt = nil, true, timestamppb.New(now)
+		return err == nil, err
+	})
+}
+
+// resumeErasures takes on the erasures that their API request did not finish.
+func (s *Service) resumeErasures(ctx context.Context, _ *config.Project) error {
+	st, err := s.store(ctx)
+	if err != nil {
+		return err
+	}
+	records, err := st.Erasures(ctx)
+	for _, r := range records {
+		_, failed := s.erase(ctx, st, r.GetTenant(), r.GetUser())
+		err = errors.Join(err, failed)
+	}
+	return err
+}
+
+// An erasure is one pass over what a marked user has. It keeps nothing between passes, so
+// any number of processes may make them, at once or after a crash.
+type erasure struct {
+	*Service
+	store        store.Store
+	mark         *sluicev1.UserRecord
+	tenant, user string
+	// patient is whether it still waits for stragglers, and pending whether it waits for anything.
+	patient, pending bool
+}
+
+var errOvertaken = errors.New("another pass has finished the erasure, or a new one has begun")
+
+// erase makes a pass, and reports whether the user has no unfinished erasure. It goes the
+// way that a message does, so that none slips from a later place into an earlier one.
+func (s *Service) erase(ctx context.Context, st store.Store, tenant, user string) (done bool, _ error) {
+	mark, err := st.User(ctx, tenant, user)
+	if err != nil || !mark.GetErasing() {
+		return err == nil, err
+	}
+	e := &erasure{Service: s, store: st, mark: mark, tenant: tenant, user: user}
+	e.patient = time.Since(mark.GetForgottenAt().AsTime()) < stragglerPatience
+	for _, step := range []func(context.Context) error{e.inbox, e.unopened, e.tasks, e.finish} {
+		if err := step(ctx); errors.Is(err, errOvertaken) || errors.Is(err, store.ErrChanged) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return !e.pending, nil
+}
+
+func (e *erasure) covers(submitted time.Time) bool {
+	return !submitted.After(e.mark.GetForgottenAt().AsTime())
+}
+
+func (e *erasure) inbox(ctx context.Context) error {
+	for queued, err := range e.bus.Queued(ctx, e.tenant) {
+		if err != nil || !e.covers(queued.Time) {
+			return err
+		}
+		// guard-in refuses and overwrites a submit that cannot be read.
+		submit, unmarshal := new(sluicev1.Submit), proto.Unmarshal
+		if queued.JSON {
+			unmarshal = sluicev1.UnmarshalJSON
+		}
+		if unmarshal(bytes.TrimPrefix(queued.Data, []byte("\ufeff")), submit) != nil || submit.GetUser() != e.user {
+			continue
+		}
+		if queued.Delivered && e.patient {
+			e.pending = true
+			continue
+		}
+		if err := e.discardBlobs(ctx, e.store, e.tenant, submit.GetTaskId()); err != nil {
+			return err
+		}
+		// This fails if guard-in has just taken it, and the next pass finds it gone.
+		if err := e.bus.Withdraw(ctx, queued); err != nil {
+			e.bus.Log.Info("a submit was not withdrawn", "tenant", e.tenant, "error", err)
+			e.pending = true
+		}
+	}
+	return nil
+}
+
+// unopened waits for the opens that may have read the user's record before it was marked.
+func (e *erasure) unopened(ctx context.Context) error {
+	for env, err := range e.bus.Journal.Unopened(ctx, e.tenant) {
+		if err != nil {
+			return err
+		}
+		if env.GetUser() != e.user || env.GetCause() != sluicev1.Envelope_CAUSE_MESSAGE || !e.covers(env.GetSubmittedAt().AsTime()) {
+			continue
+		}
+		record, err := e.store.Task(ctx, e.tenant, env.GetTaskId())
+		switch {
+		case err != nil && !errors.Is(err, store.ErrNoTask):
+		case record.GetTask().GetUser() == e.user:
+			// Its open may not have got as far as listing it.
+			err = e.settle(ctx, record)
+		case e.patient:
+			e.pending, err = true, nil
+		default:
+			err = e.discard(ctx, e.store, env)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *erasure) tasks(ctx context.Context) error {
+	for query := (store.ListQuery{Tenant: e.tenant, User: e.user, Limit: defaultPage}); ; {
+		records, next, err := e.store.List(ctx, query)
+		if err != nil {
+			return err
+		}
+		for _, record := range records {
+			if err := e.settle(ctx, record); err != nil {
+				return err
+			}
+		}
+		if query.PageToken = next; next == "" {
+			return nil
+		}
+	}
+}
+
+// settle cancels a task that is open, and deletes one that has closed for good. The record
+// goes last, because it leads to all the rest.
+func (e *erasure) settle(ctx context.Context, record *sluicev1.TaskRecord) error {
+	// If the mark still stands, the record was read before the user could start afresh.
+	if now, err := e.store.User(ctx, e.tenant, e.user); err != nil {
+		return err
+	} else if now.GetRevision() != e.mark.GetRevision() {
+		return errOvertaken
+	}
+	task := record.GetTask().GetTaskId()
+	if record.GetTurn() != "" || !record.GetTask().GetStatus().GetState().Terminal() {
+		e.pending = true
+		return e.cancel(ctx, e.store, e.tenant, task, e.user)
+	}
+	if err := e.bus.EraseTask(ctx, e.tenant, task, e.user); err != nil {
+		return err
+	}
+	return e.store.EraseTask(ctx, e.tenant, task)
+}
+
+func (e *erasure) finish(ctx context.Context) error {
+	if e.pending {
+		return nil
+	}
+	if err := e.store.EraseConversations(ctx, e.mark); err != nil {
+		return err
+	}
+	began := e.mark.GetForgottenAt()
+	if err := e.store.Record(ctx, &sluicev1.AuditRecord{
+		Id: bus.ID("forget", e.user, strconv.FormatInt(began.AsTime().UnixNano(), 10)), Time: timestamppb.Now(),
+		Tenant: e.tenant, Actor: e.user, Kind: "forget",
+	}); err != nil {
+		return err
+	}
+	e.mark.Erasing = false
+	return e.store.UpdateUser(ctx, e.mark)
+}
+
+// discard deletes a message that is not to become a turn.
+func (s *Service) discard(ctx context.Context, st store.Store, env *sluicev1.Envelope) error {
+	if err := s.discardBlobs(ctx, st, env.GetTenant(), env.GetTaskId()); err != nil {
+		return err
+	}
+	return s.bus.Journal.Discard(ctx, env)
+}
+
+// discardBlobs deletes the blobs of a task that was never opened.
+func (s *Service) discardBlobs(ctx context.Context, st store.Store, tenant, task string) error {
+	// The id may be a sender's own, and is about to stand in a filter.
+	if !subjects.ValidID(task) {
+		return nil
+	}
+	if _, err := st.Task(ctx, tenant, task); !errors.Is(err, store.ErrNoTask) {
+		return bus.Outage(err)
+	}
+	return s.bus.Blobs.Purge(ctx, tenant, task)
+}

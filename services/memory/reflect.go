@@ -1,0 +1,239 @@
+package memory
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/model"
+	"github.com/sluice/sluice/internal/recall"
+	"github.com/sluice/sluice/internal/store"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+const (
+	maxSummaryBytes = 8 << 10
+	// maxMessageBytes is how much of one message a model is shown.
+	maxMessageBytes = 16 << 10
+	// maxFacts is how many facts one task may add.
+	maxFacts = 5
+
+	summaryRule = "You keep the running summary of a conversation between a user and an assistant. " +
+		"Merge the summary so far with the messages that follow it. Keep what a later turn may need: what the user wants, " +
+		"names, numbers, decisions and open questions. Write at most 200 words in the user's language, and nothing but the summary.\n"
+	extractionRule = "From the user's words, note lasting facts that the user states about themselves and that would help in a later " +
+		"conversation, such as preferences and circumstances. Most messages have none. Leave out what is already known. " +
+		`Answer with one JSON object: {"facts": [{"topic": "…", "text": "…"}]}. ` + recall.FactRule + "\n"
+	extractionSchema = `{"type":"object","properties":{"facts":{"type":"array","items":` + recall.FactSchema +
+		`}},"required":["facts"],"additionalProperties":false}`
+)
+
+var reflectionsFailed = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
+	Name: "sluice_reflections_failed_total", Help: "Summaries and extractions of facts that were given up, by error code.",
+}, []string{"job", "code"})
+
+// reflection is the service at work on a turn that has closed.
+type reflection struct {
+	*bus.Work
+	blobs        *bus.Blobs
+	store        store.Store
+	conversation store.Conversation
+}
+
+// reflect extracts memories and folds the conversation. The user has their answer, so a
+// model's failure is only logged.
+func (s *Service) reflect(ctx context.Context, w *bus.Work) (bus.Stage, error) {
+	st, err := s.store(ctx)
+	if err != nil {
+		return bus.Done, bus.Outage(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, w.Project.Orchestrator.TurnTimeout+storeTimeout)
+	defer cancel()
+	r := reflection{w, s.bus.Blobs, st, store.Conversation{Tenant: w.Env.GetTenant(), User: w.Env.GetUser(), ContextID: w.Env.GetContextId()}}
+	// Extraction reads the exchanges that the summary may replace.
+	for _, job := range []struct {
+		name string
+		do   func(context.Context) error
+	}{{"extraction", r.extract}, {"summary", r.summarize}} {
+		if err := job.do(ctx); bus.IsOutage(err) || errors.Is(context.Cause(ctx), bus.ErrShutdown) {
+			return bus.Done, bus.Outage(cmp.Or(err, ctx.Err()))
+		} else if err != nil {
+			f := fault.Of(err)
+			reflectionsFailed.WithLabelValues(job.name, f.Code).Inc()
+			w.Log.Warn("a reflection failed", "job", job.name, "code", f.Code, "cause", f.Cause)
+		}
+	}
+	return afterReflection(w), nil
+}
+
+func afterReflection(w *bus.Work) bus.Stage {
+	if w.Env.GetTask().GetStatus().GetState() == sluicev1.State_STATE_COMPLETED && w.Project.Evaluates() {
+		return bus.Evaluate
+	}
+	return bus.Done
+}
+
+// extract shows the model only what the user wrote in this task, so neither a child nor
+// an answer can plant a memory.
+func (r reflection) extract(ctx context.Context) error {
+	settings := r.Project.Memory.User
+	if settings == nil || settings.Extractor == nil || !accepted(r.Env) {
+		return nil
+	}
+	history, err := r.store.History(ctx, r.conversation)
+	if err != nil {
+		return bus.Outage(err)
+	}
+	user, err := r.store.User(ctx, r.conversation.Tenant, r.conversation.User)
+	if err != nil || user.GetErasing() {
+		return bus.Outage(err)
+	}
+	history = slices.DeleteFunc(history, func(e *sluicev1.Exchange) bool { return e.GetTaskId() != r.Env.GetTaskId() })
+	if len(history) == 0 {
+		history = []*sluicev1.Exchange{{Request: r.Env.GetRequest().GetParts()}}
+	}
+	said, err := r.transcript(ctx, history, false)
+	if err != nil || said == "" {
+		return err
+	}
+	known := recall.List(recall.Memories(user.GetMemories(), said))
+	reply, err := complete(ctx, settings.Extractor, model.Request{
+		System: extractionRule + model.DataRule, User: model.Data("already known", known) + "\n" + said,
+		Schema: json.RawMessage(extractionSchema), Strict: true,
+	})
+	if err != nil {
+		return err
+	}
+	var answer struct {
+		Facts []recall.Fact `json:"facts"`
+	}
+	if json.Unmarshal([]byte(model.Unwrap(reply)), &answer) != nil {
+		return errors.New("the model's answer is not a list of facts")
+	}
+	var candidates []*sluicev1.Memory
+	for _, fact := range answer.Facts {
+		m, err := recall.Admit(ctx, r.Project, fact)
+		if err != nil {
+			return err
+		}
+		if m != nil && len(candidates) < maxFacts {
+			candidates = append(candidates, m)
+		}
+	}
+	if len(candidates) == 0 {
+		return nil
+	}
+	return bus.Outage(remember(ctx, r.Work, r.store, candidates, func(*sluicev1.TaskRecord) bool { return true }))
+}
+
+// summarize folds the oldest exchanges. Turns go on meanwhile, and they are only taken
+// away in the write that stores their summary.
+func (r reflection) summarize(ctx context.Context) error {
+	settings := r.Project.Memory.Summarization
+	if settings == nil {
+		return nil
+	}
+	// In this order, a fold between the two reads makes this one lose.
+	from, err := r.store.Summary(ctx, r.conversation)
+	if err != nil {
+		return bus.Outage(err)
+	}
+	history, err := r.store.History(ctx, r.conversation)
+	if err != nil {
+		return bus.Outage(err)
+	}
+	old := toFold(history, settings, r.Project.Limits)
+	if len(old) == 0 {
+		return nil
+	}
+	messages, err := r.transcript(ctx, old, settings.SeesAnswers)
+	if err != nil {
+		return err
+	}
+	to, err := complete(ctx, settings.Model, model.Request{
+		System: summaryRule + model.DataRule, User: model.Data("summary so far", from) + "\n" + messages,
+	})
+	if err != nil {
+		return err
+	}
+	if to == "" || len(to) > min(maxSummaryBytes, r.Project.Limits.MaxStateBytes/2) {
+		return fmt.Errorf("the model's summary has %d bytes", len(to))
+	}
+	return bus.Outage(r.store.Fold(ctx, r.conversation, store.Fold{From: from, To: to, Through: old[len(old)-1]}))
+}
+
+// toFold returns the exchanges that are due to be folded: because they pass the trigger, or
+// because max_messages is about to drop them unread.
+func toFold(history []*sluicev1.Exchange, settings *config.Summarization, limits config.Limits) []*sluicev1.Exchange {
+	messages, size, kept := 0, 0, len(history)
+	for i, e := range slices.Backward(history) {
+		if messages < settings.KeepMessages {
+			kept = i
+		}
+		messages += store.Messages(e)
+		size += tokens(e.GetRequest()) + tokens(e.GetAnswer())
+	}
+	if size <= settings.TriggerTokens && messages < limits.MaxMessages*4/5 {
+		return nil
+	}
+	return history[:kept]
+}
+
+// tokens estimates: four ASCII characters make one, and so does any other character.
+func tokens(parts []*sluicev1.Part) int {
+	quarters := 0
+	for _, p := range parts {
+		if !p.IsFile() {
+			quarters += int(p.GetBlob().GetSize())
+		}
+		for _, r := range p.GetText() + string(p.GetData()) {
+			if quarters++; r >= utf8.RuneSelf {
+				quarters += 3
+			}
+		}
+	}
+	return quarters / 4
+}
+
+// transcript fences each message as data.
+func (r reflection) transcript(ctx context.Context, exchanges []*sluicev1.Exchange, answers bool) (string, error) {
+	var b strings.Builder
+	for _, e := range exchanges {
+		messages := [][]*sluicev1.Part{e.GetRequest()}
+		if answers {
+			messages = append(messages, e.GetAnswer())
+		}
+		for i, parts := range messages {
+			// Any other error means that the blobs have expired with their task.
+			loaded, err := r.blobs.Load(ctx, r.conversation.Tenant, parts, false)
+			if bus.IsOutage(err) {
+				return "", err
+			}
+			if text := model.Parts(loaded); text != "" {
+				text = strings.ToValidUTF8(text[:min(len(text), maxMessageBytes)], "")
+				fmt.Fprintln(&b, model.Data([]string{"user", "assistant"}[i], text))
+			}
+		}
+	}
+	return b.String(), nil
+}
+
+func complete(ctx context.Context, m *config.Model, request model.Request) (string, error) {
+	client, err := model.New(m)
+	if err != nil {
+		return "", err
+	}
+	reply, err := client.Complete(ctx, request)
+	return strings.TrimSpace(reply), err
+}

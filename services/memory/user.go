@@ -1,0 +1,66 @@
+package memory
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/fault"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// forgetPatience is how long the verb works on an erasure before it leaves it to Tidy.
+const forgetPatience = 5 * time.Second
+
+// Elsewhere an empty user stands for the whole tenant.
+var errNoUser = fault.Public(sluicev1.CodeInvalidRequest, "The request must name a user.")
+
+func (a *api) listMemories(ctx context.Context, req *sluicev1.MemoryListRequest) (*sluicev1.MemoryListResponse, error) {
+	if req.GetUser() == "" {
+		return nil, errNoUser
+	}
+	r, err := a.store.User(ctx, a.tenant, req.GetUser())
+	return &sluicev1.MemoryListResponse{Memories: r.GetMemories()}, err
+}
+
+func (a *api) deleteMemory(ctx context.Context, req *sluicev1.MemoryDeleteRequest) (deleted *sluicev1.Memory, err error) {
+	if req.GetUser() == "" {
+		return nil, errNoUser
+	}
+	err = changeUser(ctx, a.store, a.tenant, req.GetUser(), func(r *sluicev1.UserRecord) (bool, error) {
+		i := slices.IndexFunc(r.GetMemories(), func(m *sluicev1.Memory) bool { return m.GetId() == req.GetId() })
+		if i < 0 {
+			return false, fault.Public(sluicev1.CodeNotFound, "The user has no such memory.")
+		}
+		deleted = r.GetMemories()[i]
+		r.Memories = slices.Delete(r.GetMemories(), i, i+1)
+		return true, nil
+	})
+	return deleted, err
+}
+
+func (a *api) forget(ctx context.Context, req *sluicev1.MemoryForgetRequest) (*sluicev1.MemoryForgetResponse, error) {
+	if req.GetUser() == "" {
+		return nil, errNoUser
+	}
+	if !req.GetWaitOnly() {
+		if err := a.markErased(ctx, a.store, a.tenant, req.GetUser()); err != nil {
+			return nil, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, forgetPatience)
+	defer cancel()
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		done, err := a.erase(ctx, a.store, a.tenant, req.GetUser())
+		if done || ctx.Err() != nil {
+			return &sluicev1.MemoryForgetResponse{Done: done}, nil
+		}
+		if err != nil {
+			a.bus.Log.Warn("an erasure will be tried again", "tenant", a.tenant, "error", err)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+}

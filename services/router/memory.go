@@ -1,0 +1,101 @@
+package router
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/model"
+	"github.com/sluice/sluice/internal/recall"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+var factSchema = sync.OnceValues(func() (*contracts.Schema, error) { return contracts.Compile([]byte(recall.FactSchema)) })
+
+// builtIn returns the tools that the router runs itself.
+func (t *turn) builtIn() ([]offeredTool, error) {
+	if t.project.Memory.User == nil {
+		return nil, nil
+	}
+	schema, err := factSchema()
+	return []offeredTool{{arguments: schema, Tool: &config.Tool{
+		Agent: &config.Agent{Alias: config.RememberTool}, Input: config.InputArguments,
+		Description: "Keeps a fact about the user for later conversations. Call it only when the user asks you to remember something. " + recall.FactRule,
+	}}}, err
+}
+
+// runBuiltIn takes the calls of `remember` out of a decision, and makes their facts
+// candidates. They count as tool calls, but no child is asked and none has a result.
+func (t *turn) runBuiltIn(ctx context.Context, d *decision) error {
+	remembers := func(c *sluicev1.Call) bool {
+		return t.project.Memory.User != nil && c.GetAlias() == config.RememberTool
+	}
+	for _, call := range d.calls {
+		if !remembers(call) {
+			continue
+		}
+		var fact recall.Fact
+		if err := json.Unmarshal(call.GetInput().GetParts()[0].GetData(), &fact); err != nil {
+			return err
+		}
+		m, err := recall.Admit(ctx, t.project, fact)
+		switch {
+		case err != nil:
+			return err
+		case m == nil:
+			t.progress.RefusedMemories++
+		default:
+			t.progress.Memories = append(t.progress.Memories, m)
+		}
+		t.progress.Controller.ToolCalls++
+		t.env.TurnToolCalls++
+	}
+	d.calls = slices.DeleteFunc(d.calls, remembers)
+	return nil
+}
+
+// workMemory returns the program's projection for this task and any further text, or nil.
+func (t *turn) workMemory(text string) []byte {
+	for _, remark := range slices.Backward(t.progress.GetRemarks()) {
+		text += "\n" + sluicev1.Text(remark.GetParts())
+	}
+	return recall.Projection(t.env.GetWorkMemory(), t.program().WorkContext, text)
+}
+
+// withWorkMemory adds the projection to a child's input.
+func (t *turn) withWorkMemory(m *sluicev1.Message) *sluicev1.Message {
+	if work := t.workMemory(sluicev1.Text(m.GetParts())); work != nil {
+		m.Parts = append(m.Parts, contracts.Label([]*sluicev1.Part{sluicev1.DataPart(work)}, recall.WorkSchema)...)
+	}
+	return m
+}
+
+// recalled shows what is known from before the turns that the program sees.
+func (p *prompt) recalled(t *turn) {
+	section := func(heading, name, text string) {
+		if text != "" {
+			p.line("# %s", heading)
+			// Each has a bound of its own, which may lie above that of a message.
+			p.line("%s", model.Data(name, text))
+		}
+	}
+	section("What is remembered of the user", "memories", recall.List(t.env.GetMemories()))
+	if t.program().ContextTurns > 0 {
+		section("How this conversation began", "summary", t.env.GetSummary())
+	}
+	section("Earlier results in this conversation", "work memory", string(t.workMemory("")))
+}
+
+// remembered shows what came of the calls of `remember`.
+func (p *prompt) remembered(progress *sluicev1.Progress) {
+	if kept := progress.GetMemories(); len(kept) > 0 {
+		p.line("%s was called, and will keep this:", config.RememberTool)
+		p.data("facts", recall.List(kept))
+	}
+	if n := progress.GetRefusedMemories(); n > 0 {
+		p.line("%s turned down %d fact(s) as too long, an identifier or an instruction. Tell the user that it is not kept.", config.RememberTool, n)
+	}
+}
