@@ -11,7 +11,7 @@ import (
 )
 
 func TestExamplesInTheDocsLoad(t *testing.T) {
-	for _, page := range []string{"agents.md", "final-response.md"} {
+	for _, page := range []string{"agents.md", "final-response.md", "memory.md"} {
 		text, err := os.ReadFile("../../docs/" + page)
 		if err != nil {
 			t.Fatal(err)

@@ -100,3 +100,22 @@ func TestWithAModel(t *testing.T) {
 		}
 	}
 }
+
+func TestTheControllerKnowsEarlierResultsAndWhatItWasAskedToRemember(t *testing.T) {
+	model := modeltest.Start(t,
+		modeltest.Say(`{"action":"call","calls":[{"tool":"remember","arguments":{"topic":"availability","text":"Is out on Mondays"}}]}`),
+		modeltest.Say(`{"action":"final","text":"Noted."}`))
+	t.Setenv("DESK_MODEL_URL", model.URL)
+	m := start(t)
+	m.Ask("Remember that I am out on Mondays.")
+	for _, text := range []string{"Where is my order A-1001?", "Will I be in for it?"} {
+		submit := meshtest.Text(text)
+		submit.ContextId = "c"
+		m.Send(submit)
+	}
+	for _, want := range []string{"availability: Is out on Mondays", "Order A-1001 (desk lamp) is shipped."} {
+		if !strings.Contains(model.Requests()[2].Prompt(), want) {
+			t.Errorf("the controller was not told %q", want)
+		}
+	}
+}
