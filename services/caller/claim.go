@@ -18,6 +18,8 @@ import (
 // clocks that differ a little.
 const claimMargin = time.Second
 
+const claimTries = 3
+
 // licensed returns how long another worker may still be sending one of the calls.
 func licensed(w *bus.Work) (longest time.Duration) {
 	for _, call := range w.Env.GetCalls() {
@@ -45,9 +47,11 @@ func (s *step) makeOnce(ctx context.Context, call *sluicev1.Call) {
 			s.settle(call, invoke.Reply{}, sluicev1.Claim_OUTCOME_UNKNOWN)
 			return
 		}
-	} else if err := s.claim(ctx, call, deadline); err != nil {
+	} else if err := s.claim(ctx, call, agent.Timeout); err != nil {
 		s.abort(err)
 		return
+	} else {
+		deadline = call.GetClaim().GetDeadline().AsTime()
 	}
 	licence, cancel := context.WithDeadline(s.w.Uninterrupted(), deadline)
 	defer cancel()
@@ -93,7 +97,7 @@ func outcomeOf(reply invoke.Reply, err error, started bool) sluicev1.Claim_Outco
 
 // claim appends the licence to send. The cancel flag is read from the leader, because a
 // watcher may lag behind a cancel that has been acknowledged.
-func (s *step) claim(ctx context.Context, call *sluicev1.Call, deadline time.Time) error {
+func (s *step) claim(ctx context.Context, call *sluicev1.Call, timeout time.Duration) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if call.GetApproval().GetState() != sluicev1.Approval_STATE_APPROVED {
@@ -108,11 +112,19 @@ func (s *step) claim(ctx context.Context, call *sluicev1.Call, deadline time.Tim
 		return context.Cause(ctx)
 	}
 	before := call.GetClaim()
-	call.Claim = &sluicev1.Claim{Deadline: timestamppb.New(deadline)}
 	s.w.Audit(sideEffect(call, "claimed"))
-	if err := s.w.Note(s.w.Uninterrupted()); err != nil {
-		call.Claim = before
-		return err
+	// An outage of the bus can use a licence up before it is granted. Nothing has been sent
+	// on it, so its holder may append a new one, which loses if a successor has come first.
+	for range claimTries {
+		deadline := time.Now().Add(timeout)
+		call.Claim = &sluicev1.Claim{Deadline: timestamppb.New(deadline)}
+		if err := s.w.Note(s.w.Uninterrupted()); err != nil {
+			call.Claim = before
+			return err
+		}
+		if time.Until(deadline) > timeout*3/4 {
+			break
+		}
 	}
 	if !s.w.Pass(bus.AfterClaim) {
 		return bus.ErrCrashed

@@ -262,3 +262,38 @@ func TestDecisionsCancelsAndExpiriesRace(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOutageOfTheBusDoesNotUseUpAClaim(t *testing.T) {
+	t.Parallel()
+	child := bank(t)
+	var armed atomic.Pointer[func()]
+	r := start(t, refunds(child.URL, "", `timeout = "3s"`), meshtest.Options{
+		Hook: func(stage bus.Stage, at bus.Point, _ *sluicev1.Envelope) bool {
+			if stage == bus.Call && at == bus.BeforeWork {
+				if cut := armed.Swap(nil); cut != nil {
+					(*cut)()
+				}
+			}
+			return true
+		},
+	})
+	paused, ctx := r.Send(named("t")), r.Context()
+	journal, err := r.Bus.JS.Stream(ctx, "sluice_"+r.ID+"_journal")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Nobody answers an append, as during an election, for longer than the timeout.
+	listen := func(subjects ...string) {
+		config := journal.CachedInfo().Config
+		config.Subjects = subjects
+		if _, err := r.Bus.JS.UpdateStream(ctx, config); err != nil {
+			t.Error(err)
+		}
+	}
+	armed.Store(new(func() {
+		listen("elsewhere")
+		time.AfterFunc(3500*time.Millisecond, func() { listen(journal.CachedInfo().Config.Subjects...) })
+	}))
+	meshtest.Completed(t, r.Send(decisions(t, paused, approve)), "refunded")
+	wantSent(t, child, `{"task":"t"}`)
+}
