@@ -22,6 +22,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/a2apart"
 	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/internal/config"
@@ -82,7 +83,7 @@ func (s *Service) admit(w *pacedWriter, r *http.Request) *refusal {
 		s.bus.Log.Error("the gateway has no client for a tenant", "error", err)
 		return refuse(http.StatusForbidden, "The tenant is not valid.")
 	}
-	s.dispatch(w, r, c, body)
+	s.dispatch(w, r.WithContext(client.WithTrace(r.Context(), r.Header.Get("Traceparent"), r.Header.Get("Tracestate"))), c, body)
 	return nil
 }
 
@@ -160,7 +161,7 @@ func crossOrigin(w http.ResponseWriter, r *http.Request, table config.Gateway) (
 		return false, nil
 	}
 	header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
-	header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Cache-Control, A2A-Version, A2A-Extensions, X-A2A-Extensions")
+	header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Cache-Control, A2A-Version, A2A-Extensions, X-A2A-Extensions, Traceparent, Tracestate")
 	header.Set("Access-Control-Max-Age", "600")
 	w.WriteHeader(http.StatusNoContent)
 	return true, nil
