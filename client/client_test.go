@@ -184,6 +184,29 @@ func TestATurnWaitsForServicesThatAreDown(t *testing.T) {
 	meshtest.Completed(t, ok(turn.Wait(d.Context()))(t), "hello")
 }
 
+func TestOpenedWaitsForTheInbox(t *testing.T) {
+	d := start(t, "", meshtest.Options{Without: []string{"guard-in"}})
+	c := d.client(often)
+	submit := func(*sluicev1.Task) (*client.Turn, error) { return c.Submit(d.Context(), text("ask")) }
+	reply := func(task *sluicev1.Task) (*client.Turn, error) {
+		return c.Reply(d.Context(), to(task.GetTaskId(), "", "A-17"))
+	}
+	var task *sluicev1.Task
+	for _, send := range []func(*sluicev1.Task) (*client.Turn, error){submit, reply} {
+		turn := ok(send(task))(t)
+		brief, cancel := context.WithTimeout(t.Context(), 5*often)
+		refused(turn.Opened(brief))(t, context.DeadlineExceeded)
+		cancel()
+		guardIn := d.Serve("guard-in")
+		if opened := ok(turn.Opened(d.Context()))(t); task != nil && opened.GetStatus().GetState() == sluicev1.State_STATE_INPUT_REQUIRED {
+			t.Errorf("the reply is not shown: %v", opened)
+		}
+		task = ok(turn.Wait(d.Context()))(t)
+		guardIn.Stop()
+	}
+	meshtest.Expect(t, task, "COMPLETED|A-17")
+}
+
 func TestARepeatGetsTheOneResult(t *testing.T) {
 	d := start(t, "")
 	c, ctx := d.client(often), d.Context()

@@ -24,9 +24,6 @@ func (l *loader) gateway() {
 	n := l.root.Get("gateway")
 	list := func(n *document.Node, check func(string) error) (all []string) {
 		for _, item := range n.Items() {
-			if item.IsString() && item.Text("") == "" {
-				item.Errorf("%s holds an empty string", n.Key())
-			}
 			all = append(all, expandable(item, check))
 		}
 		return all

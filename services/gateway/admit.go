@@ -100,10 +100,9 @@ func (s *Service) dispatch(w http.ResponseWriter, r *http.Request, c *call, body
 		} else {
 			transport = s.rpc
 		}
-	} else {
-		// This makes a stream's refusal an HTTP status, not an event inside a 200.
-		r.Header.Add("Accept", "application/json")
 	}
+	// This makes a stream's refusal a plain reply, not an event inside a 200.
+	r.Header.Add("Accept", "application/json")
 	switch {
 	case asked != served:
 		c.unfit = a2a.NewError(a2a.ErrVersionNotSupported,
@@ -114,7 +113,9 @@ func (s *Service) dispatch(w http.ResponseWriter, r *http.Request, c *call, body
 		c.unfit = invalid("The request has an integer that would be rounded, since A2A holds numbers as doubles. Send it as a string.")
 	}
 	w.Header().Set("Cache-Control", "no-store")
-	r = r.WithContext(context.WithValue(r.Context(), callKey{}, c))
+	// A tracestate is left behind: it is free text that would reach children unguarded.
+	ctx := client.WithTrace(r.Context(), r.Header.Get("Traceparent"), "")
+	r = r.WithContext(context.WithValue(ctx, callKey{}, c))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	transport.ServeHTTP(w, r)
 }

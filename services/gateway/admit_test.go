@@ -193,6 +193,16 @@ rate_limit = 30
 	raw(t, http.MethodGet, tasks, "", append(as("BACKEND"), "Sluice-User", "patient")...).expect(t, 200)
 }
 
+func TestATaskJoinsTheCallersTrace(t *testing.T) {
+	t.Parallel()
+	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
+	d := startDesk(t, "")
+	task := send(t, dial(t, d.GatewayURL, "rest", "Traceparent", "00-"+trace+"-00f067aa0ba902b7-01", "Tracestate", "a=unguarded"), say("hi"))
+	if env := d.Trace(string(task.ID))[0].Envelope.String(); !strings.Contains(env, trace) || strings.Contains(env, "unguarded") {
+		t.Errorf("the envelope is %s", env)
+	}
+}
+
 func TestCardFollowsTheProject(t *testing.T) {
 	t.Parallel()
 	d := startDesk(t, "[orchestrator]\nid = \"{{id}}\"\nname = \"안내\"\n[gateway]\npublic_url = \"${GATEWAY_TEST_UNSET:-https://example.com/desk/}\"")

@@ -115,7 +115,7 @@ func testRepeat(t *testing.T, d *desk, a, b *a2aclient.Client) {
 	var racing sync.WaitGroup
 	for i := range ids {
 		racing.Go(func() {
-			if result, err := []*a2aclient.Client{a, b}[i%2].SendMessage(deadline(t), first); err == nil {
+			if result, err := []*a2aclient.Client{a, b}[i%2].SendMessage(deadline(t), new(*first)); err == nil {
 				ids[i] = result.TaskInfo().TaskID
 			}
 		})
