@@ -4,6 +4,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -16,6 +18,23 @@ const (
 	ReviewDecision   = "llamon.human-review.decision.v1"
 	UnknownOutcome   = "sluice.outcome.unknown.v1"
 )
+
+// Reserved reports whether a data part names a schema of Sluice's notices, by any reading: a
+// client may look at the metadata or the data, and at the first or the last of two keys.
+func Reserved(part *sluicev1.Part) bool {
+	if !part.IsData() {
+		return false
+	}
+	for _, object := range [][]byte{part.GetMetadata(), part.GetData()} {
+		for key, value := range gjson.ParseBytes(object).ForEach {
+			if name := value.Str; strings.EqualFold(key.Str, "schema") &&
+				(name == ApprovalRequest || name == UnknownOutcome || strings.HasPrefix(name, "llamon.human-review.")) {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 type approval struct {
 	ApprovalID string `json:"approvalId"`

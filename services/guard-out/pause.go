@@ -2,8 +2,10 @@ package guardout
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -23,6 +25,18 @@ func (r *release) notify(ctx context.Context) error {
 		verified[p.GetId()] = input
 	}
 	return r.tell(ctx, sluicev1.State_STATE_INPUT_REQUIRED, pause.Notice(r.Env.GetPauses(), verified))
+}
+
+var errReserved = fault.New(sluicev1.CodeContractViolation, errors.New("a data part has one of Sluice's own schemas"))
+
+// load returns the parts of an answer, a question or an emission with their text and data
+// inline. It refuses one that a client would show as a notice from Sluice.
+func (r *release) load(ctx context.Context, parts []*sluicev1.Part) ([]*sluicev1.Part, error) {
+	parts, err := r.bus.Blobs.Load(ctx, r.Env.GetTenant(), parts, false)
+	if slices.ContainsFunc(parts, pause.Reserved) {
+		return nil, errReserved
+	}
+	return parts, err
 }
 
 // unreviewed reports whether staff should have seen the outcome and have not. No stage

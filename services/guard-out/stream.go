@@ -56,7 +56,11 @@ func (r *release) pass(ctx context.Context, frames iter.Seq2[*sluicev1.Frame, er
 		if frame.GetEnd() != nil {
 			return r.finish(ctx, frame.GetEnd(), verifier)
 		}
-		segments, err := verifier.Write(ctx, frame.GetParts()...)
+		parts, err := r.load(ctx, frame.GetParts())
+		if err != nil {
+			return err
+		}
+		segments, err := verifier.Write(ctx, parts...)
 		if err := r.send(ctx, segments, verifier, err); err != nil || verifier.Blocked() {
 			return err
 		}
@@ -87,7 +91,7 @@ func (r *release) finish(ctx context.Context, end *sluicev1.Envelope, verifier *
 	switch outcome.GetState() {
 	case sluicev1.State_STATE_COMPLETED:
 		var err error
-		if rest, err = r.bus.Blobs.Load(ctx, r.Env.GetTenant(), outcome.GetParts(), false); err != nil {
+		if rest, err = r.load(ctx, outcome.GetParts()); err != nil {
 			return err
 		}
 	case sluicev1.State_STATE_INPUT_REQUIRED:

@@ -9,16 +9,13 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// verify returns content as it may be published. After a block, the turn has ended.
+// verify returns content, whose text and data must be inline, as it may be published.
+// After a block, the turn has ended.
 func (r *release) verify(ctx context.Context, content *sluicev1.Message) (*sluicev1.Message, error) {
 	if r.guard == nil {
 		return content, nil
 	}
-	parts, err := r.bus.Blobs.Load(ctx, r.Env.GetTenant(), content.GetParts(), false)
-	if err != nil {
-		return nil, err
-	}
-	verdict, err := r.guard.Check(ctx, &sluicev1.Message{Parts: parts, Metadata: content.GetMetadata()}, r.evidence()...)
+	verdict, err := r.guard.Check(ctx, content, r.evidence()...)
 	if err != nil {
 		return nil, err
 	}
@@ -27,6 +24,15 @@ func (r *release) verify(ctx context.Context, content *sluicev1.Message) (*sluic
 		return nil, r.block(ctx, err)
 	}
 	return &sluicev1.Message{Parts: verdict.Parts, Metadata: verdict.Metadata}, nil
+}
+
+// verifyParts is verify for what a child, a model or staff have written.
+func (r *release) verifyParts(ctx context.Context, parts []*sluicev1.Part) (*sluicev1.Message, error) {
+	parts, err := r.load(ctx, parts)
+	if err != nil {
+		return nil, err
+	}
+	return r.verify(ctx, &sluicev1.Message{Parts: parts})
 }
 
 func (r *release) fit(ctx context.Context, parts []*sluicev1.Part, budget int) ([]*sluicev1.Part, error) {
@@ -44,7 +50,7 @@ func (r *release) block(ctx context.Context, refusal error) error {
 
 // answer releases a finished answer whole, in the event that completes the task.
 func (r *release) answer(ctx context.Context) error {
-	verified, err := r.verify(ctx, &sluicev1.Message{Parts: r.Env.GetOutcome().GetParts()})
+	verified, err := r.verifyParts(ctx, r.Env.GetOutcome().GetParts())
 	if err != nil {
 		return err
 	}
@@ -62,7 +68,7 @@ func (r *release) answer(ctx context.Context) error {
 
 // say releases a question or an emission, as a status.
 func (r *release) say(ctx context.Context, state sluicev1.State, parts []*sluicev1.Part) error {
-	verified, err := r.verify(ctx, &sluicev1.Message{Parts: parts})
+	verified, err := r.verifyParts(ctx, parts)
 	if err != nil {
 		return err
 	}
