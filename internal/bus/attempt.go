@@ -152,6 +152,7 @@ func (d *delivery) watch(w *Work) (context.Context, func()) {
 	}
 	timed, stopTimer := context.WithDeadlineCause(d.life, deadline, errTimedOut)
 	ctx, interrupt := context.WithCancelCause(timed)
+	w.interrupt = interrupt
 	stopCancel := d.bus.Flags.listen(cancelKey(env.GetTenant(), env.GetTaskId(), env.GetUser()), func([]byte) { interrupt(ErrCanceled) })
 	stopVerdict := func() {}
 	if env.GetAwaitedVerdict() != "" && !d.stage.needsVerdict() {

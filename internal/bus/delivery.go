@@ -138,7 +138,7 @@ func (d *delivery) log() *slog.Logger {
 // read returns a new attempt at the entry, from its latest note. Only when another
 // attempt may have come first does it look at the log's head.
 func (d *delivery) read(again bool) (*Work, error) {
-	w := &Work{runner: d.runner, pass: d.pass, life: d.life, Log: d.log(), Redelivered: again}
+	w := &Work{runner: d.runner, pass: d.pass, life: d.life, interrupt: func(error) {}, Log: d.log(), Redelivered: again}
 	if d.stage == Inbox {
 		tenant, _ := d.owner()
 		w.Env = &sluicev1.Envelope{}

@@ -41,14 +41,22 @@ type Draft struct {
 	broken error
 }
 
-// open starts a draft that sends a heartbeat until it is ended or abandoned.
-func (d *Drafts) open(ctx context.Context, env *sluicev1.Envelope, beat time.Duration) *Draft {
+// open starts a draft that sends a heartbeat until it is ended or abandoned. It calls
+// unread if guard-out ends the turn before that, as it does at a block.
+func (d *Drafts) open(ctx context.Context, env *sluicev1.Envelope, beat time.Duration, unread func()) *Draft {
 	draft := &Draft{drafts: d, tenant: env.GetTenant(), task: env.GetTaskId(), subject: d.subject("draft", env)}
 	beating, stop := context.WithCancel(ctx)
 	draft.stopBeat = stop
+	closing := d.journal.subject(env, string(Close))
 	go func() {
 		for sleep(beating, beat) && draft.send(ctx, &sluicev1.Frame{}) == nil {
-			continue
+			// A slow look must not hold up the next heartbeat.
+			look, cancel := context.WithTimeout(beating, beat)
+			closed, _ := d.journal.log.last(look, closing)
+			if cancel(); closed != nil {
+				unread()
+				return
+			}
 		}
 	}()
 	return draft

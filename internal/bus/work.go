@@ -37,6 +37,8 @@ type Work struct {
 	pass   func(Point) error
 	// life ends only when the process stops.
 	life context.Context
+	// interrupt ends the handler's context, in a stage that can be interrupted.
+	interrupt context.CancelCauseFunc
 	// entry is the sequence of the delivered entry, and head that of its latest note.
 	entry, head uint64
 	draft       *Draft
@@ -108,7 +110,7 @@ func (w *Work) StartDraft(context.Context) (*Draft, error) {
 			w.Env.Streaming = false
 			return nil, err
 		}
-		w.draft = w.runner.bus.Drafts.open(w.life, w.Env, w.runner.ackWait/4)
+		w.draft = w.runner.bus.Drafts.open(w.life, w.Env, w.runner.ackWait/4, func() { w.interrupt(ErrCanceled) })
 	}
 	return w.draft, nil
 }

@@ -213,3 +213,12 @@ func TestAChildMayAskAfterItHasStreamed(t *testing.T) {
 	}
 	meshtest.Completed(t, m.Send(meshtest.ReplyTo(paused, "yes")), "So far, so good. Done.")
 }
+
+func TestALateBlockStopsTheChild(t *testing.T) {
+	desk := inTwoHalves(t, nil, words("a", 400)+"forbidden "+words("b", 400), "")
+	files := meshtest.Desk(desk.URL, segments)
+	// The call's own time limit would stop the child too.
+	m := meshtest.Start(t, files.With("orchestrator.toml", files["orchestrator.toml"]+"timeout = \"9m\"\n"), meshtest.Options{AckWait: 2 * time.Second})
+	meshtest.Failed(t, m.Ask("hello"), sluicev1.CodeGuardrailBlocked)
+	desk.Await(1).AwaitCancel()
+}
