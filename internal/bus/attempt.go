@@ -217,6 +217,15 @@ func (d *delivery) fail(w *Work, err error) error {
 		return d.handOver(w, next)
 	}
 	end(w.Env, outcome)
+	err = d.handOver(w, Release)
+	if _, unfit := errors.AsType[*fault.Error](err); !unfit {
+		return err
+	}
+	// What the handler put in the envelope cannot be stored, so the stored one fails instead.
+	if w, err = d.read(true); err != nil {
+		return err
+	}
+	end(w.Env, outcome)
 	return d.handOver(w, Release)
 }
 

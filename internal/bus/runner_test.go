@@ -233,3 +233,19 @@ func TestAnEntryOfANewerReleaseIsLeftForIt(t *testing.T) {
 		t.Errorf("an entry in another task's log: %v", err)
 	}
 }
+
+func TestAnEnvelopeThatCannotBeEncodedFailsItsTurnAtOnce(t *testing.T) {
+	r := newRig(t, 1, 0)
+	var runs atomic.Int32
+	r.run(Route, Options{}, func(_ context.Context, w *Work) (Stage, error) {
+		if runs.Add(1) == 1 {
+			w.Env.Calls = []*sluicev1.Call{{Input: &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart("환불"[:4])}}}}
+			return Call, nil
+		}
+		return Release, nil
+	})
+	r.put(r.envelope("task"), Route)
+	if code := r.await("task", Release).GetOutcome().GetFailure().GetErrorCode(); code != sluicev1.CodeInternalError {
+		t.Errorf("code %q after %d runs", code, runs.Load())
+	}
+}
