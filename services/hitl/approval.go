@@ -2,6 +2,7 @@ package hitl
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -70,9 +71,9 @@ func (t turn) automatic(call *sluicev1.Call, agent *config.Agent) bool {
 	switch {
 	case t.turnedDown(call):
 		reject(call, "The same call was already turned down in this task.")
-	case t.holds(agent.Approval.AutoReject, call):
+	case t.forbids(agent, call):
 		reject(call, rejectedByPolicy)
-	case t.holds(agent.Approval.AutoApprove, call):
+	case t.holds(agent.Approval.AutoApprove, pause.Show(call.GetInput()).Input):
 		call.Approval.State = sluicev1.Approval_STATE_APPROVED
 	default:
 		return false
@@ -95,9 +96,16 @@ func (t turn) turnedDown(call *sluicev1.Call) bool {
 	})
 }
 
-func (t turn) holds(when rules.Condition, call *sluicev1.Call) bool {
+// forbids tries auto_reject_when on each data part too, since a child may act on any one.
+func (t turn) forbids(agent *config.Agent, call *sluicev1.Call) bool {
+	when := agent.Approval.AutoReject
+	return t.holds(when, pause.Show(call.GetInput()).Input) ||
+		slices.ContainsFunc(call.GetInput().GetParts(), func(p *sluicev1.Part) bool { return p.IsData() && t.holds(when, p.GetData()) })
+}
+
+func (t turn) holds(when rules.Condition, input json.RawMessage) bool {
 	return !when.IsZero() && when.Holds(pause.Encode(map[string]any{
-		"input":    pause.Show(call.GetInput()).Input,
+		"input":    input,
 		"identity": map[string]any{"user": t.Env.GetUser(), "tenant": t.Env.GetTenant(), "roles": append([]string{}, t.Env.GetRoles()...)},
 	}))
 }
@@ -163,7 +171,7 @@ func (t turn) edit(ctx context.Context, call *sluicev1.Call, arguments []byte) e
 	if digest := pause.Digest(call.GetAlias(), call.GetInput()); digest != approval.GetDigest() {
 		approval.Proposed, approval.Digest = approval.GetDigest(), digest
 	}
-	if t.holds(agent.Approval.AutoReject, call) {
+	if t.forbids(agent, call) {
 		reject(call, rejectedByPolicy)
 	}
 	return nil

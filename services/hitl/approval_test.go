@@ -305,3 +305,16 @@ func TestARevisionRepeatsNoSideEffect(t *testing.T) {
 	}
 	wantSent(t, child, `{"amount":5}`)
 }
+
+func TestASecondDataPartDoesNotHideACallFromAutoReject(t *testing.T) {
+	t.Parallel()
+	child := bank(t)
+	r := start(t, refunds(child.URL, "", `approval = { auto_reject_when = { path = "input.amount", op = "gt", value = 1000 } }`))
+	locale := sluicev1.DataPart([]byte(`{"locale":"ko"}`))
+	with := func(arguments string) *sluicev1.Task {
+		return r.Send(meshtest.Message(locale, sluicev1.DataPart([]byte(arguments))))
+	}
+	meshtest.Completed(t, with(`{"amount":5000}`), "desk was not approved, so it was not run.")
+	pauseID(t, with(`{"amount":5}`))
+	wantSent(t, child)
+}
