@@ -45,7 +45,12 @@ func (s *Service) bindCall(ctx context.Context, w *bus.Work, call *sluicev1.Call
 	had, policy := call.GetApproval(), pause.PolicyDigest(agent)
 	// A reply to the child's question carries on a call that was approved.
 	if call.GetReply() && had.GetState() == sluicev1.Approval_STATE_APPROVED && had.GetTarget() == target {
-		return nil
+		// Before the claim, when a block still proves that nothing was sent.
+		input, audit, err := s.invoker.Screen(ctx, w, call.GetAlias(), call.GetInput())
+		if w.Audit(audit...); err == nil {
+			call.Input = input
+		}
+		return err
 	}
 	if had.GetTarget() == target && had.GetPolicy() == policy && had.GetDigest() == pause.Digest(call.GetAlias(), call.GetInput()) {
 		return nil

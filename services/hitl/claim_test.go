@@ -297,3 +297,16 @@ func TestAnOutageOfTheBusDoesNotUseUpAClaim(t *testing.T) {
 	meshtest.Completed(t, r.Send(decisions(t, paused, approve)), "refunded")
 	wantSent(t, child, `{"task":"t"}`)
 }
+
+func TestAReplyThatTheToolGuardrailBlocksIsNoUnknownOutcome(t *testing.T) {
+	t.Parallel()
+	child := agenttest.Start(t, func(c *agenttest.Call) { c.Ask("To which card?") })
+	r := start(t, refunds(child.URL, "", `input_guardrail = { id = "pii", pii_action = "mask" }`))
+	question := r.Send(meshtest.ReplyTo(r.Send(refund(`{"amount":5}`)), "yes"))
+	question = r.Send(meshtest.ReplyTo(question, "ask kim@example.com"))
+	task := r.Send(meshtest.ReplyTo(question, "the forbidden one"))
+	meshtest.Failed(t, task, sluicev1.CodeGuardrailBlocked)
+	if calls := child.Calls(); len(calls) != 2 || calls[1].Text() != "ask [REDACTED]" || len(task.GetStatus().GetSideEffects()) != 1 {
+		t.Errorf("after %d calls: %v", len(calls), task)
+	}
+}
