@@ -310,3 +310,29 @@ func TestAReplyThatTheToolGuardrailBlocksIsNoUnknownOutcome(t *testing.T) {
 		t.Errorf("after %d calls: %v", len(calls), task)
 	}
 }
+
+func TestABlockedEditStaysOutOfTheHistoryOfATaskThatIsThenCanceled(t *testing.T) {
+	t.Parallel()
+	refused, flagged := make(chan struct{}), make(chan struct{})
+	var once atomic.Bool
+	r := start(t, refunds(bank(t).URL, "", `input_guardrail = "pii"`), meshtest.Options{Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+		if stage == bus.Release && at == bus.BeforeWork && env.GetOutcome().GetRefused() && !once.Swap(true) {
+			close(refused)
+			<-flagged
+		}
+		return true
+	}})
+	paused := r.Send(refund(`{"amount":5}`))
+	edit := decisions(t, paused, `{"approvalId":"ID","action":"edit","arguments":{"more":"forbidden"}}`)
+	r.Publish(edit)
+	<-refused
+	r.Cancel(edit)
+	close(flagged)
+	r.Await(edit)
+	r.Drain()
+	for _, exchange := range r.History(paused.GetContextId()) {
+		if strings.Contains(exchange.String(), "forbidden") {
+			t.Errorf("the history holds %v", exchange)
+		}
+	}
+}

@@ -83,7 +83,7 @@ func (t turn) resume(ctx context.Context) (bus.Stage, error) {
 	} else {
 		next, err = bus.Call, t.takeReply(ctx)
 		if f, ok := errors.AsType[*fault.Error](err); ok && f.Code != sluicev1.CodePauseExpired && f.Code != sluicev1.CodeNoRoute {
-			env.Outcome = bus.Refused(f.Failure())
+			env.Outcome, env.Request = bus.Refused(f.Failure()), &sluicev1.Message{MessageId: env.GetRequest().GetMessageId()}
 			return bus.Release, nil
 		}
 	}
