@@ -55,6 +55,8 @@ func (s *Service) release(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 	case r.ended():
 		r.prepareClose()
 		return bus.Close, nil
+	case r.emitted():
+		env.Outcome = nil
 	case env.GetOutcome().GetState() == sluicev1.State_STATE_INPUT_REQUIRED:
 		return bus.Pause, nil
 	}
@@ -99,6 +101,13 @@ func (r *release) begun() bool {
 	return origin.GetTurn() == r.Env.GetTurn() && origin.GetEntry() >= r.Env.GetEntry()
 }
 
+// emitted reports whether this envelope's emission is out, or the turn has got further. It
+// may then be making calls that this attempt knows nothing of, so it is not for this one to
+// end. A rescued envelope has no entry number, and nothing else runs its turn.
+func (r *release) emitted() bool {
+	return r.begun() && r.Env.GetEntry() > 0 && (r.last.GetArtifact() == nil || r.last.GetOrigin().GetEntry() > r.Env.GetEntry())
+}
+
 // publish stores an event. It reports false if it adopted another attempt's events instead.
 func (r *release) publish(ctx context.Context, event *sluicev1.Event) (bool, error) {
 	err := r.bus.Events.Publish(ctx, r.Env, event)
@@ -116,9 +125,9 @@ func (r *release) publish(ctx context.Context, event *sluicev1.Event) (bool, err
 	return false, err
 }
 
-// end publishes the event that ends the turn, unless the turn turns out to have ended.
+// end publishes the event that ends the turn, unless the turn turns out to have ended or gone on.
 func (r *release) end(ctx context.Context, build func() *sluicev1.Event) error {
-	for !r.ended() {
+	for !r.ended() && !r.emitted() {
 		if _, err := r.publish(ctx, build()); err != nil {
 			return err
 		}
@@ -130,7 +139,7 @@ func (r *release) end(ctx context.Context, build func() *sluicev1.Event) error {
 // with another answer from a judge, may have decided.
 func (r *release) audit() {
 	isBlock := func(a *sluicev1.AuditRecord) bool { return a.GetKind() == "block" }
-	if r.ended() {
+	if r.ended() || r.emitted() {
 		blocked := r.last.GetStatus().GetFailure().GetErrorCode() == sluicev1.CodeGuardrailBlocked
 		if !blocked {
 			r.findings = slices.DeleteFunc(r.findings, isBlock)

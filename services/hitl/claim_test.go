@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
+	"github.com/sluice/sluice/internal/testkit/modeltest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -334,5 +335,34 @@ func TestABlockedEditStaysOutOfTheHistoryOfATaskThatIsThenCanceled(t *testing.T)
 		if strings.Contains(exchange.String(), "forbidden") {
 			t.Errorf("the history holds %v", exchange)
 		}
+	}
+}
+
+func TestAStaleReleaseOfAnEmissionDoesNotEndTheTurn(t *testing.T) {
+	t.Parallel()
+	gate, goOn, givenUp := make(chan struct{}), make(chan struct{}), make(chan struct{}, 1)
+	child := agenttest.Start(t, agenttest.After(gate, agenttest.Say("refunded")))
+	model := modeltest.Start(t, modeltest.Say(`{"action":"call","calls":[{"tool":"refund","arguments":{"amount":5}}],"emission":"One moment."}`))
+	files := controller(model.URL, child.URL, child.URL, "")
+	files["orchestrator.toml"] = strings.Replace(files["orchestrator.toml"], `"side_effecting"`,
+		`"side_effecting", approval = { auto_approve_when = { path = "input.amount", op = "exists" } }`, 1)
+	var stale atomic.Pointer[sluicev1.Envelope]
+	r := start(t, files, meshtest.Options{AckWait: time.Second, Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+		if stage == bus.Release && at == bus.BeforeWork && stale.CompareAndSwap(nil, env) {
+			<-goOn
+		} else if at == bus.BeforeAppend && stale.Load() == env {
+			givenUp <- struct{}{}
+		}
+		return true
+	}})
+	submit := meshtest.Text("refund")
+	r.Publish(submit)
+	child.Await(1)
+	r.Cancel(submit) // It gives up waiting for the task to end.
+	close(goOn)
+	<-givenUp
+	close(gate)
+	if status := r.Await(submit).GetStatus(); status.GetState() != sluicev1.State_STATE_CANCELED || len(status.GetSideEffects()) != 1 {
+		t.Errorf("the refund ran, and the task ended as %v", status)
 	}
 }
