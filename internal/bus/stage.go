@@ -41,7 +41,7 @@ var edges = map[Stage]struct {
 }{
 	Inbox:    {"guard-in", []Stage{Open}},
 	Open:     {"memory", []Stage{Route, Resume, Release, Done}},
-	Resume:   {"hitl", []Stage{Route, Call, Finalize, Release}},
+	Resume:   {"hitl", []Stage{Route, Finalize, Release}},
 	Route:    {"router", []Stage{Call, Pause, Finalize, Release}},
 	Call:     {"caller", []Stage{Route, Pause, Finalize, Release}},
 	Pause:    {"hitl", []Stage{Route, Call, Finalize, Release}},

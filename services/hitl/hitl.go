@@ -81,7 +81,7 @@ func (t turn) resume(ctx context.Context) (bus.Stage, error) {
 	if env.GetCause() == sluicev1.Envelope_CAUSE_DECISION {
 		next, err = t.takeStaffDecision(ctx, env.GetDecision())
 	} else {
-		next, err = bus.Call, t.takeReply(ctx)
+		next, err = bus.Route, t.takeReply(ctx)
 		if f, ok := errors.AsType[*fault.Error](err); ok && f.Code != sluicev1.CodePauseExpired && f.Code != sluicev1.CodeNoRoute {
 			env.Outcome, env.Request = bus.Refused(f.Failure()), &sluicev1.Message{MessageId: env.GetRequest().GetMessageId()}
 			return bus.Release, nil
@@ -94,7 +94,7 @@ func (t turn) resume(ctx context.Context) (bus.Stage, error) {
 	asked := env.GetPausedRequest()
 	env.Reply = &sluicev1.Message{Parts: env.GetRequest().GetParts()}
 	env.Request = &sluicev1.Message{MessageId: env.GetRequest().GetMessageId(), Parts: asked.GetParts(), Metadata: asked.GetMetadata()}
-	env.PausedRequest = nil
+	env.PausedRequest, env.Decided = nil, next == bus.Route
 	return next, nil
 }
 
@@ -110,17 +110,17 @@ func (t turn) takeStaffDecision(ctx context.Context, d *sluicev1.Decision) (bus.
 		return t.takeReview(d)
 	case sluicev1.Pause_KIND_UNKNOWN_OUTCOME:
 		settle(call, d)
-		return bus.Call, nil
+		return bus.Route, nil
 	}
 	decided, err := t.decided(ctx, call, d)
 	if _, refused := errors.AsType[*fault.Error](err); refused {
 		// The desk took it under another configuration, or a guardrail objects. Its pause is
 		// used up, so a new one asks again.
 		t.Audit(pause.Audit("refusal", p, d.GetActor()))
-		return bus.Call, nil
+		return bus.Route, nil
 	}
 	if err == nil {
 		t.replace(decided)
 	}
-	return bus.Call, err
+	return bus.Route, err
 }

@@ -33,16 +33,31 @@ func (t *turn) resume() (move, error) {
 		t.progress.Controller = new(sluicev1.Controller)
 		return move{consult: true}, nil
 	}
+	t.catchUp(calls[i].GetInput())
+	t.progress.Done = append(t.progress.Done, proto.CloneOf(calls[i]))
+	calls[i].Input, calls[i].Reply, calls[i].Result, calls[i].Claim = t.request, true, nil, nil
+	return move{}, nil
+}
+
+// afterDecision lets calls that waited for a person go on, unless their route is gone.
+func (t *turn) afterDecision() error {
+	t.env.Decided = false
+	if err := t.stillConfigured(); err != nil {
+		return err
+	}
+	t.catchUp(t.request)
+	return nil
+}
+
+// catchUp fits the waiting calls to what the project has become during the pause.
+func (t *turn) catchUp(request *sluicev1.Message) {
 	if t.resultPolicy() != t.progress.GetResultPolicy() {
 		t.progress.PolicyChanged, t.env.LastCall = true, false
 	}
 	if t.program() != nil && len(t.progress.GetRemarks()) == 0 {
 		// The rule has gained a program, which would not know what the task is about.
-		t.remark(sluicev1.Remark_KIND_USER, calls[i].GetInput().GetParts()...)
+		t.remark(sluicev1.Remark_KIND_USER, request.GetParts()...)
 	}
-	t.progress.Done = append(t.progress.Done, proto.CloneOf(calls[i]))
-	calls[i].Input, calls[i].Reply, calls[i].Result, calls[i].Claim = t.request, true, nil, nil
-	return move{}, nil
 }
 
 // answerAgain has the call that gave a rule's answer made again, with the user's reply to

@@ -40,6 +40,9 @@ func (s *Service) Close() { s.children.Close() }
 
 func (s *Service) route(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 	t := newTurn(w.Env, w.Project, s.contracts.Over(ctx, w.Project.Contracts))
+	if w.Env.GetDecided() {
+		return bus.Call, t.afterDecision()
+	}
 	if err := s.inline(ctx, t); err != nil {
 		return bus.Done, err
 	}

@@ -149,6 +149,8 @@ type Envelope struct {
 	Reply *Message `protobuf:"bytes,31,opt,name=reply,proto3" json:"reply,omitempty"`
 	// The outcome that waits for staff's review.
 	UnderReview *Outcome `protobuf:"bytes,32,opt,name=under_review,json=underReview,proto3" json:"under_review,omitempty"`
+	// A call has been decided, and the router is yet to see that its route still exists.
+	Decided bool `protobuf:"varint,33,opt,name=decided,proto3" json:"decided,omitempty"`
 	// What verification and the evaluators made of this turn.
 	Scores []*Score `protobuf:"bytes,40,rep,name=scores,proto3" json:"scores,omitempty"`
 	// These three are loaded with `history`. The summary stands for what came before it.
@@ -417,6 +419,13 @@ func (x *Envelope) GetUnderReview() *Outcome {
 		return x.UnderReview
 	}
 	return nil
+}
+
+func (x *Envelope) GetDecided() bool {
+	if x != nil {
+		return x.Decided
+	}
+	return false
 }
 
 func (x *Envelope) GetScores() []*Score {
@@ -906,7 +915,7 @@ var File_sluice_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\x1a\x15sluice/v1/pause.proto\x1a\x18sluice/v1/progress.proto\"\xd5\f\n" +
+	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\x1a\x15sluice/v1/pause.proto\x1a\x18sluice/v1/progress.proto\"\xef\f\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -942,7 +951,8 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\bdecision\x18\x1d \x01(\v2\x13.sluice.v1.DecisionR\bdecision\x129\n" +
 	"\x0epaused_request\x18\x1e \x01(\v2\x12.sluice.v1.MessageR\rpausedRequest\x12(\n" +
 	"\x05reply\x18\x1f \x01(\v2\x12.sluice.v1.MessageR\x05reply\x125\n" +
-	"\funder_review\x18  \x01(\v2\x12.sluice.v1.OutcomeR\vunderReview\x12(\n" +
+	"\funder_review\x18  \x01(\v2\x12.sluice.v1.OutcomeR\vunderReview\x12\x18\n" +
+	"\adecided\x18! \x01(\bR\adecided\x12(\n" +
 	"\x06scores\x18( \x03(\v2\x10.sluice.v1.ScoreR\x06scores\x12\x18\n" +
 	"\asummary\x182 \x01(\tR\asummary\x126\n" +
 	"\vwork_memory\x183 \x01(\v2\x15.sluice.v1.WorkMemoryR\n" +

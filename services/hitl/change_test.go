@@ -1,0 +1,60 @@
+package hitl_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/internal/testkit/meshtest"
+	"github.com/sluice/sluice/internal/testkit/modeltest"
+	"github.com/sluice/sluice/internal/testkit/natstest"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+// renamed returns the files with a word replaced in their names and their texts.
+func renamed(files meshtest.Files, from, to string) meshtest.Files {
+	changed := meshtest.Files{}
+	for path, text := range files {
+		changed[strings.ReplaceAll(path, from, to)] = strings.ReplaceAll(text, from, to)
+	}
+	return changed
+}
+
+func TestAnApprovedCallWhoseRouteIsGoneDoesNotRun(t *testing.T) {
+	t.Parallel()
+	nats, child := natstest.Single(t), bank(t)
+	rule := refunds(child.URL, "", "")
+	program := controller(modeltest.Start(t, modeltest.Say(callRefund(5))).URL, child.URL, child.URL, "")
+	for _, c := range []struct {
+		files      meshtest.Files
+		word, gone string
+	}{
+		{rule, "desk", `agent "desk"`},
+		{rule, "__all", `rule "all"`},
+		{program, "agentic.desk", `program "desk"`},
+	} {
+		r := start(t, c.files, meshtest.Options{NATS: nats})
+		paused := r.Send(refund(`{"amount":5}`))
+		r.apply(renamed(c.files, c.word, c.word+"2"))
+		status := r.Send(decisions(t, paused, approve)).GetStatus()
+		if f := status.GetFailure(); f.GetErrorCode() != sluicev1.CodeNoRoute || !strings.Contains(f.GetMessage(), c.gone) {
+			t.Errorf("without the %s: %v", c.gone, status)
+		}
+	}
+	wantSent(t, child)
+}
+
+func TestAResultPolicyThatChangedDuringAnApprovalCompletesNothing(t *testing.T) {
+	t.Parallel()
+	child := bank(t)
+	model := modeltest.Func(t, func(r modeltest.Request) modeltest.Reply {
+		if strings.Contains(r.User, "refunded") {
+			return modeltest.Say(`{"action":"final","text":"All done."}`)
+		}
+		return modeltest.Say(callRefund(5))
+	})
+	files := controller(model.URL, child.URL, child.URL, "")
+	r := start(t, files)
+	paused := r.Ask("refund")
+	r.apply(renamed(files, `input = "arguments"`, "input = \"arguments\"\ncompletion = \"passthrough\""))
+	meshtest.Completed(t, r.Send(decisions(t, paused, approve)), "All done.")
+}
