@@ -259,3 +259,14 @@ func TestOneSlowChildLeavesSlotsForOthers(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOnlyChildHasEverySlot(t *testing.T) {
+	t.Parallel()
+	const slots = 8
+	only := agenttest.Start(t, agenttest.After(nil, agenttest.Echo))
+	m := meshtest.Start(t, meshtest.Desk(only.URL, ""), meshtest.Options{Concurrency: slots})
+	for range slots {
+		m.Publish(meshtest.Text("wait"))
+	}
+	only.Await(slots)
+}

@@ -27,7 +27,7 @@ func newPermits(slots int) *permits {
 // acquire returns how many of the calls may run at once for each alias, or false if one
 // of their aliases has had its share. An alias gets a further slot only while it holds
 // fewer than three times as many as would stay free: one slow child leaves a quarter of
-// the slots, a second leaves a quarter of those.
+// the slots, a second leaves a quarter of those. A project's only child leaves none.
 func (p *permits) acquire(project *config.Project, calls []*sluicev1.Call) (granted map[string]int, release func(), ok bool) {
 	granted = map[string]int{}
 	for _, call := range calls {
@@ -39,7 +39,7 @@ func (p *permits) acquire(project *config.Project, calls []*sluicev1.Call) (gran
 		if agent := project.Agents[alias]; agent != nil && agent.MaxConcurrency > 0 {
 			granted[alias] = min(wanted, agent.MaxConcurrency-p.calls[alias])
 		}
-		if held := p.steps[alias]; granted[alias] <= 0 || held > 0 && held >= 3*(p.free-1) {
+		if held := p.steps[alias]; granted[alias] <= 0 || len(project.Agents) > 1 && held > 0 && held >= 3*(p.free-1) {
 			return nil, nil, false
 		}
 	}
