@@ -97,7 +97,9 @@ func TestWhatIsNotADecisionDecidesNothing(t *testing.T) {
 	if err := r.try(staff(pauseID(t, paused), "approve", "")); !errors.Is(err, store.ErrNoPause) {
 		t.Errorf("staff deciding the owner's approval: %v", err)
 	}
-	r.Drain()
+	if got := r.audited(paused); strings.Contains(got, "decision") || strings.Count(got, "refusal:INVALID_REQUEST") != 15 {
+		t.Errorf("audit: %s", got)
+	}
 	wantSent(t, child)
 
 	// What runs is what is stored, not what was shown.

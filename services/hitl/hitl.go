@@ -83,6 +83,7 @@ func (t turn) resume(ctx context.Context) (bus.Stage, error) {
 	} else {
 		next, err = bus.Route, t.takeReply(ctx)
 		if f, ok := errors.AsType[*fault.Error](err); ok && f.Code != sluicev1.CodePauseExpired && f.Code != sluicev1.CodeNoRoute {
+			t.Audit(&sluicev1.AuditRecord{Kind: "refusal", Place: string(bus.Resume), Reason: f.Code})
 			env.Outcome, env.Request = bus.Refused(f.Failure()), &sluicev1.Message{MessageId: env.GetRequest().GetMessageId()}
 			return bus.Release, nil
 		}
