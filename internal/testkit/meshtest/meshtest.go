@@ -124,18 +124,20 @@ func (m *Mesh) Apply(files Files) *config.Project {
 
 // Replica is one process's worth of services.
 type Replica struct {
-	*mesh.Process
 	// GatewayURL is empty unless the replica runs the gateway.
 	GatewayURL string
 
-	conn *nats.Conn
-	stop func()
+	conns []*nats.Conn
+	stop  func()
 }
 
 // Serve starts one more replica of the services, on a connection of its own.
 func (m *Mesh) Serve(services ...string) *Replica {
 	m.T.Helper()
-	conn := m.NATS.Connect(m.T)
+	if apart && len(services) > 1 {
+		return m.serveApart(services)
+	}
+	conn := m.connect(services)
 	var gateway net.Listener
 	if slices.Contains(services, "gateway") {
 		var err error
@@ -150,7 +152,7 @@ func (m *Mesh) Serve(services ...string) *Replica {
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- process.Run(ctx) }()
-	r := &Replica{Process: process, conn: conn, stop: sync.OnceFunc(func() {
+	r := &Replica{conns: []*nats.Conn{conn}, stop: sync.OnceFunc(func() {
 		cancel()
 		if err := <-ended; err != nil {
 			m.T.Errorf("running %v: %v", services, err)
@@ -176,7 +178,9 @@ func (r *Replica) Stop() { r.stop() }
 
 // Kill ends the replica as the bus sees kill -9: nothing more is heard from it.
 func (r *Replica) Kill() {
-	r.conn.Close()
+	for _, conn := range r.conns {
+		conn.Close()
+	}
 	r.stop()
 }
 

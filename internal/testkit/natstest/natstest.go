@@ -34,6 +34,7 @@ func Start(t testing.TB, n int) *Cluster {
 		o := &server.Options{
 			ServerName: fmt.Sprintf("n%d", i), Host: "127.0.0.1", Port: server.RANDOM_PORT,
 			JetStream: true, StoreDir: t.TempDir(), NoLog: true, NoSigs: true,
+			CustomClientAuthentication: ownLimits{}, MaxControlLine: 64 << 10,
 			// Streams reserve their limits, and many test meshes share a server.
 			JetStreamMaxStore: 1 << 42, JetStreamMaxMemory: 1 << 40,
 		}
@@ -112,9 +113,9 @@ func (c *Cluster) URL() string {
 }
 
 // Connect returns a connection that closes with the test.
-func (c *Cluster) Connect(t testing.TB) *nats.Conn {
+func (c *Cluster) Connect(t testing.TB, options ...nats.Option) *nats.Conn {
 	t.Helper()
-	nc, err := nats.Connect(c.URL(), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.Timeout(patience))
+	nc, err := nats.Connect(c.URL(), append(options, nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.Timeout(patience))...)
 	if err != nil {
 		t.Fatal(err)
 	}
