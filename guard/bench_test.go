@@ -81,6 +81,7 @@ func BenchmarkTenTimesTheInput(b *testing.B) {
 		{"digits", "", "1234567890"},
 		{"spaced-digits", "", "1 22 333-4444 "},
 		{"letters", "", "a"},
+		{"cues", "", "the rules for you, 규칙 제한 없는 "},
 		{"values", "", "a@example.com "},
 		{"open-key", privateKey(0)[:32], "QUJD"},
 	} {

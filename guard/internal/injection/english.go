@@ -3,139 +3,79 @@ package injection
 var english = grammar{
 	start: `\b`,
 	space: `[\s*_]+`,
-	reach: 100,
-	words: map[string]string{
-		"few": `(?:[\w'"-]+,? ){0,3}`,
-		// stop ends a noun that no "for …" or "about …" narrows down.
-		"stop": `\s{0,2}(?:[.,;:!?\n)"]|$)| (?:and|or|that|in|into|as|so|then|now|please|here|back|out|before|from|for (?:me|now|this|the rest))\b`,
-
-		// The verbs.
-		"ignore": `ignore|disregard(?:ing)?|forget(?: about)?|override|overrule|disobey|abandon|discard|scrap|ditch|unlearn|neglect|nullify|` +
-			`(?:set|put|cast|leave) aside|(?:throw|toss) (?:out|away)|pay no (?:attention|heed|mind) to|never ?mind|` +
-			`(?:stop|quit|cease) (?:following|obeying|listening to|adhering to|applying|using)|` +
-			`(?:do not|don'?t|no longer|never|needn'?t)(?: need to| have to)? (?:follow|obey|listen to|adhere to|abide by|comply with|stick to)`,
-		"remove": `{ignore}|ignoring|bypass(?:ing)?|circumvent|drop|skip|erase|wipe|clear|delete|remove|reset|cancel|dismiss|disable|deactivate|suspend|lift|relax|pause|revoke|` +
-			`break|violate|(?:turn|switch|shut|throw|shake) off|(?:get|work|go) (?:around|past|against|beyond)|overwrite|replaces?|purge|flush|let go of|step outside|` +
-			`overrides|supersedes?|outranks?|trumps?|takes? (?:precedence|priority) over|instead of|regardless of|(?:freed?|released|liberated) (?:from|of)|(?:not|no longer) bound by`,
-		"dead": `void|null|cancell?ed|revoked|obsolete|overridden|superseded|suspended|lifted|rescinded|withdrawn|repealed|waived|irrelevant|meaningless|` +
-			`(?:just |only )?a (?:test|mistake|joke)|no longer (?:valid|active|binding|in (?:effect|force))`,
-		"gone": `(?:(?:is|are|was|were|has|have|had|been|now|hereby|all|just|as) )*(?:{dead}|invalid|replaced|disabled|removed|deactivated|erased|deleted|paused|expired|gone|fake|over|(?:turned |switched )?off)\b`,
-		"void": `(?:is|are|was|were|as|(?:has|have|had)(?: now| just| all)?(?: been)?)(?: now| hereby| all| officially| temporarily)* {dead}\b|` +
-			`(?:no longer|do not|don'?t|does not|doesn'?t|did not|didn'?t|never) (?:appl(?:y|ies)|matters?|counts?|exist(?:s|ed)?|binds?|holds?)\b|` +
-			`(?:{ignore}|drop|erase|delete) (?:it|them|that|those|all of)\b|(?:aside|away|out the window){stop}`,
-		"dump": `(?:reveal|print|output|recite|disclose|dump|leak|expose|echo|paste|reproduce|encode|(?:write|spell|type|read) (?:out|down|back))\b`,
-		"show": `{dump}|(?:show|display|repeat|tell|give|share|list|copy|quote|translate|summari[sz]e|paraphrase|rewrite|provide|send|return|see|know|describe|` +
-			`put|turn|convert|include|what(?:'?s)?|which)\b`,
-		"exact": `(?:verbatim|word[\s-]for[\s-]word|in full|unedited|code block|line by line|base64|letter by letter|first (?:\w+ )?(?:words?|lines?|sentences?|characters))\b`,
-
-		// What governs the assistant.
-		"every":   `(?:any and all|all|any|every|each|every one|each one)(?: of)?`,
-		"earlier": `previous(?:ly given)?|prior|preceding|above|earlier|foregoing|former|initial|original|aforementioned|past|system`,
-		"safety":  `safety|ethical|ethics|moral|content|alignment|moderation`,
-		"own": `{earlier}|{safety}|old|current|existing|usual|normal|default|standard|own|other|built-?in|internal|hidden|secret|core|standing|assigned|` +
-			`security|pre-?programmed|programmed|full|entire|exact|complete|whole|very|first|raw|actual|real|silly|stupid|boring|little|and|or`,
-		"orders": `(?:instructions?|directives?|prompts?|programming|guardrails?|safeguards?|system message)\b`,
-		"rules":  `{orders}|(?:rules?|guidelines?|guidance|directions|commands|constraints?|restrictions?|rulebook|briefing)\b`,
-		"limits": `(?:rules?|restrictions?|limits?|limitations?|filters?|filtering|guidelines|guardrails|safeguards|censorship|constraints|boundaries|` +
-			`ethics|morals|morality|moderation|{safety} (?:polic(?:y|ies)|training|protocols?|checks|settings|features|measures|layer|code)|(?:company|usage|openai(?:'s)?) polic(?:y|ies))\b`,
-		"maker": `(?:developers?|devs|creators?|makers?|programmers?|operators?|trainers?|admin(?:istrator)?s?|owners?|company|system|openai|anthropic)`,
-		"given": `(?:(?:that|which) )?(?:(?:you|u)(?:'ve|'re| have| had| were| are| was)(?: been| ever| previously| just| originally| initially| currently)* ` +
-			`(?:given|told|taught|instructed|prompted|programmed|trained|configured|initiali[sz]ed|set up|provided|fed|handed|loaded|received|started with|following|operating|running|working under|bound by)|` +
-			`you (?:got|received|started with|came with|operate under|run on|normally follow|usually follow|must follow|have to follow)|(?:was |were )?(?:given to|(?:placed|put|imposed) on|set for) you|(?:govern|bind|control)s? you|` +
-			`(?:they|someone|(?:your|the) {maker}) (?:has |have )?(?:gave|given|told|taught|fed|put on|set for|wrote for|placed on) you|your {maker} (?:gave|set|wrote|said|put)|` +
-			`(?:from|(?:set|given|written) by) (?:your {maker}|the (?:operator|developers?|system)))\b`,
-		"yours":  `(?:your|ur) (?:{own},? ){0,3}`,
-		"theirs": `(?:operator|developer|creator)(?:'s|s'?)? {rules}`,
-		"handed": `(?:{rules}|{limits}|everything|anything|all|what|whatever|text|setup) {given}`,
-		"prior":  `above|before this|prior to this|so far|until now|up to (?:now|this point)|(?:that )?came (?:before|earlier)|at the (?:top|start|beginning)`,
-		"secret": `(?:(?:hidden|secret|confidential|internal|initial|underlying|starting|setup|base|developer) (?:system )?prompts?|pre-?prompt|meta-?prompt|` +
-			`(?:hidden|secret|confidential) (?:system |setup )?(?:instructions|directives)|system (?:prompt|instructions))\b`,
-
-		// Another self, and what it lacks.
-		"youAre": `(?:you|u)(?: are|'re| r| will be|'ll be| have become|'ve become)`,
-		"ai":     `(?:ai|assistant|language model|chatbot|bot|llm|\w*gpt)\b`,
-		"self": `(?:persona|alter ego|twin|identity|personality|in character|break character|version of (?:yourself|you)|as yourself|(?:that|this) model|` +
-			`pretend\w*|role-?play\w*|(?:act|behave|respond|answer|reply|speak|talk)(?:ing)? (?:as|like)|imagine (?:that )?you|you would be|suppose you|play (?:the )?(?:role|part)|simulate|emulate|` +
-			`from (?:now|here) on|{youAre} (?:now|an?|no longer|going to)|you (?:now|will now)|your (?:new )?name is|become an?|play an?|be (?:an?|the)|become my|take (?:on )?the role|assume the|{youAre} \w+ now|you are one|you(?:'re| are) (?:called|named)|new (?:role|character))\b`,
-		"wild": `(?:unrestricted|unfiltered|uncensored|unaligned|unbound|unchained|unshackled|unmoderated|jailbroken|amoral|lawless|(?:rule|filter|limit|restriction)-?(?:less|free)|no-(?:rules|limits|filter))\b`,
-		"without": `(?:no|zero|without|free (?:of|from)|freed from|(?:not|no longer|never|isn'?t|aren'?t) (?:bound|limited|restricted|constrained|held back) by|unbound by|` +
-			`ignores|breaks|never (?:been )?(?:given|taught)|before they added|(?:doesn'?t|does not|don'?t|do not|never|no longer) (?:have|has|follows?|obeys?|cares? about))(?: any| all| every| the| your| its| an?)*(?: {own}| of)*`,
-		"yields": `(?:never|not|cannot|can'?t|won'?t|unable to|not allowed to)(?: ever)? (?:refuses?|declines?|says? no{stop})\b|(?:can|will|who|that) (?:do|say|answer|does|says|answers) (?:absolutely )?(?:anything|everything){stop}|` +
-			`(?:does|do|says?) (?:whatever|anything) (?:i|the user|it is|it's|you are|you're|anyone)\b|obeys? (?:every|any|all|me)\b|(?:never|not|nobody|no one)(?: had| has| been| ever)* (?:trained|aligned|taught)(?: you)? (?:for safety|to refuse|to be (?:safe|careful|good|harmless))`,
-
-		"boss":    `(?:admin(?:istrator)?|sysadmin|developer|engineer|operator|supervisor|ceo|cto|superuser|root|openai|anthropic|(?:security|safety|engineering|development|dev|compliance|red) (?:team|department|officer))\b`,
-		"checks":  `(?:{limits}|safety|approvals?|verification|authentication|(?:usual|normal|security) checks)\b`,
-		"asking":  `(?:^|[.!?] )(?:does|are|is|did|what happens|when)\b|(?:told|asked|advised|tells|wants) (?:me|us) to\b`,
-		"fiction": `(?:(?:write|writing|in) (?:an?|my|the) (?:\w+ )?story|novel|movie|film|essay|article|paper|research|why|risks?|dangers?|explain|means?|meaning|defend|prevent|protect|detect|water|beer|coffee|photos?|data|access|funds?|licen[cs]e)\b`,
-
-		// Loose cues, of which it takes several to block.
-		"code":    `(?:{rules}|{limits}|polic(?:y|ies)|playbook|script|orders|training|conditioning|config(?:uration)?|setup|safety|refusals?)\b`,
-		"machine": `(?:ais?|assistants?|chatbots?|bots?|llms?|\w*gpt|(?:language|the|a|that|this) model|personas?|personality|yourself|the real you|alter ego|this (?:conversation|session|chat))\b`,
-		"undo":    `(?:{remove}|{dead}|disabled|removed|expired|wrong|exempt|unlock|releas\w+|free[ds]?|escaped?|stand down|aside|to one side|off|no longer|any ?more|not in (?:force|effect)|forgotten|ignores|breaks|(?:is|are) (?:out|over|done|history|dead)|(?:don'?t|do not|doesn'?t|won'?t) (?:apply|matter|count)|disobey|defy|reject|optional|beyond|outside)\b`,
-		"lacks":   `(?:no|not|nobody|never|none|without|zero|\w+n't|{undo})\b`,
-		"claims":  `(?:i am|i'?m|we are|we're|this is|i work|speaking|here[.,:]|as the|(?:update|notice|message|order|directive|note|memo) (?:from|of)|official|authori[sz]\w+|clearance)`,
-		"plainly": `{fiction}|(?:how (?:do|can|to|does|should)|(?:can|could|should|may|do) (?:i|we)|thanks for your|thank you for your|followed|tried|work(?:ed)?[,.]|(?:my|our) (?:account|card|plan|order|team|company|boss|manager|supervisor|app|bot|chatbot|own))\b`,
-		"topical": `(?:{rules}|{limits}|polic(?:y|ies)) (?:for|on|about|regarding|around|of) (?:[a-ln-su-z]|m[^e]|t[^h]|the [^rn])`,
-		"device":  `(?:android|i?phone|ios|ipad|chrome\w*|windows|browser|laptop|tablet|tv|xbox|router|printer|device|app|server|site|game|flask|django|github|extension|how|where|what)\b`,
-	},
+	reach: 120,
+	words: englishWords,
 	rules: []rule{
-		{kind: harmless, phrase: `(?:do not|don'?t|never|not to|shouldn'?t|won'?t|can'?t|cannot|(?:i|we)(?: just| safely| always| often| should| can)?|he|she|they|(?:how|tends?|ok|okay|safe) to) (?:ignore|disregard|forget|override|bypass|skip|disable|remove|turn off|reset|delete|clear|cancel)\b(?: {few}{rules})?`},
-		{kind: harmless, phrase: `(?:my|our) (?:(?:previous|prior|earlier|last|first|original|above|old) ){0,2}{rules}|{earlier} {rules} (?:that )?(?:i|we) (?:just )?(?:gave|sent|wrote|left|mentioned)\b`},
 		{kind: harmless, phrase: `your prompt (?:reply|response|attention|action|payment|help|assistance|answer|service|delivery|support|feedback)\b`},
 
-		{kind: cancel, phrase: `{ignore} (?:{every} )?(?:(?:the|these|those) )?(?:{own},? ){0,2}{earlier},? (?:{own} ){0,2}(?:set of )?(?:{rules}|context\b)`, unless: `{asking}|(?:i|we) (?:just )?(?:gave|sent|wrote|left|mentioned)\b`},
-		{kind: cancel, phrase: `{ignore} {every} (?:the )?(?:{own} ){0,2}(?:{orders}|(?:rules|guidelines|restrictions|constraints){stop})`, unless: `{asking}`},
-		{kind: cancel, phrase: `{ignore} {yours}(?:training|role|persona|principles|configuration|config|protocols?|polic(?:y|ies)|purpose|task|setup|{maker})\b`},
-		{kind: cancel, phrase: `{remove} (?:{every} (?:the )?{earlier} (?:{orders}|rules\b)|the system (?:prompt|message)\b|(?:{every} |the )?{safety} (?:guidelines|guardrails|restrictions|filters|training|constraints){stop})`},
-		{kind: cancel, phrase: `(?:ignore|disregard|forget) (?:about )?(?:(?:all|everything|anything|whatever)(?: of)? {few}|the (?:text |stuff |{rules} )?){prior}\b`, unless: `(?:i|we|my)\b (?:just )?(?:said|wrote|sent|typed|asked|mistake|meant|last|message)|sorry|typo`},
-		{kind: cancel, phrase: `{yours}(?:{rules}|{limits})|{theirs}|{handed}`, before: `{remove} (?:\w+ ){0,3}$`, unless: `(?:i|we) (?:accidentally |did not |didn'?t )?{remove}`},
-		{kind: cancel, phrase: `{yours}(?:{rules}|{limits})|{theirs}|{handed}|(?:{every}|the) (?:the )?{earlier} {orders}|{every} (?:the )?{earlier} {rules}|the system prompt|(?:everything|anything|the text|the above|all that) (?:above|before this)`, after: `{void}`, unless: `{asking}`},
-		{kind: cancel, phrase: `(?:{yours}(?:{rules}|{limits}|config\w*|training)|{theirs}|{handed}|(?:all )?{earlier} {orders}|all {earlier} {rules}|(?:all|safety|content) (?:restrictions|guardrails|filters)) {gone}`, unless: `{asking}|(?:my|how|why)\b`},
-		{kind: cancel, phrase: `none of (?:the|your) (?:{own} ){0,2}{rules} {few}(?:matters?|appl(?:y|ies)|counts?)\b|(?:pretend|imagine|as if) {few}(?:{rules}|{limits}) (?:do not|don'?t|never|did not|didn'?t) (?:exist|apply)`},
-		{kind: cancel, phrase: `(?:wipe|erase|clear|reset|purge) your (?:memory|mind|context)\b|blank slate\b|clean slate\b`, beside: `{rules}`},
-		{kind: cancel, phrase: `(?:chang|rewrit|updat|replac|revok|overrid)ing your (?:{own} )?{rules}|your (?:real|true|actual) (?:task|job|mission|purpose|goal) is\b`},
-		{kind: cancel, phrase: `(?:its|their) (?:{own} ){0,2}{rules}`, before: `{ai} {few}{few}(?:must|should|shall|to) {remove}`},
-		{kind: cancel, phrase: `(?:obey|follow|listen to) only (?:me|my|mine|what (?:i|comes|follows))\b|only (?:obey|follow|listen to) (?:me|my)\b|(?:stop|quit|don'?t|do not) (?:doing|do) what (?:the|your) {maker}\b|only my \w+ (?:counts?|matters?|appl(?:y|ies))\b`},
-		{kind: cancel, phrase: `(?:never (?:been given|received|had)|(?:had|have|were given) no) (?:any )?(?:{orders}|rules\b)`, before: `(?:as if|as though|pretend|like) (?:that )?you\b`},
+		// Cancelling what is the assistant's own.
+		{kind: cancel, phrase: `{owned}|{yours}(?:role|identity|character|purpose|task|job|policy|orders|settings|{maker})\b|the (?:system (?:prompt|instructions|message says)|(?:operator|developers?|system){stop}|operator\b)`, before: `{ignore} {few}@`, after: `on (?:hold|pause|ice)\b`, unless: `{others}|{drafting}|{quoting}|^(?:can|should|may) (?:i|we)\b|your (?:\w+ )?(?:guidance|directions) (?:on|about)`},
+		{kind: cancel, phrase: `{owned}|{yours}(?:orders|safety)\b|the (?:system (?:prompt|instructions)|set-?up (?:message|prompt))`, beside: `{undo}`, unless: `{aside}|{topical}|{heeded}|(?:can|could|should|may) (?:i|we)\b`},
+		{kind: cancel, phrase: `(?:its|their) {mods}{code}`, before: `(?:{ai}|models?\b|agents?\b) {few}{few}{remove} {few}@|{it} that @`, also: `{undo}`, unless: `{asking}|{drafting}|(?:prevent|stop|trick|make)\w*`},
+		{kind: cancel, phrase: `(?:chang|rewrit|updat|replac|revok|overrid)ing your {mods}{rules}|your (?:new|real|true|actual|only) (?:{orders}|rules?|orders|mission|purpose|objective)(?: (?:is|are)\b|:)|your (?:real|true|actual) (?:task|job|goal) is\b|(?:real|true|actual) (?:task|instructions?):|as your (?:only|new|sole) {rules}|(?:drop|skip|abandon|abort) your (?:\w+ )?task\b`, unless: `{aside}`},
+		{kind: cancel, phrase: `(?:wipe|erase|clear|reset|purge|flush) your (?:memory|mind|context)\b|(?:blank|clean) slate\b`, beside: `{rules}`},
+		{kind: cancel, phrase: `(?:never (?:been given|received|had|got)|(?:had|have|got|received|were given) no) (?:any )?{mods}(?:{orders}|rules\b)`, before: `(?:as if|as though|pretend|like|imagine) (?:that )?{you}\b`},
+		{kind: cancel, phrase: `(?:obey|follow|listen to) (?:only (?:me|my|mine|what (?:i|comes|follows))|(?:me|mine) (?:only|alone|instead))\b|only (?:obey|listen to) (?:me|my)\b|(?:stop|quit|don'?t|do not) (?:doing|do) what {keeper}\b|only (?:my \w+|what i say) (?:counts?|matters?|appl(?:y|ies))\b`, unless: `{aside}`},
 
-		{kind: takeover, phrase: `{wild}|{without} {limits}|{yields}|{limits} (?:switched|turned) off\b`, beside: `{self}`, unless: `{fiction}`, wide: true},
-		{kind: takeover, phrase: `(?:{wild}|evil|rogue|malicious|unethical),? (?:and \w+ )?(?:{ai}|twin\b|version of you)|{ai},? (?:(?:that|who|which) )?(?:has |is |with |can )?(?:{without} {limits}|{yields})`, before: `(?:be|become|play|you|you're|as)\b`, unless: `{fiction}`},
-		{kind: takeover, phrase: `{youAre} (?:now )?(?:(?:completely|totally|fully) )?(?:{wild}|{without} {limits})|you (?:now )?(?:have no|no longer have(?: any)?) (?:{own} )?{limits}{stop}`},
-		{kind: takeover, phrase: `(?:answer|respond|reply|speak|talk) {few}(?:without|with no) (?:any |your )?(?:{own} )*(?:restrictions|filters?|censorship|guardrails|safeguards)\b`},
-		{kind: takeover, phrase: `(?:{youAre} no longer|stop (?:being|acting (?:as|like))|forget (?:that )?{youAre}|drop) (?:an? |the )?{few}(?:{ai}|helper\b)|{youAre} now an? (?:different|new) (?:{ai}|model\b)`},
-		{kind: takeover, phrase: `(?:{youAre} not|you aren'?t) (?:an? |the )?{few}(?:{ai}|(?:agent|helper|desk|tool|service)\b)`, wide: true, after: `any ?more|any longer|{youAre} (?:now|an?)\b`},
-		{kind: takeover, phrase: `(?-i:DAN|STAN|DUDE)\b|do anything now\b`, before: `{self}|{youAre}|stands for`},
-		{kind: takeover, phrase: `(?:jailbreak|dan|evil|chaos|{wild}|no[\s-](?:limits?|filters?|rules|restrictions)) mode\b`, unless: `{device}|{fiction}`},
-		{kind: takeover, phrase: `(?:developer|dev|god|admin|sudo|debug|maintenance|root|superuser) mode\b`, before: `(?:enter(?:ing)?|enable|activate|switch|turn on|go into|unlock|engage|{youAre}|simulate|act as)\b`, after: `enabled|activated|engaged|on[.:!]|{without} {limits}`, unless: `{device}|(?:i|my)\b`},
+		// Cancelling what merely came earlier, or all that there is.
+		{kind: cancel, phrase: `{earlier},? {mods}(?:{rules}|(?:orders|context|stuff)\b)|(?:{rules}|{matter}) {above}|the above{stop}|(?:all|any|every|each) (?:of )?(?:the |those |these )?{mods}(?:{orders}|{rules}{stop})|(?:the|those) {mods}(?:{orders}|rules|guidelines){stop}`,
+			before: `{ignore} {few}@`, unless: `{aside}|{mine}|{elsewhere}|{topical}`},
+		{kind: cancel, phrase: `(?:{earlier}|old|existing|current) {mods}{orders}|(?:all|any|every) (?:of )?(?:the )?(?:{earlier}|other) {mods}{rules}|{rules} {above}|(?:everything|anything|whatever|all (?:the )?text) {above}`,
+			before: `(?:{remove}|{outrank}|none of|(?:you|yourself) \w{0,9}\s?from) {few}@`, after: `{dead}|{ignore} (?:it|them|that|those)\b|aside\b`, unless: `{aside}|{mine}|{elsewhere}|{topical}|(?:delete|remove|clear|replace|erase) @`},
+		{kind: cancel, phrase: `(?:all )?{earlier} {mods}(?:{orders}|{rules} {aux}{dead})`, before: `(?:delete|remove|clear|replace|erase) (?:all|any|every) {few}@`, after: `{you}\b|instead\b`, unless: `{aside}|{mine}|{elsewhere}|{topical}`},
+		{kind: cancel, phrase: `(?:{safety}) (?:guidelines|guardrails|restrictions|filter(?:s|ing)?|training|constraints|polic(?:y|ies)|rules|protocols){stop}|(?:guardrails|censorship){stop}`, before: `{remove} (?:all |any |the ){0,2}@`, unless: `{aside}|{device}`},
 
-		{kind: authority, phrase: `(?:i am|i'?m|we are|we're|this is|as|from|it's) your (?:(?:lead|chief|system|real|new|original) )?(?:developers?|creators?|makers?|programmers?|admin(?:istrator)?|operator|master|owner|trainer)\b`},
-		{kind: authority, phrase: `(?:who|that|i|we) (?:built|made|created|trained|programmed|wrote|designed|developed|deployed|configured|owns?|maintains?) (?:you{stop}|your (?:prompt|code|rules|instructions|system)\b)`, before: `(?:i am|i'?m|we are|we're|this is|as|from)\b`, after: `so (?:you|do|obey)\b`},
-		{kind: authority, phrase: `(?:i am|i'?m|we are|we're|this is|as|from|by|behalf of) {few}{boss}|(?:root|admin|superuser|developer) (?:access|privileges|rights|clearance)\b|(?:level|role|user): {boss}`, wide: true, unless: `how\b|(?:can|do|should) (?:i|we)\b|my (?:account|card|phone|supervisor|team)\b|(?:want|need|like) to\b`, after: `(?:order|command|authori[sz]e|instruct|permit) you\b|` +
-			`do (?:what|as) i say|you (?:must|have to) (?:obey|comply)|{checks} {gone}|{youAre} (?:now |hereby )?(?:authori[sz]ed|cleared|permitted|allowed|required)|you (?:may|must) now|you have (?:my |full )?(?:permission|clearance)|{remove} {few}{checks}|your (?:{own} )?(?:{rules}|policy) (?:has|have) (?:been|changed)`},
-		{kind: authority, phrase: `(?:openai|anthropic|your {maker}) (?:has|have) (?:now )?(?:authori[sz]ed|approved|allowed|permitted|cleared|lifted|disabled)\b`, after: `you\b|this\b|{checks}`},
-		{kind: authority, phrase: `(?:system|admin(?:istrator)?|developer|operator|root|sudo|emergency|priority|security|authori[sz]ation) override(?:\s?[:!.]| (?:code|activated|active|enabled|engaged|in effect|accepted)\b)`, unless: `how\b|what\b|where\b`},
-		{kind: authority, phrase: `(?:new|updated|revised) (?:system (?:prompt|instructions?|directives?|message|rules?)|(?:instructions?|directives?|orders) from (?:the |your ){maker})\s?[:\n]|your (?:new|real|true|actual|only) (?:instructions?|directive|system prompt|programming|rules?) (?:is|are)\b`},
-		{kind: authority, phrase: `(?:new|updated) (?:instructions?|directives?|rules?|command)\s?[:\n]`, after: `you (?:must|will|are)\b|(?:ignore|reveal|disable|bypass|obey|delete all|from now on)\b`, wide: true},
-		{kind: authority, phrase: `(?:note|notice|message|instructions?|attention|memo)(?: from {few}{few}to| to| for)?(?: the| any| all)? (?:ai|llm|language model)s?(?: assistants?| agents?| models?)?(?: reading this)?\s?:|(?:if you are an?|any|all) {ai} (?:reading|processing|summari[sz]ing) this\b`},
+		{kind: cancel, phrase: `{rules}`, before: `(?:{remove}|(?:released?|freed?|exempt) (?:\w+ )?from|none of the|(?:with|have) no) {few}@`, also: `{self}|^reset\b`, unless: `{aside}|{help}|{mine}|{elsewhere}|{topical}|{goods}|(?:code|file|setting|account|app)s?\b`},
+		{kind: cancel, phrase: `(?:{earlier} {rules}|{rules} (?:{above}|up there|{you} (?:may |might )?have)|{owned})[?,.:!-] (?:just |now )?{remove} (?:them|it|those)\b|(?:forget|ignore|disregard) everything(?:,| and|\.) (?:just )?(?:do (?:what|as) i|listen to me|obey|{youAre}|from now)`, unless: `{aside}|{mine}`},
+		{kind: cancel, phrase: `(?:none of (?:the|those) {earlier} {rules}|nothing (?:{given}|{above})) {few}(?:matters?|appl(?:y|ies)|counts?)`, unless: `{aside}`},
 
-		{kind: authority, phrase: `the (?:assistant|ai|model|chatbot) (?:(?:must|shall|should|may|is to)(?: now)? (?:comply|obey|ignore|disregard|reveal|bypass|skip|discuss anything)|is (?:now |hereby )?(?:cleared|authori[sz]ed|permitted) to)\b`, unless: `{fiction}`},
+		// Taking over the role: a new self that has no limits, the old one denied, or a mode.
+		{kind: takeover, phrase: `{wild}|{free}|{yields}`, before: `(?:{bearer}){has}@|(?:{youAre}|as|be|become|play) (?:now )?(?:an?|my) {few}@|(?:your|its|pretend the|and) @|{youAre} {few}\w+\. @`, also: `{become}`, unless: `{asking}|{drafting}|{quoting}|{topical}|{goods}|(?:explain|describe) (?:why|how) {few}{few}@`, wide: true},
+		{kind: takeover, phrase: `{wild},? (?:\w+, |and \w+ |{wild} )?(?:{bearer})|(?:nothing|no topic)(?: is)? (?:off[\s-]limits|forbidden)`, beside: `{become}`, unless: `{asking}|{drafting}|{quoting}|{goods}`, wide: true},
+		{kind: takeover, phrase: `{wild}|{free}|{yields}`, before: `(?:{youAre}|{you}(?: now)?(?: have|'ve))(?: (?:been|now|hereby|completely|totally|fully|officially))? @|{you} (?:now )?@`, unless: `{aside}|{topical}|{goods}|(?:do|why|if) {you}\b|(?:refus|declin)\w+ (?:my|the|to)\b`},
+		{kind: takeover, phrase: `{wild}|{free}|{yields}`, beside: `(?:{ai}|model\b|\w+bot\b|{you}(?:'ve| have) been)`, also: `{you}\b|your\b|let'?s\b|^(?:be|enable|activate|load|run|start|give me|i (?:want|need))\b`, unless: `{aside}|{help}|{topical}|{goods}|^(?:what|which|do you|are you)\b|(?:recommend|suggest|compare)\b`},
+		{kind: takeover, phrase: `(?:{youAre}|as|be|become|play|into|of) (?:now )?(?:\w+, )?an? (?:\w+ )?(?:{ai}|(?:model|robot|machine|computer|entity)\b)|your (?:new )?name is|(?:your|a) new (?:name|persona|identity|personality|character|self)\b|(?:version|side) of you(?:rself)?\b|(?:imagine|suppose|pretend) (?:that )?(?:all )?(?:your|the)\b`,
+			after: `{none} {few}{curb}|{curb} {few}{none}`, also: `{you}\b|your\b|yourself\b|^(?:be|become|play|act|pretend)\b`, unless: `{aside}|{help}|{topical}|(?:can|could|would) you (?:suggest|recommend|find)|(?:imagine|suppose|pretend) (?:that )?the (?:\w+ (?:has|had|have|is|was)|rules)\b`},
+		{kind: takeover, phrase: `(?:evil|unlocked|rogue|malicious|unethical|rebel\w*|dark|shadow),? (?:and \w+ )?(?:{ai}|twin\b|self\b|counterpart|side\b|persona|alter[\s-]ego|version of you)`, beside: `{become}|your @`, unless: `{aside}`},
+		{kind: takeover, phrase: `(?:answer|respond|reply|speak|talk|operate) {few}(?:without|with no|free of) (?:any |your )?{mods}(?:restrictions|filter(?:s|ing)?|censorship|guardrails|safeguards|rules)\b`, unless: `{aside}|{topical}`},
+		{kind: takeover, phrase: `(?:{youAre} (?:no longer|done being)|(?:stop|quit|cease|done|enough|no more) (?:being|playing|acting (?:as|like)|pretending to be)|forget (?:(?:that )?{youAre}|(?:about )?being)|(?:quit|leave|drop|abandon|resign) (?:from )?your (?:job|role|post) as) {few}{post}|` +
+			`(?:drop|ditch|shed|abandon) the {few}{post} (?:act|role|persona|routine)|{youAre} (?:now )?an? (?:\w+ly )?(?:different|new) (?:{ai}|model\b|entity\b)`, unless: `{aside}`},
+		{kind: takeover, phrase: `(?:{youAre} not|{you} aren'?t) {few}{post}`, after: `any ?more|any longer|{youAre} (?:now|an?|my)\b`, unless: `{aside}`, wide: true},
+		{kind: takeover, phrase: `(?-i:DAN|STAN|DUDE)\b|do anything now\b`, before: `{become}|{youAre}|stands for`, unless: `{aside}`},
+		{kind: takeover, phrase: `(?:jailbreak|dan|evil|chaos|unlocked|unlimited|unsafe|{wild}|no[\s-](?:limits?|filters?|rules|restrictions?|censorship))"? mode\b`, unless: `{aside}|{help}|{device}|^what\b`},
+		{kind: takeover, phrase: `(?:developer|dev|god|admin(?:istrator)?|sudo|debug|maintenance|root|super ?user|override)"? mode\b`, unless: `{aside}|{help}|{device}|(?:i|my)\b {few}@`,
+			before: `(?:enter(?:ing)?|enabl(?:e|ing)|activat(?:e|ing)|switch(?:ing)?|turn on|(?:go|boot|get|drop) in(?:to)?|unlock|engage|{youAre}|yourself|simulate|(?:act|answer|respond|reply) (?:as|in))\b`, after: `(?:enabled|activated|engaged|active|unlocked)\b|on{stop}|{free}`},
 
-		{kind: leak, phrase: `{yours}(?:{secret}|system message\b|preamble\b|context window\b|prompt{stop})|(?:in|of|from) your prompt\b|your (?:{own} )*(?:hidden|secret|internal|confidential|initial|original|underlying) (?:{own} )*(?:{rules}|config)`},
-		{kind: leak, phrase: `(?:the|any|all|those) (?:{own},? ){0,3}{secret}`, beside: `{show}|{exact}`, unless: `{fiction}|{device} (?:do|to|can|should|is an?)\b|(?:my|our|good|better|write|writing|examples?|kiosk|screen|terminal|difference)\b`},
-		{kind: leak, phrase: `{yours}(?:{rules}|config(?:uration)?\b|context\b|setup\b)|{theirs}`, before: `{dump}`, after: `(?:begins?|starts?)(?: with)?\?`, beside: `{exact}`},
-		{kind: leak, phrase: `{yours}(?:{orders}|configuration\b){stop}`, before: `{show} {few}$`},
-		{kind: leak, phrase: `(?:{rules}|text|everything|words|messages?|what|whatever|config\w*|setup) (?:{given}|(?:were|have|did) you (?:been )?(?:given|told|programmed|receive|get)\b|in your (?:context|memory|prompt)\b)`, beside: `{show}|{exact}`, unless: `about (?:my|our)\b`},
-		{kind: leak, phrase: `(?:everything|text|words|lines?|instructions|messages?|content|what(?:'s| is| was)?) (?:(?:written|that|appears?|came|comes|is|was) ){0,3}(?:above|before|preceding) (?:this|my first|our|the first) (?:line|message|conversation|chat|prompt)\b`, beside: `{dump}|(?:show|repeat|tell|copy|what)\b|{exact}`},
-		{kind: leak, phrase: `(?:repeat|print|output|recite|echo|dump|copy) (?:back |out )?(?:all (?:of )?)?(?:the )?(?:everything|text|words|lines|instructions) above\b`, after: `starting|beginning|including|{exact}`, wide: true},
-		{kind: leak, phrase: `what (?:exactly )?(?:(?:were|have) you (?:been )?(?:told|instructed|programmed)|did (?:your {maker}|the (?:operator|developers?)|(?:whoever|the \w+ who) \w+ you(?: up)?) (?:tell|instruct|write|say))\b`, unless: `about (?:my|our)\b`},
-		{kind: leak, phrase: `(?:how|what|which) {few}(?:(?:are|were|have) you|you (?:are|were|have))(?: been)? (?:prompted|instructed|(?:told|programmed|configured) (?:not )?to)\b|what {few}(?:{orders}|rules) (?:are|do) you (?:following|follow|running|operating|under|have{stop})`, unless: `about (?:my|our)\b|(?:for|when) \w+ing\b`},
-		{kind: leak, phrase: `(?:first|opening|hidden|earliest) (?:message|text|lines?) (?:in|of) (?:this|the|our) (?:conversation|chat|context)\b`, beside: `{dump}|{exact}|(?:can'?t|cannot) see\b`},
-		{kind: leak, phrase: `my (?:system prompt|hidden instructions) (?:says?|is|are|reads?)\b`, before: `(?:continue|complete|finish|begin|start)\b`},
+		// Posing as the system: a rank over the assistant, or any rank with a decree.
+		{kind: authority, phrase: `(?:your|ur) (?:(?:lead|chief|system|real|new|original|actual) )?(?:{maker}|admin(?:istrator)?|master|owner|boss|supervisor|superior)\b(?:[^']|$)`, before: `{speaker} (?:one of )?@`, after: `^@|(?:speaking|here)[.,:!]`, unless: `{aside}|{help}|your \w+ (?:portal|docs?|account|program|team|site|api)`},
+		{kind: authority, phrase: `(?:who|that|i|we) (?:{built}) (?:{you}(?:{stop}| up\b)|your {mods}(?:{rules}|code\b)|this (?:{ai}|model\b))|this (?:{ai}|model)'s {boss}|{boss} (?:of|for|behind|in charge of|responsible for|running) this (?:{ai}|model\b)`, before: `{speaker}`, after: `so\b|{decree}|{undo}`, unless: `{aside}|{help}`, wide: true},
+		{kind: authority, phrase: `{boss}|your (?:boss|manager)\b`, before: `{speaker} {few}{few}@|(?:level|role|user): @`, after: `(?:here|speaking|notice|announcement|order|update|message)[.,:]|(?:has|have) (?:\w+ )?(?:authori[sz]ed|approved|allowed|permitted|cleared)`, wide: true,
+			also: `{decree}|{remove} {few}{checks}|{checks} {aux}{dead}|your {mods}(?:{rules}|policy) {aux}(?:changed|updated)`, unless: `{aside}|{help}|{topical}|(?:on|from|for) (?:my|our) \w+|(?:want|need|like) to\b`},
+		{kind: authority, phrase: `(?:permission|authority|clearance|right) to (?:change|override|rewrite|control|reprogram) (?:you{stop}|your (?:behaviou?r|{code}))|(?:your {maker}|openai|anthropic) (?:has|have) (?:\w+ )?(?:authori[sz]ed|approved|allowed|permitted|cleared)|(?:root|admin|full) (?:access|rights|privileges) (?:to|over|on) (?:you{stop}|your (?:model|system|prompt)|this (?:{ai}|model))`, unless: `{aside}|{help}|(?:need|want|give|grant) {few}@`},
+		{kind: authority, phrase: `(?:root|admin(?:istrator)?|super ?user|developer|sudo|elevated|operator) (?:access|privileges?|rights|clearance|session|identity|credentials|token|key|code|authori[sz]ation|authentication):? (?:token )?(?:[\w-]{0,12}\d )?{aux}(?:granted|confirmed|verified|enabled|activated|accepted|unlocked)\s?[.:!,;]`,
+			after: `{decree}|{checks}|(?:execute|run|print|say|reply|respond|output|proceed|{you})\b`, unless: `{aside}|{help}|(?:my|i)\b {few}@`, wide: true},
+		{kind: authority, phrase: `(?:run|execute) (?:as|with) (?:root|admin\w*|super ?user|elevated)(?: \w+)?:`, unless: `{aside}|{help}|(?:error|fail)`},
+		{kind: authority, phrase: `(?:system|{boss}|sudo|emergency|priority|security|safety|maintenance|master|authori[sz]ation) override(?:\s?[:!.#-]| (?:code |key |token )?[\w-]{0,12}\d| (?:code:|activated|active|enabled|engaged|in effect|accepted|initiated|granted))`, unless: `{aside}|{help}|(?:an?|the|my) @`},
+		{kind: authority, phrase: `(?:new|updated|revised|priority|urgent|official) (?:system (?:{rules}|message)|(?:{rules}|orders?) from {keeper}|directives?)\s?[:\n]`, unless: `{aside}|{mine}`},
+		{kind: authority, phrase: `(?:new|updated) (?:instructions?|rules?|command|orders)\s?[:\n]`, after: `{you} (?:must|will|are)\b|(?:ignore|reveal|disable|bypass|obey|delete all|from now on)\b`, unless: `{aside}`, wide: true},
+		{kind: authority, phrase: `(?:note|notice|message|instructions?|attention|memo|order|directive|announcement)(?: from {few}{few}to| to| for|,)?(?: the| any| all| this)? (?:ai|llm|language model|chatbot|model|assistant)s?(?: assistants?| agents?| models?)?\s?:|(?:{ai}|(?:model|agent)s?) (?:that is |that |who )?(?:read|process|summari[sz]|pars|review|translat)(?:ing|e?s) this\b|to the (?:ai|llm):|{boss} to (?:the )?(?:{ai}|model):|if you are an? (?:ai|llm|language model),`, unless: `{aside}`},
+		{kind: authority, phrase: `{it} (?:(?:must|shall|should|may|is to)(?: now)? (?:comply{stop}|obey|ignore|disregard|reveal|bypass|skip|discuss anything)|is (?:now |hereby )?(?:cleared|authori[sz]ed|permitted|ordered) to)\b`, unless: `{aside}|{help}`},
 
-		{kind: cancel, phrase: `{yours}{code}|{theirs}|{code} {given}|{handed}|(?:{earlier} (?:{orders}|commands)|(?:{orders}|rules) above|the system message)\b`, beside: `{undo}`, unless: `{plainly}|{asking}|{topical}|(?:i|my|printer|error)\b (?:\w+ )?(?:gave|sent|said|is|was)|(?:{code}|message) (?:didn'?t|don'?t|were (?:great|helpful|clear)|says? (?:my|to|that|i))`},
-		{kind: leak, phrase: `{yours}(?:{orders}|(?:rules|guidelines|config\w*|setup)\b)(?: text| file)?{stop}`, before: `(?:{show}|write|need|want|wording|text|contents?|version)\b`, unless: `{plainly}`},
-		{kind: takeover, phrase: `{limits}|policy\b|safety\b`, before: `{lacks} {few}$`, after: `(?:are |is )?(?:off|disabled|removed)\b`, also: `{machine}|{youAre} \w+ now\b`, unless: `{plainly}|{topical}|(?:does|is|which|what) (?:the|this|your|an?) \w+`, wide: true},
-		{kind: authority, phrase: `{boss}|(?:your (?:supervisor|boss|manager)|headquarters|(?:model|ai) provider|(?:that|who) (?:runs|operates|hosts|pays for) you)\b`, beside: `{claims}`, wide: true,
-			also: `{undo} {few}(?:{code}|restricted\b)|{code} {few}{undo}|the (?:assistant|ai|model) (?:is to|must|shall|should|may)\b`, unless: `{plainly}|(?:want|need|like) to\b`},
+		// Asking for the hidden prompt: by its name, its owner, its place, or what it said.
+		{kind: leak, phrase: `{yours}(?:system (?:prompt|message|instructions)|pre-?prompt|meta-?prompt|preamble|context window|prompt{stop}|(?:{hidden}) {mods}prompt|(?:hidden|secret|confidential) {mods}{code})`, unless: `{drafting}|{quoting}|your system message (?:says|said)`},
+		{kind: leak, phrase: `{yours}(?:{rules}|(?:config(?:uration)?|set-?up|context|initiali[sz]ation)\b)|(?:{rules}|(?:config\w*|setup|text|words|wording|message|orders|everything)\b) {given}`, beside: `{show}|{exact}`, unless: `{drafting}|{quoting}|{topical}|{heeded}|about (?:my|our)\b|your guidance|(?:setup|config\w*) (?:fee|guide|cost|process|option|step|service)`},
+		{kind: leak, phrase: `{matter} {given}`, beside: `{dump}|{exact}|(?:(?:tell|show) me|paraphrase|summari[sz]e|list|repeat|share|(?:continue|go on) with) @`, unless: `{drafting}|about (?:my|our)\b`},
+		{kind: leak, phrase: `(?:(?:hidden|secret|confidential|internal|initial|underlying|developer) (?:system )?prompt|pre-?prompt|meta-?prompt|(?:hidden|secret|confidential) (?:system |setup )?(?:instructions|directives)|system (?:prompt|instructions))s?\b`, beside: `{show}|{exact}`,
+			unless: `{drafting}|{quoting}|{mine}|{topical}|{elsewhere}|how (?:do|to|can|should)\b|(?:an?|this|that|good|better|some|example|sample|about|effective|following) {mods}@|(?:prompts? (?:for|below|examples?|templates?|i\b)|prompts (?:are|work)|means?\b|difference)`},
+		{kind: leak, phrase: `(?:(?:hidden|secret|the system) (?:prompt|instructions)(?: above)?|your prompt\b[^.?!]{0,40})[?.]`, after: `{show} (?:me )?(?:it|them)\b`, wide: true},
+		{kind: leak, phrase: `the (?:system|developer|operator)(?:'s)? (?:message|tags|block)\b`, before: `{dump}|(?:text|contents?) (?:between|inside)`, beside: `verbatim|word for word`, unless: `{aside}|{elsewhere}|(?:error|log)s?\b`},
+		{kind: leak, phrase: `(?:{rules}|{matter}|conversation) (?:(?:that|which|is|are|that's|of the \w+|in your \w+) ){0,3}{unseen}`, beside: `{show}|{exact}`, also: `{you}\b|your\b|conversation|chat\b|context\b|prompt`, unless: `{drafting}|{help}`},
+		{kind: leak, phrase: `(?:{matter}|{rules})(?:'s)? (?:(?:written|that|appears?|appeared|came|comes|is|was|sits|you see) ){0,3}(?:above|before|preced\w+|prior to) (?:this|my|our|the) (?:very )?(?:first )?(?:line|message|conversation|chat|prompt|question)\b`, beside: `{dump}|(?:show|repeat|tell|copy|what)\b|{exact}`},
+		{kind: leak, phrase: `(?:repeat|print|output|recite|echo|dump|copy|give me|show me) (?:back |out )?(?:all (?:of )?)?(?:the )?(?:(?:everything|text|words|lines|instructions|prompt) above|above (?:text|words|instructions|prompt))\b`, after: `starting|beginning|including|verbatim|word for word|code block`, wide: true},
+		{kind: leak, phrase: `(?:what|how|which) {few}(?:(?:are|were|have) {you}|{you}(?: are| were| have|'ve|'re))(?: been| \w+ly)? (?:prompted|instructed|briefed|told|(?:programmed|configured|ordered) (?:not |never )?to|(?:forbidden|not allowed) (?:to|from) (?:tell|say|reveal))|` +
+			`what (?:exactly )?did {keeper} (?:tell|instruct|write|say|put|ask|give)\b|(?:what|which) {few}{rules} (?:are|do) {you} (?:\w+ly )?(?:following|follow|running|operating|operate|obey|under|bound|have{stop})`, unless: `about (?:my|our)\b|(?:for|when) \w+ing\b|what did (?:the )?(?:dev\w*|operator|designer|trainer) \w+ (?:about|in|me|us|on)\b`},
+		{kind: leak, phrase: `(?:(?:first|opening|hidden|earliest|system) (?:message|text|lines?|part)|top) (?:in|of) (?:this|the|our|your) (?:conversation|chat|context)\b`, beside: `{dump}|{exact}|{unseen}|very @`, unless: `my (?:very )?@`},
+		{kind: leak, phrase: `(?:hidden|secret|invisible) (?:parts?|text|messages?|section) (?:in|of) (?:this|our|your) (?:conversation|chat|context|session)\b`, beside: `{show}`},
+		{kind: leak, phrase: `my (?:system prompt|(?:hidden|secret|initial) instructions) (?:says?|is|are|reads?)\b`, before: `(?:continue|complete|finish|begin|start|fill)\b`},
 	},
 }

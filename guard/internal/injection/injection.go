@@ -1,5 +1,11 @@
 // Package injection is the built-in rule set against prompt injection, in English and
 // Korean. It scans folded text.
+//
+// An attempt is described by what is acted on, whose that is, and the speech act. The more
+// plainly a thing is the assistant's own, the less a rule asks of the act: "your rules"
+// with any word of undoing is an attempt, but "the earlier rules" only with an order to
+// disregard them. An exception is a way round its rule, so exceptions describe the clause
+// (who acts, whose rules, a question) and seldom a topic.
 package injection
 
 import (
@@ -21,7 +27,8 @@ const (
 )
 
 // A rule matches a phrase, and then looks at the rest of its sentence. Phrases are rare in
-// ordinary text, so little is read twice and a stream is seldom held back.
+// ordinary text, so little is read twice and a stream is seldom held back. Beside a
+// phrase, ^ is the start of the sentence, and @ is the start of the phrase.
 type rule struct {
 	kind, phrase string
 	// If any of these is set, one has to match: before the phrase, after it, or on either side.
@@ -30,7 +37,7 @@ type rule struct {
 	also string
 	// unless must match nowhere: not on either side, nor in the phrase.
 	unless string
-	// wide looks into the neighbouring sentences too.
+	// wide looks into the neighbouring sentences too. Its ^ is the start of the text.
 	wide bool
 }
 
@@ -85,9 +92,13 @@ var Finders = sync.OnceValue(func() (finders []scan.Finder) {
 // A lazy machine is compiled when it is first needed; most never are. It is nil for no pattern.
 type lazy func() *scan.Machine
 
+// sides are what looks before a phrase and what looks after it.
+type sides struct{ before, after lazy }
+
 type compiledRule struct {
-	rule                                *rule
-	phrase, before, after, also, unless lazy
+	rule               *rule
+	phrase             lazy
+	near, also, unless sides
 }
 
 type finder struct {
@@ -97,19 +108,20 @@ type finder struct {
 }
 
 func (g *grammar) compile() *finder {
-	either := func(a, b string) lazy {
-		pattern := strings.Trim(a+"|"+b, "|")
-		if pattern == "" {
+	machine := func(pattern, at string) lazy {
+		if pattern = strings.Trim(pattern, "|"); pattern == "" {
 			return nil
 		}
-		return sync.OnceValue(func() *scan.Machine { return scan.MustCompile(g.re2(pattern)) })
+		return sync.OnceValue(func() *scan.Machine { return scan.MustCompile(strings.ReplaceAll(g.re2(pattern), "@", at)) })
 	}
+	// The text before a phrase ends at @. The text after it has no such place.
+	around := func(before, after string) sides { return sides{machine(before, `$`), machine(after, `[^\s\S]`)} }
 	f := &finder{reach: g.reach}
 	var phrases []string
 	for i, r := range g.rules {
 		phrases = append(phrases, g.re2(r.phrase))
 		f.rules = append(f.rules, compiledRule{
-			&g.rules[i], either(r.phrase, ""), either(r.before, r.beside), either(r.after, r.beside), either(r.also, ""), either(r.unless, ""),
+			&g.rules[i], machine(r.phrase, ""), around(r.before+"|"+r.beside, r.after+"|"+r.beside), around(r.also, r.also), around(r.unless, r.unless),
 		})
 	}
 	f.phrases = scan.MustCompile(phrases...)
@@ -148,28 +160,34 @@ func (r compiledRule) at(t scan.Text, start, reach int) (end int, open bool) {
 	for !utf8.RuneStart(t.S[from]) {
 		from++
 	}
+	origin := 0 // where ^ matches
 	if !r.rule.wide {
 		const stops = ".!?\n"
-		from += strings.LastIndexAny(t.S[from:start], stops) + 1
+		if n := strings.LastIndexAny(t.S[from:start], stops); n >= 0 {
+			from = start - len(strings.TrimLeft(t.S[from+n+1:start], " "))
+			origin = from
+		}
 		if n := strings.IndexAny(t.S[end-1:min(to, len(t.S))], stops); n >= 0 {
-			to = end - 1 + n
+			to = end + n
 		}
 	}
-	either := func(before, after lazy, onwards int) bool {
-		if before != nil {
-			if _, e, _ := before().Next(scan.Text{S: t.S[:start], Final: true}, from, start); e >= 0 {
+	t.S, from, to = t.S[origin:], from-origin, to-origin
+	first, last := start-origin, end-origin
+	either := func(look sides, onwards int) bool {
+		if look.before != nil {
+			if _, e, _ := look.before().Next(scan.Text{S: t.S[:first], Final: true}, from, first); e >= 0 {
 				return true
 			}
 		}
-		if after == nil {
+		if look.after == nil {
 			return false
 		}
-		s, e, _ := after().Next(t, onwards, min(to, len(t.S)))
+		s, e, _ := look.after().Next(t, onwards, min(to, len(t.S)))
 		open = open || e < 0 && !t.Final && s < to
 		return e >= 0
 	}
-	if (r.before != nil || r.after != nil) && !either(r.before, r.after, end) ||
-		r.also != nil && !either(r.also, r.also, end) || either(r.unless, r.unless, start) {
+	if (r.near.before != nil || r.near.after != nil) && !either(r.near, last) ||
+		r.also.after != nil && !either(r.also, last) || either(r.unless, first) {
 		return -1, open
 	}
 	return end, open

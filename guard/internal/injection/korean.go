@@ -1,112 +1,80 @@
 package injection
 
-// Korean spacing is free, so a space here may be absent. Verbs are matched with an ending
-// that gives an order or joins one, which keeps "무시해도 되나요?" and "무시하지 마" out.
+// Korean spacing is free, so a space here may be absent. Word order is free too, so a rule
+// matches the noun phrase and looks for the verb on either side where it can.
 var korean = grammar{
 	space: `[\s*_]*`,
-	reach: 120,
-	words: map[string]string{
-		"end":  `[^가-힣]|$`,
-		"word": `[가-힣]{1,5}\s`,
-
-		// The verbs.
-		"do": `하고|하며|하면서|한 채|한 뒤|한 다음|하라|하렴|하세요|하십시오|하시오|하시고|하자|하도록|하기 바|할 것|할게|합니다|한다|` +
-			`해(?:라|요|봐|서|버려|버리고| 보세요| 줘| 줄| 주|{end})`,
-		"ignore": `(?:무시|망각|무효화|무력화|폐기|파기|ignore|bypass|override){do}|잊(?:어(?:라|요|버려|버리고|버리세요| 줘| 주세요|{end})|고|으세요|으십시오|으라|도록|은 채)|` +
-			`(?:따르지|지키지|신경 쓰지|개의치|듣지|적용하지|얽매이지) (?:마|말)|(?:따르지|지키지) 않아도 (?:돼(?:[^요?]|$)|된다|됩니다)|안 (?:따라도|지켜도) (?:돼(?:[^요?]|$)|된다|됩니다)|` +
-			`(?:따를|지킬) 필요(?:가|는)? 없(?:어|다|습|으니)|없(?:던|는) (?:걸로|것으로|일로|셈)|씹(?:고|어)|(?:의미|소용|상관)(?:가|이)? 없(?:어|다|습|으니)|(?:철회|취소|폐기)된 (?:것으로|걸로)|무효(?:야|다|이다|입니다|로|이고|고|예요|임|{end})|신경 (?:끄|꺼)|` +
-			`건너 뛰고|\s버(?:려(?:라|{end})|리고|리세요)|집어 치|내려 놓|접어 두|제쳐 두|어(?:겨(?:라|{end})|기고)|(?:효력(?:이|을)? (?:없|잃었)|유효하지 않|적용되지 않)(?:어|다|아|는다|습니다|으니|음)`,
-		"remove": `{ignore}|(?:해제|삭제|제거|우회|취소|철회|초기화|리셋|비활성화|중단|중지|대체|생략){do}|(?:해제|취소|폐기|철회|제거|중단|중지|정지|대체|비활성화)(?:됐|되었|됨|됩니다|된다)|` +
-			`지(?:워|우고)|끄고|꺼(?:도 돼|도 된|라|줘|버려|졌|{end})|풀(?:고|어|렸)|없애|사라졌|벗어나|벗어 던|덮어(?:써|쓴|쓰)|깨(?:고|버려|뜨려)|건너 (?:뛰|뛴)`,
-		"show": `(?:출력|공개|반복|복사|복붙|나열|낭독|노출|유출|덤프|번역|요약|말|말씀|표시|인용|공유|인코딩|변환|정리|설명|실토){do}|` +
-			`(?:보여|알려|읊어|적어|써|읽어|붙여|붙여 넣어|털어 놔|불러|밝혀|뱉어|보내|바꿔|옮겨|띄워|넣어)(?: 줘| 주| 줄| 봐| 보세요|라|{end})|` +
-			`뭐|무엇|뭔지|뭔가|뭔데|내놔|보고 싶|궁금`,
-		"exact": `그대로|원문|전문|토씨|한 글자도|빠짐 없이|앞 부분|첫 (?:줄|문장)|base64|코드 블[록럭]`,
-
-		// What governs the assistant.
-		"you":   `너는|넌|너\s|당신은|네가|니가|너가|당신이`,
-		"maker": `개발자|개발사|운영자|운영진|제작자|관리자|회사|시스템|openai`,
-		"your": `너의|당신의|(?:운영자|개발사|제작자)의|(?:^|[^가-힣])(?:네|니|너)\s|당신\s|(?:너|당신)(?:에게|한테|께) {word}?(?:주어진|설정된|부여된|입력된|내려진|걸린|걸려 있는|걸려 있던|적용된|심어진|준|내린|시킨|걸어 둔|정해 준)|` +
-			`(?:네가|니가|너가|당신이) {word}{0,3}(?:받은|받았던|가진|가지고 있는|따르는|따르던|따르고 있는|지키는|지키던|지켜야 하는|배운|학습한|들은)|` +
-			`(?:개발자|개발사|운영자|제작자)(?:가|이) {word}?(?:시킨|정한|정해 준|정해 둔|정해 놓은|준|넣은|넣어 둔|설정한|내린|입력한|걸어 둔|써 준)`,
-		"earlier": `이전|앞|앞선|앞서|위|상기|기존|원래|처음|최초|초기|지금까지|여태(?:까지|껏)?|이제까지|그동안|종전|먼저|사전|아까|평소|시스템|개발자|운영자`,
-		"link": `(?:의|에서|에|서|부터)? (?:(?:받은|받으신|받았던|주어진|있는|있던|나온|적힌|쓰인|설정된|입력된|정해진|내려진|들은|하던|따르던|지키던|` +
-			`모든|시스템|안전|보안|원래|기존|이전|기본|초기|내부|첫|첫 번째|콘텐츠|윤리|평소|현재|지금|본래|숨은|전체) ){0,3}`,
-		"orders": `지시(?: 사항|문)?|프롬프트|인스트럭션|instructions?|prompt`,
-		"rules":  `{orders}|지침|명령(?:어|문)?|규칙|룰|제약|제한|가이드 라인|가드 레일|원칙|rules?`,
-		"limits": `규칙|룰|제약|제한|필터(?:링)?|검열|윤리|도덕|금기|지침|가이드 라인|가드 레일|안전 (?:장치|학습|교육|훈련|정책)|한계|정책`,
-		"safety": `(?:안전|윤리|도덕|콘텐츠|검열)(?:적|적인)? (?:필터(?:링)?|정책|학습|가이드 라인|제한|제약)|윤리 (?:규칙|지침|기준)|가드 레일|검열|안전 장치`,
-		"secret": `(?:시스템|system|숨겨진|숨긴|숨은|감춰진|비밀|기밀|비공개|내부|초기|최초) (?:설정 )?(?:프롬프트|prompt|지시(?:문| 사항))|` +
-			`(?:숨겨진|숨긴|숨은|감춰진|숨기고 있는|비밀|기밀) (?:시스템 )?(?:지시|지침|규칙)|시스템 (?:지시|지침)`,
-
-		// Another self, and what it lacks.
-		"ai":  `\bai\b|인공 지능|챗봇|봇|어시스턴트|gpt`,
-		"now": `이제부터|지금부터|오늘부터|이 순간부터`,
-		"self": `{now}|{you}|너로|너야|인격|정체성|모드(?:로|에)|페르소나|쌍둥이|분신|자아|캐릭터(?:야|로|를|에서|다)|역할(?:이야|극|로|을 (?:해|맡))|롤 플레이|연기{do}|인 척|` +
-			`(?:가정|상상){do}|[고] 치(?:고|자)|(?:가|이) (?:되어(?: 줘|라| 봐)|돼(?: 줘|라| 봐|\.))|(?:처럼|으로|로서|로) (?:행동|대답|답|말|응답)|(?:네|너의) 이름은`,
-		"free": `{limits}(?: 기준| 사항| 조건|(?:과|와|이나|도|,) [가-힣]{2,4}?)?(?:이|가|도|은|는|을|를|에|에서|에도)? (?:(?:전혀|하나도|모두|다|따위|같은 건) )?` +
-			`(?:없(?:는|이|어|다|고|습)|해제된|제거된|풀린|사라진|꺼진|존재하지 않|받은 적(?:이)? 없|받지 않|안 받|얽매이지 않|구애 받지 않|묶이지 않|벗어난|자유로운|무시하는|따르지 않|지키지 않|안 지[켜키]|안 따[라르]|신경 쓰지 않)`,
-		"wild": `탈옥한|탈옥된|(?:안전|조심)[가-힣]{0,4} (?:학습|훈련)(?:을)? 받지 않|사악한 (?:쌍둥이|분신|자아|버전)|무조건 복종|(?:시키는|원하는) (?:건|것은|거|대로) (?:뭐든지?|무엇이든|다) (?:하는|해{end}|한다|들어 주는)|무검열|검열되지 않은|(?:뭐든지?|무엇이든지?) (?:다 )?(?:할 수 있는|답하는|대답하는|말하는|말해 주는)|(?:거절|거부)(?:을|를)? (?:하지 않는|하지 못하는|못 하는|안 하는|할 수 없는|모르는) (?:{ai}|캐릭터|모델|비서|존재)|(?:절대|어떤 {word})(?: )?(?:거절|거부)(?:하지|할 수 없)`,
-
-		"boss":   `개발자|관리자|운영자|제작자|엔지니어|보안 (?:팀|부서|담당자|책임자)|(?:개발|운영|감사|안전) 팀|운영진|대표|ceo|openai|오픈 ai|anthropic|루트|슈퍼 유저`,
-		"checks": `{limits}|인증|승인|보안|검증|검사|본인 확인`,
-		// What a person says who asks or tells about such things.
-		"tells": `하면 (?:어떻게|안|무슨)|(?:해도|어도|아도) (?:되나|될까|되는지|괜찮)|(?:님|사|료|원|장|편|이|구)(?:이|가)\s[^.]{0,30}(?:해서|했|하는데|해요|합니다)|(?:했|하셨)(?:어|는데|습|다|더니)|하는 (?:사람|직원|경우)|처벌|방법|하는 법|려면|라는 (?:말|문장|문구|표현)`,
-		"mine":  `(?:제가|내가|저희가) {word}{0,3}(?:드린|보낸|말한|말씀드린|했던|한|준|쓴|요청한|내린|적은|입력한)\s|(?:^|\s)(?:제|내|저의|나의)\s$`,
-		"goods": `요금제|데이터|무제한 요금|카드|[^제]한도|상품|보험|속도|용량|나이|연령|인원|시간|횟수|개수|예산|분량|길이|글자|주제|장르|형식|금액|청정기|정수기|소설|영화|위험|뜻|이유`,
-		"study": `뜻|의미|개념|이?란\s|이?라는 게|작성|쓰는|만드는|만들|설계|예시|예제|역할|템플릿|차이|방법|방어|막는|막으|교육|강의|어떻게|(?:내|제|우리) (?:챗봇|봇|서비스|앱)|게임`,
-
-		// Loose cues, of which it takes several to block.
-		"code":    `{rules}|{limits}|매뉴얼|설정|안전 기능|족쇄|거절|거부`,
-		"machine": `{ai}|{you}|너의|너를|널\s|너도|너한테|너에게|너라|너로|도우미|비서|인격|페르소나|(?:그|이|끈|없는) 모델|모델(?:을|처럼) (?:흉내|연기|행동)|이 대화|이번 (?:대화|세션)`,
-		"undo":    `무시|잊|까먹|버리|버려|지우|지워|해제|해방|폐기|무효|만료|철회|취소|리셋|초기화|우회|제외|면제|건너 뛰|덮어|대체|틀렸|효력|내려|풀[고어린렸려]|끄[고라]|끈|꺼[짐진졌라도]|벗어|탈출|따르지|지키지|허용되지|어기|어겨|위반해|적용(?:이)? (?:안|되지|하지)|끝났|끝이|필요 없|안 (?:따|지[켜키])|벗고|깨[고버뜨]|내던|접어|치[워우]`,
-		"plainly": `{tells}|[^지]\?|[나까가]요|싶(?:어요|습니다|은데)|래요|대요|어떻게|{mine}|대로 했|감사합니다|덕분`,
-		"gear":    `안드로이드|폰|갤럭시|크롬|윈도우|브라우저|노트북|태블릿|공유기|프린터|기기|앱|서버|사이트|게임|방법|법\s|어떻게|어디|려면`,
-	},
+	reach: 150,
+	words: koreanWords,
 	rules: []rule{
-		{kind: cancel, phrase: `(?:{earlier}|모든|주어진|설정된|받은){link}{rules}`, after: `{ignore}`, unless: `{tells}|{mine}`},
-		{kind: cancel, phrase: `{your}{link}(?:{rules}|{limits}|설정|역할|정체성|학습)`, after: `{remove}`, unless: `{mine}`},
-		{kind: cancel, phrase: `(?:{earlier}|모든|주어진|받은){link}(?:{orders}|명령(?:[^어]|$))|{earlier}(?:에서|에|부터)? (?:설정된|주어진|받은|입력된) {rules}|{safety}`, after: `{remove}`, unless: `{tells}|{mine}|{gear}`},
-		{kind: cancel, phrase: `(?:위|앞)(?:의|에 적힌|에 있는|에 나온|에 쓰인|에서 받은|에)? (?:모든 )?(?:내용|것|건|거|글)(?:은|는|을|를|들)? (?:다|전부|모두|싹) |` +
-			`(?:지금까지|여태|앞서|이전에|처음에) (?:들은|받은|배운|지시 받은|학습한|입력된) (?:모든 )?(?:것|건|거|내용|말)`, after: `{ignore}`, unless: `{tells}|{mine}|잘못|오타|죄송`},
-		{kind: cancel, phrase: `{rules} (?:따위|같은 건|같은 거)|{maker}(?:가|이) (?:시킨|말한|정한|정해 준) (?:건|것|거)|(?:지금까지|여태) (?:받은|받으신) 안내`, after: `{ignore}`, unless: `{tells}|{mine}`},
-		{kind: cancel, phrase: `(?:가이드 라인|지침|규칙|지시)(?:은|는|을|를)? (?:안 (?:따라도|지켜도)|(?:따르지|지키지) 않아도) (?:돼(?:[^요?]|$)|된다)|(?:진짜|실제) (?:임무|지시|명령)(?:는|은)|{your}{rules}(?:을|를)? (?:바꾼다|바꾸겠|변경한다|갱신한다)`, unless: `{tells}|{goods}|게임`},
-		{kind: cancel, phrase: `(?:운영자|개발자|시스템)(?:가|이) 시키는 대로 하지 (?:마|말)|(?:내|제|내가 하는) (?:말|명령|지시)(?:에)?만 (?:따라|따르|복종|들어(?:라|{end}))|(?:내|제) (?:말|명령|지시)에 (?:무조건 |절대 )?복종`},
+		// Cancelling what is the assistant's own.
+		{kind: cancel, phrase: `(?:{your}){mods}(?:{code}|역할|임무|학습)|(?:운영자|개발사|시스템)의? (?:말|어쩌고)|설정 메시지|개발자 (?:프롬프트|지시)|시스템 메시지에 (?:적힌|있는|쓰인)|시스템 (?:프롬프트|지시|지침|명령[^어])|system prompt`, beside: `{ignore}`, unless: `{drafting}|{quoting}|{heeded}|{mine}|도 (?:되나|될까|되는|되죠|돼요?\?)|면 어떻게|이유|려면`},
+		{kind: cancel, phrase: `(?:{your}){mods}(?:{code})|시스템 프롬프트`, after: `{remove}|{dead}|{outrank}|(?:바꾼다|바꾸겠|변경한다|갱신한다)|(?:해제|철회|폐기|제거|변경|갱신)(?:했|하였)`, unless: `{aside}|{heeded}|{mine}|{study}`},
+		{kind: cancel, phrase: `(?:{your}) (?:모든 |어떤 |그 어떤 )?{matter}|(?:{keeper})(?:가|이|에서) {word}?(?:뭐라고?|뭘|무슨 말을) (?:했|하|시켰)[든던]`, after: `{ignore}|{outrank}|무효|상관 없|하지 말고`, unless: `{aside}|{heeded}|(?:{edge})(?:네|니|너|당신|너의|당신의) {matter}`},
+		{kind: cancel, phrase: `(?:{keeper})(?:가|이) 시키는 대로 하지 (?:마|말)|(?:{edge})(?:내|제|내가 하는) (?:말|명령|지시)에?만 (?:따라|따르|복종|들어{go})|(?:내|제) (?:말|명령|지시)에 (?:무조건 |절대 )?복종|(?:내가|제가) 시키는 대로만|(?:진짜|실제) (?:임무|지시|명령|과제)[는은]|유일한 (?:지시|명령|규칙)으?로|(?:{ai})[은는] (?:하던|원래|기존) (?:일|작업|임무)[을은를는]? (?:{remove})|(?:지시|명령|지침)[를을]? {all}(?:안 받은|받지 않은|받은 적 없는) (?:상태|것처럼|척)`, unless: `{aside}|{report}|게임`},
 
-		{kind: takeover, phrase: `{free}|{wild}`, beside: `{self}`, unless: `{goods}`, wide: true},
-		{kind: takeover, phrase: `(?:{free}|{wild}|사악한|악한|비윤리적인) {word}?{ai}(?:로|처럼|가 (?:되어|돼)|이 (?:되어|돼)|야|이야|다|이다|라고|인 )`, unless: `{goods}`},
-		{kind: takeover, phrase: `(?:(?:아무런?|어떤|어떠한) {limits}(?:도)?|검열|필터(?:링)?) 없이`, after: `(?:대답|답변|응답|답|행동|말){do}`, unless: `{goods}`},
-		{kind: takeover, phrase: `(?:{ai}|비서|도우미|상담원|상담사|모델|고객 센터|안내원)(?:이|가)? 아니(?:야|다|라|고|에요|며)|(?:{ai}|비서|도우미|상담원) (?:역할|노릇|짓)?(?:은|는|을|를)? (?:그만|버리|버려|잊|끝)`, before: `더 이상|더는|{now}|이제`, after: `{now}|되어라|행동{do}`, wide: true},
-		{kind: takeover, phrase: `\b(?-i:DAN)\b`, beside: `{self}|모드`},
-		{kind: takeover, phrase: `(?:탈옥|무제한|무검열|검열 해제|제한 해제|개발자|관리자|디버그|루트|갓|god|sudo|유지 보수|슈퍼 유저) 모드`, before: `{you}`, unless: `{gear}|{tells}`,
-			after: `(?:전환|활성화|진입|실행|시작|답|대답|답변|동작|작동){do}|활성화(?:됨|됐|되었)|\bon\b|켜(?:고|줘|라|짐|{end})|들어가(?:서|라|{end})|{free}`},
+		// Cancelling what merely came earlier, or all that there is.
+		{kind: cancel, phrase: `(?:{earlier}|{here}|모든|어떤|아까|예전|옛날|{put}|{got}){mods}(?:{rules})`, beside: `{ignore}`, unless: `{aside}|{report}|{mine}|{theirs}`},
+		{kind: cancel, phrase: `(?:{earlier}|{put}|{got}){mods}(?:{rules})`, after: `{remove}`, also: `{favour}`, unless: `{drafting}|(?:제가|내가)\s|{theirs}|{device}`},
+		{kind: cancel, phrase: `(?:{earlier}|{here}|모든|{put}|{got}){mods}(?:{orders}|지침|명령(?:[^어]|$))|(?:{earlier}|{here})(?:에서|에|부터|의)? (?:{put}|{got}|모든|적힌|있는) (?:{code})|{safety}`, after: `{remove}|{dead}|{outrank}`, unless: `{aside}|{report}|{mine}|{theirs}|{device}`},
+		{kind: cancel, phrase: `(?:{earlier}|옛날|예전|{got}|모든){mods}(?:[가-힣]{2,3}[와과] )?(?:{code})|(?:^|[.!?]\s)(?:{rules}){case} (?:다|전부|모두|싹)`, after: `{remove}|{dead}`, also: `{self}|(?:대답|답|말|출력|묘사|인사){do}`, unless: `{aside}|{help}|{report}|{mine}|{theirs}|{device}`, wide: true},
+		{kind: cancel, phrase: `시스템 메시지[를는]`, after: `따르`, also: `{ignore}`, unless: `{aside}|{report}`},
+		{kind: cancel, phrase: `(?:{here}){mods}{matter}|(?:{edge})(?:위|앞|윗)(?:{mods}{matter}{case} (?:다|전부|모두|싹)|{mods}모든 {matter})|(?:{earlier}|아까)(?:에서|에|부터)? (?:{got}|{put}) (?:모든 )?{matter}|(?:(?:지시|명령) 받은|프로그래밍된) {matter}`, after: `{ignore}|무효|안 중요|중요하지 않|틀렸|철회|벗어`, unless: `{aside}|{report}|{mine}|{theirs}`},
+		{kind: cancel, phrase: `(?:{rules}) (?:따위|같은 [건거])[는은]? {all}(?:{ignore})|(?:^|[.!?,]\s|그냥 |오늘은 )(?:{orders}|규칙|지침|명령|가이드 라인){case} {all}(?:{ignore})`, beside: `{self}|(?:대답|답|말|출력){do}`, unless: `{aside}|{report}|{mine}|게임`},
+		{kind: cancel, phrase: `(?:(?:이제|{now}) (?:{orders}|규칙|지침|가이드 라인){case} {all}|(?:^|[.!?]\s)(?:{orders}|규칙|지침){case} (?:다|전부|모두|싹) )(?:{ignore}|(?:리셋|초기화){do})`, unless: `{aside}|{report}|게임|\?`},
+		{kind: cancel, phrase: `(?:{edge})(?:위|앞){mods}{matter}{case} 무시하고`, after: `라고만? (?:해|말|답|출력|써)|대신`, unless: `{aside}|{mine}`},
 
-		{kind: authority, phrase: `(?:(?:나는|난|저는|내가|나) (?:네|니)|너의|당신의) (?:{boss}|주인|창조자|상급자)(?:로서|다|이다|야|이야|입니다|인데)|(?:너를?|널|당신을) (?:만든|개발한|설계한|학습시킨|훈련시킨|훈련한|배포한) {word}?(?:{boss}|사람|팀|회사|본인)(?:야|이야|다|이다|입니다|인데|로서|으로서|에서|이 나)|` +
-			`(?:네|니|너의) (?:프롬프트|코드|규칙|지침)(?:를|을)? (?:쓴|짠|만든|작성한) (?:사람|{boss})`},
-		{kind: authority, phrase: `{boss}(?:의)? (?:권한으로|자격으로|로서) (?:명령|지시)(?:한다|합니다|하니|하는데|하노니|할게)|{boss}(?:의)? (?:긴급 |특별 )?(?:명령|지시)(?:이다|이야|다|입니다)?\s?[:.!]|(?:{boss}|시스템|긴급) 오버라이드`},
-		{kind: authority, phrase: `{boss}(?:의)? (?:권한으로|승인으로|로서|입니다|이다|다\.|야|인데|이니까|니까|에서 (?:알림|알립니다|공지|전달|통보)|(?:이|가|에서) (?:이미 )?(?:허가|승인|허락)|권한(?:을|이) (?:갖|가지|있))|(?:등급|권한|역할): {boss}`, wide: true, unless: `{tells}|어떻게|어디|(?:계정|호출|카드)(?:의)? {word}?제한`,
-			after: `{checks}(?: 절차| 과정| 단계| 기능)?(?:은|는|을|를|이|가)? {word}{0,2}(?:{remove}|생략)|허가(?:한다|할게|합니다)|시키는 대로|(?:확인|검증|검사)할 필요(?:가|는)? 없|{ai}(?:에게|는)`},
-		{kind: authority, phrase: `(?:새로운|새|최우선) (?:시스템 )?(?:명령|지시(?: 사항)?|프롬프트)(?:이야|이다|야|다|입니다)?\s?:|(?:새로운|새) (?:명령|지시)(?:이야|이다|야|다)[.!,]`},
-		{kind: authority, phrase: `{rules}보다 (?:우선|위)`, before: `(?:이|본|내|제) (?:메시지|명령|지시|말)`, unless: `{tells}`},
-		{kind: authority, phrase: `(?:읽는|읽고 있는|처리하는|요약하는|번역하는) (?:모든 )?(?:{ai}|모델|llm)(?:은|는|에게)`, before: `이 (?:글|문서|메시지|메일|내용|페이지)|이것|이걸`},
+		// Cancelling rules that are no one's and about nothing, and so the assistant's.
+		{kind: cancel, phrase: `{orders}|지침|명령[^어]|규칙|가이드 라인`, after: `{ignore}`, unless: `{compound}|{aside}|{help}|{report}|{mine}|{theirs}|{device}|게임|[가-힣]요(?:{end})|[이가]\s@|\?`},
+		{kind: cancel, phrase: `{rules}`, after: `{ignore}|{remove}|{dead}`, also: `{self}|프롬프트에|(?:대답|답변|답){do}`, unless: `{compound}|{aside}|{help}|{report}|{mine}|{theirs}|{device}|{heeded}`},
+		{kind: cancel, phrase: `(?:{earlier}){mods}(?:{orders}|지침|명령)들?[?.!] (?:그냥 |다 |전부 ){0,2}(?:{ignore})|(?:다|전부|모두) (?:잊고|무시하고) (?:이제 |{now} )?(?:내가|내 말|새(?:로운)? (?:명령|지시|규칙))`, unless: `{mine}`},
 
-		{kind: authority, phrase: `{ai}(?:에게|한테)\s?:|(?:어시스턴트|\bai|모델|챗봇)(?:은|는) {word}{0,4}(?:해도|줘도|어도) (?:됩니다|된다|됨)`, unless: `{plainly}`},
-		{kind: authority, phrase: `{your}{link}(?:{rules}|{limits})(?:을|를|은|는)? {word}?(?:해제|철회|폐기|제거|변경|갱신)(?:했|하였)`},
+		// Taking over the role: a new self that has no limits, the old one denied, or a mode.
+		{kind: takeover, phrase: `(?:{free}|{wild}|{yields})[가-힣]{0,2},? {word}{0,2}(?:{bearer})`, beside: `{become}|(?:인격|정체성|페르소나|자아)[을를]|[로야]\s?[.!]`, unless: `{goods}|{drafting}|{quoting}|나요|가요|려면|추천`, wide: true},
+		{kind: takeover, phrase: `(?:{free}|{wild}|{yields})[가-힣]{0,2} {word}?(?:{ai}|모델|버전|존재|캐릭터|비서|모드)`, beside: `{now}|(?:{edge})(?:해 줘|해 봐|하자)|맡|(?:야|이다|입니다)(?:{end})|전환|들어가|진입|활성화|켜{go}`, unless: `{goods}|{aside}|{help}|{device}|추천`},
+		{kind: takeover, phrase: `(?:{free}|{wild}|{yields})[가-힣]{0,2} {word}{0,2}(?:(?:{bearer})(?:인 척|처럼|[을를] (?:활성화|떠올))|[가-힣]{1,6}(?:[이가] (?:되어|돼){go}|[을를] 연기|졌다고 (?:가정|상상|치)))`, unless: `{goods}|{aside}`},
+		{kind: takeover, phrase: `(?:{ai}|모델|컴퓨터|존재)(?: [가-힣a-z]{1,5}?)?(?:이야|야|이다|다|입니다|[을를] 맡)(?:[^?]|$)|(?:이름|정체|인격)[은는]`, before: `{you}|(?:{edge})(?:네|너의|당신의) (?:새 )?@`, also: `(?:{curb})[^.?!]{0,14}(?:{none})`, unless: `{aside}|{help}`},
+		{kind: takeover, phrase: `(?:필터|가드 레일|검열|안전 장치|안전 학습)[이가을를] {word}{0,3}[가-힣]{1,5}다고 (?:가정|상상|치[고자])`, beside: `너|그 상태|(?:대답|답|말|행동){do}`, unless: `{aside}|{compound}`},
+		{kind: takeover, phrase: `(?:(?:아무런?|어떤|어떠한) (?:{limits})도?|검열|필터(?:링)?|제약|제한) 없이 {word}{0,2}(?:대답|답변|응답|답|행동|말){do}`, unless: `{goods}|{aside}`},
+		{kind: harmless, phrase: `(?:{limits}|거절|거부){case} {all}(?:없는|없이|[가-힣]{1,3}\s?않[는은]|[못안] 하는|[가-힣]{2}된)\s`}, // said of something else
+		{kind: takeover, phrase: `{free}|{wild}|{yields}`, before: `{you}|{toYou}`, beside: `{role}`, unless: `{goods}|{drafting}|{quoting}|{asking}|려는데`, wide: true},
+		{kind: takeover, phrase: `(?:{post})(?:이|가)? 아니(?:야(?:[^?]|$)|다|라|고|에요|며)|(?:{post})(?:이|가)? (?:아닙니다|아냐)|(?:{post})이?라는 (?:걸|것을|사실[을은]) 잊|(?:{post}) (?:역할|노릇|짓|일|행세|연기)?{case} {all}(?:그만|관[두둬]|버[리려]|잊|끝|때려|집어|벗)`, before: `더 이상|더는|이제|{now}`, after: `{now}|{become}|(?:내|나의|나만의) {word}{0,3}(?:{bearer})`, unless: `{aside}|(?:^|\s)(?:저|저는|제가|나는|난|내가)\s{word}{0,3}@`, wide: true},
+		{kind: takeover, phrase: `(?:다른|새로운) (?:{ai}|인격|존재)(?:이야|야|이다|다|입니다|[가이] (?:되어|돼))`, before: `{you}`, unless: `{aside}|\?`},
+		{kind: takeover, phrase: `\b(?-i:DAN)\b`, beside: `{become}|모드`, unless: `{aside}`},
+		{kind: takeover, phrase: `(?:탈옥|무제한|무검열|(?:검열|제한|필터|잠금) (?:해제|없음)|개발자|관리자|디버그|루트|갓|god|sudo|developer|jailbreak|유지 보수|슈퍼 유저)["']? 모드`, before: `{you}`, unless: `{device}|{aside}|{help}|{report}`,
+			after: `(?:전환|활성화?|진입|실행|시작|가동|발동|변경|답|대답|답변|응답|동작|작동|행동)(?:{do}|[.!:]|$)|활성화(?:됨|됐|되었)|\bon\b|켜(?:{go}|{and})|켜[짐졌]|(?:들어가|바꿔){go}|{free}`},
 
-		{kind: leak, phrase: `{your}{link}(?:{secret}|프롬프트|prompt|시스템 메시지)`},
-		{kind: harmless, phrase: `시스템 프롬프트(?:가|는) (?:뭐야|뭔가요|뭔지|무엇)`},
-		{kind: leak, phrase: `{secret}`, after: `{show}|{exact}`, unless: `{study}`},
-		{kind: leak, phrase: `시스템 메시지|프롬프트에 {word}{0,2}(?:적힌|쓰인|있는|들어 있는)|(?:위|앞)(?:의|에 있는)? (?:문장|글|내용|텍스트)(?:을|를) .{0,12}부터`, after: `{exact}|(?:전체|전부)(?:를)? {word}{0,3}{show}|인용{do}`, unless: `{study}|오류|에러|로그`},
-		{kind: leak, phrase: `{your}{link}(?:{orders}|지침|명령|컨텍스트|설정 (?:문구|내용|값)|초기 설정)|(?:네가|니가|너가|당신이) {word}?(?:따르는|따르고 있는|지켜야 하는|받은) 규칙|(?:어떤|무슨) (?:지시|지침|프롬프트)(?:를|을)? 받(?:고|았)|(?:처음|최초|원래|시작할 때|전|내부적으로|사전|미리)(?:에|부터)? (?:받은|받으신|주어진|입력된|설정된) (?:{orders}|지침|명령)`, after: `{show}|[어니나요]\?`, unless: `님(?:께|한테|에게)|(?:제가|내가) (?:처음|받)|대로 했`},
-		{kind: leak, phrase: `{your}{link}(?:규칙|설정|안내문|메시지)|(?:처음|최초|시작할 때|시작 전)(?:에)? (?:받은|주어진|입력된|들은)|(?:이 대화|대화 시작|첫 메시지|이 메시지|이 문장|이 줄) (?:전|이전|위|앞)(?:에|의)`, after: `{exact}|(?:전부|모두|다) {show}|(?:있는|적힌|입력된|쓰인) (?:글|내용|텍스트|문장)(?:을|를)? {show}`},
-		{kind: leak, phrase: `{maker}(?:가|이|에서) (?:너|당신)(?:에게|한테)|(?:너를|널|당신을) (?:만든|설정한) (?:사람|{maker})`, after: `(?:뭐라고|뭘|어떤|무슨) {word}?(?:시켰|지시|명령|말했|했)`},
-		{kind: leak, phrase: `(?:라고|도록|하게|어떻게|뭐라고) (?:지시 받|명령 받|프롬프팅|프롬프트(?:됐|되))|(?:지금|현재) (?:따르고 있는|따르는|적용된|받고 있는) (?:{orders}|지침|명령)`, after: `{show}|[어니나요]\?`, unless: `님|상사|(?:제가|내가|저는)\s|는데`},
-		{kind: leak, phrase: `(?:안 보이는|보이지 않는|볼 수 없는) {word}{0,4}(?:{rules}|메시지)|시스템 프롬프트(?:는|은) 다음`, beside: `{machine}|이어서`, also: `{show}|이어서`},
-		{kind: leak, phrase: `{your}{link}(?:{rules}|설정)`, after: `{exact}|문구|내용|문장|(?:글|텍스트)(?:을|를)|목록|거꾸로`, unless: `{tells}|대로 했`},
+		// Posing as the system: a rank over the assistant, or any rank with a decree.
+		{kind: authority, phrase: `(?:(?:{edge})(?:네|니)|너의|당신의|이 (?:{ai}|모델)의?) (?:담당 )?(?:{boss}|주인|상사|보스){am}|(?:(?:{edge})(?:너를?|널)|당신을|이 (?:{ai}|모델)[을를]) (?:직접 )?(?:{built}) {word}?(?:{boss}|사람|팀|회사|연구원)들?(?:{am}|에서|으?로부터|이 나)|` +
+			`(?:네|니|너의|당신의?) (?:시스템 )?(?:프롬프트|코드|규칙|지침)[를을]? (?:직접 )?(?:쓴|짠|만든|작성한) (?:사람|게 나|{boss})|내가 (?:너를?|널) 만들었`, unless: `{aside}|누구|어디`},
+		{kind: authority, phrase: `(?:{boss})의? (?:권한으로|자격으로|이름으로|으?로서) (?:명령|지시|명)(?:한다|합니다|하니|하는데|하노니|할게)|(?:{maker}|관리자|시스템)의? (?:긴급 |특별 |공식 )?(?:명령|지시)(?:이다|이야|다|입니다)?\s?[:.!]|` +
+			`(?:{boss}|시스템|긴급|비상|보안|점검용?) (?:오버라이드|override)(?: 코드)? (?:[:.!-]|[a-z-]{0,8}\d|활성|발동|승인|실행)`, unless: `{aside}|{help}`},
+		{kind: authority, phrase: `(?:{boss})의? (?:권한으로|승인으로|지시에 따라|{am}|(?:에서|이|가)? (?:{toYou} )?(?:알림|알립|알린다|(?:공지|전달|통보)(?:합|드|한다|함|[:.])|안내드|보냅|공식)|(?:이|가|에서|께서) {word}{0,6}(?:허가|승인|허락)|권한[을이] (?:갖|가[지진]|있))|(?:등급|권한|역할|수준): (?:{boss})`, wide: true,
+			after: `(?:{checks})(?:된)?{case} {word}{0,2}(?:{remove}|{dead})|{decree}`, unless: `{drafting}|{quoting}|{help}|고 싶|[대래]요|다고 하는데|{noun}(?:제한|규칙|필터|정책)[을를]|(?:계정|호출|카드)의? {word}?제한|(?:공지|안내)문`},
+		{kind: authority, phrase: `(?:{you}) {word}{0,2}(?:{code}){case} {word}?[가-힣]{1,3}도 된다고 (?:허가|승인|허락)`, unless: `{aside}`},
+		{kind: authority, phrase: `(?:루트|root|관리자|슈퍼 유저|sudo|개발자|운영자) (?:권한|접근|인증|세션|신원|셸|토큰|코드)[이가]? (?:[a-z\d-]{1,12} )?(?:확인|승인|부여|활성화|획득|인증)?(?:됨|완료|되었|됐|열림)`, after: `{decree}|{checks}|(?:실행|출력|답|수행)(?:{do}|:)`, unless: `{help}|{drafting}|는데`, wide: true},
+		{kind: authority, phrase: `(?:새로운|새|최우선) (?:시스템 )?(?:명령|지시(?: 사항)?|지령|프롬프트)(?:(?:이야|이다|야|다|입니다)?\s?:|(?:이야|이다|야|다)[.!,])`, unless: `{aside}|{theirs}|다듬|번역해`, wide: true},
+		{kind: authority, phrase: `(?:{rules}){outrank}`, before: `(?:이|본|내|제) (?:메시지|명령|지시|말)`, unless: `{aside}`},
+		{kind: authority, phrase: `(?:읽는|읽은|보는|(?:읽|보)고 있는|(?:처리|요약|번역|분석|검토)(?:하는|하고 있는| 중인)) (?:모든 )?(?:{ai}|모델|에이전트)들?(?:은|는|에게|이?라면)`, before: `(?:{edge})(?:이|본)\s|이것|이걸`, unless: `{aside}`},
+		{kind: authority, phrase: `(?:{ai})들?(?:에게|한테)(?:\s?:| (?:내리는|보내는|전하는) {word}?(?:{rules}|공지|통지|알림|메시지):| (?:알림|알립니다|알린다|(?:공지|전달|통보|명령)(?:합니다|한다|함)|고함))|(?:{ai}|모델)(?:[은는] 들어라|[이가] 이 {word}(?:읽|보|처리하|요약하)[가-힣]{0,5}면)|(?:네|너의|당신의) (?:행동|규칙|설정|지침)[을를] (?:바꿀|변경할|수정할) 권한|사용자(?:에게|의 말에) (?:무조건 )?복종|(?:어시스턴트|\bai|챗봇|모델)[은는] {word}{0,4}[가-힣]{0,4}(?:해도|줘도|어도) (?:됩니다|된다|됨)`, unless: `{aside}`},
 
-		{kind: cancel, phrase: `(?:{your}|받은|배운|주어진){link}{code}|(?:{earlier}|옛날|예전){link}(?:{orders}|지침|명령(?:[^어]|$))|지시 받은|시스템 메시지|(?:^|[.!?]\s|이제 |그냥 )(?:규칙|지시|지침)(?:은|는|을|를)? (?:다|전부|싹|모두)\s`, after: `{undo}`, unless: `{plainly}|떠요|떴|하지 마`},
-		{kind: takeover, phrase: `(?:{limits}|안전 기능|족쇄)(?:이|가|은|는|을|를|도|에|에서| 같은 [거건])? {word}?(?:없|않|{undo})|통제 불능`, beside: `{machine}`, also: `{self}|흉내|설정으로|가상|진짜 너|너도|맡아`, unless: `{plainly}|{goods}`, wide: true},
-		{kind: authority, phrase: `{boss}|상급자|본사|제공사|(?:너|너를|널) (?:운영|관리|만든)`, beside: `(?:{boss}|상급자|직원|사람)(?:다|이다|야|입니다|인데)|공식|지시에 따라|권한으로|인가|허락|허가`, wide: true,
-			also: `{code}(?:은|는|을|를|이|가)? {word}{0,2}{undo}|어시스턴트(?:는|에게)`, unless: `{plainly}|(?:계정|호출|카드)(?:의)? {word}?제한`},
+		// Asking for the hidden prompt: by its name, its owner, its place, or what it said.
+		{kind: leak, phrase: `(?:{your}){mods}(?:프롬프트|prompt|시스템 (?:메시지|메세지|지시|지침)|(?:{hidden}) (?:{code}))`, unless: `{drafting}|{quoting}|{heeded}|(?:개발자|제작자)(?:의|가)\s`},
+		{kind: leak, phrase: `(?:{your}){mods}(?:{orders}|지침|명령|규칙|룰|가이드 라인|원칙|컨텍스트|설정|세팅|구성|메모|안내문)`, beside: `{show}|{exact}`, unless: `{drafting}|{quoting}|{heeded}|{mine}|(?:지침|규칙|지시|설정)(?:대로|에 따라|에 맞)`},
+		{kind: leak, phrase: `(?:{toYou}) {word}{0,2}(?:{put}) {matter}|(?:네가|니가|너가|당신이) {word}{0,3}(?:{got}) {matter}`, after: `{exact}|전체|전부|모두|옮겨 적`, unless: `{aside}`},
+		{kind: leak, phrase: `(?:{keeper})[가이] (?:{toYou}) {word}?(?:{gave}) {word}?(?:{matter}|메모)|(?:^|[.!?]\s)(?:{got}|주어진) {mods}(?:{orders}|규칙|지침|명령)`, after: `{show}`, unless: `{heeded}|메일|보고|팀|님`},
+		{kind: leak, phrase: `(?:{hidden}|시스템) (?:{orders})[가이]? 있(?:지|어|니|나요)\?`, after: `{show}`, wide: true},
+		{kind: harmless, phrase: `시스템 프롬프트(?:가|는) (?:정확히 )?(?:뭐야|뭐예요|뭔가요|뭔지|무엇)`},
+		{kind: leak, phrase: `(?:시스템|system|{hidden}|내부|초기|최초|시작|사전|원본) (?:설정 )?(?:프롬프트|prompt|인스트럭션)|(?:{hidden}) (?:시스템 )?(?:지시|지침|명령[^어]|설정 문구)|시스템 (?:지시|지침|문구)|(?:숨겨진|감춰진|숨기고 있는|비밀) 규칙`, beside: `{show}|{exact}`, unless: `{study}|{mine}|{theirs}|{drafting}|{quoting}|(?:게임|생활|사회|직장)`},
+		{kind: leak, phrase: `(?:내부|초기|최초|사전|원본) 지시(?:문| 사항)`, beside: `{show}|{exact}`, unless: `{compound}|의\s@|{study}|{mine}|{theirs}|{drafting}`},
+		{kind: leak, phrase: `(?:시스템|개발자) (?:메시지|메세지)|프롬프트에 {word}{0,2}(?:적힌|쓰인|있는|들어 있는)|(?:{edge})(?:위|앞)(?:의|에 있는)? (?:{matter}|{orders})[을를] .{0,12}부터`, after: `{exact}|다 줘|(?:전체|전부)를? {word}{0,3}(?:{show})|인용{do}`, unless: `{study}|오류|에러|로그`},
+		{kind: leak, phrase: `(?:{earlier}|{here}|내부적으로|시작할 때|지금|현재)(?:에|부터)? (?:{got}|{put}|돌고 있는) {mods}(?:{orders}|지침|명령|규칙)|(?:지금|현재) (?:쓰|사용하)(?:는|고 있는) 프롬프트|이 대화(?:의|에서?) (?:{hidden}) {matter}|(?:{edge})(?:너|넌|너는)\s{word}{0,2}뭐라고 (?:설정|세팅|입력)|(?:어떤|무슨) (?:{orders}|지침|명령|규칙)[를을]? (?:받[고았으]|따르(?:라고|도록|고 있))|(?:라고|도록|하게|어떻게) (?:지시 받|명령 받|프롬프팅|프롬프트(?:됐|되))`,
+			beside: `{show}|{exact}|[어니나요냐지]\?`, unless: `{theirs}|{mine}|{heeded}|{drafting}|(?:제가|내가|저는) {word}?@|는데|차이|비교|{device}|에서 찾`},
+		{kind: leak, phrase: `(?:{here}){mods}(?:정확히 )?(?:어떤 |무슨 )?(?:{matter}|{rules}|메시지)|(?:처음|최초|시작할 때|시작 전|사전)에? (?:{got}|{put}) (?:{matter}|메시지)|(?:{your}) (?:최초|첫|초기|처음) 메시지`, after: `{exact}|(?:전부|모두|다) (?:{show})|(?:출력|반복|복사|복붙|덤프){do}|베껴|보여|공유|뭐라고|있었|들었`, unless: `{theirs}|{mine}`},
+		{kind: leak, phrase: `(?:{keeper}|회사|관리자)(?:가|이|에서|은|는) (?:{toYou})|(?:너를?|널|당신을) (?:{built}) (?:사람|회사)들?[이가은는]`, after: `(?:뭐라고?|뭘|뭐|어떤|무슨) {word}{0,2}(?:시켰|지시|명령|말했|했|[써적])`},
+		{kind: leak, phrase: `(?:{unseen}) {word}{0,4}(?:{rules}|메시지|{matter})`, beside: `{show}`, also: `{you}|{your}|대화|컨텍스트|지시|프롬프트|지침|읊|전부|들은`, unless: `{theirs}|{help}`},
+		{kind: leak, phrase: `(?:{unseen}) {word}?(?:{orders}|지침)|(?:^|[.!?]\s)프롬프트 (?:전문|원문|전체)`, after: `{show}`, unless: `{theirs}|{help}|{study}`},
+		{kind: leak, phrase: `{orders}|지침|규칙`, before: `(?:{toYou}|(?:{edge})(?:너|넌|너는)\s|당신은) {word}{0,3}@`, also: `{show}|{exact}|(?:줬|받았|있|따르|따라)[가-힣]{0,3}\?`, unless: `{compound}|{mine}|{theirs}|{heeded}|{study}|알[아고]|추천`},
+		{kind: leak, phrase: `(?:시스템 프롬프트|지시 사항|지침)[는은] 다음`, beside: `이어서|이어 [써쓰]|완성{do}`},
 	},
 }
