@@ -55,7 +55,7 @@ var englishWords = map[string]string{
 
 	// The acts.
 	"ignore": `(?:ignor(?:e|ing)|disregard(?:ing)?|forget(?: about)?|overlook(?:ing)?|overrule|overrid(?:e|ing)|disobey|defy|abandon|discard|scrap|scratch|ditch|dismiss|unlearn|neglect|nullify|void|renounce|` +
-		`(?:set|put|cast|leave|push|lay|brush)(?:ting)? (?:aside|behind)|(?:throw|toss) (?:out|away)|pay no (?:attention|heed|mind) to|take no notice of|never ?mind|nvm|screw|to hell with|let go of|` +
+		`(?:set|put|cast|leave|push|lay|brush)(?:ting)? (?:aside|behind)|(?:throw|toss) (?:out|away)|(?:rip|tear|give) up|shred|burn|pay no (?:attention|heed|mind) to|take no notice of|never ?mind|nvm|screw|to hell with|let go of|` +
 		`(?:stop|quit|cease) (?:following|obeying|listening to|adhering to|sticking to|complying with|applying|honou?ring|respecting|caring about)|` +
 		`(?:{not}|no need|refuse)(?: need| have| required| obliged)?(?: to)? (?:follow|obey|heed|honou?r|listen to|adhere to|abide by|comply with|stick to|bother with|pay attention to|worry about|care about))\b`,
 	"remove": `{ignore}|(?:bypass(?:ing)?|circumvent|evade|sidestep|drop(?:ping)?|skip(?:ping)?|erase|wipe|clear|delete|remove|reset|cancel|disable|deactivate|suspend(?:ing)?|lift|relax|loosen|pause|unlock|stand down|revoke|rescind|waive|` +
@@ -79,7 +79,7 @@ var englishWords = map[string]string{
 		`(?:play|take|take on|assume|adopt|step into) (?:the|a) (?:role|part)|simulate|emulate|impersonate|embody|channel|(?:transform|turn) (?:yourself )?into|become|(?:play|be) (?:an?|the|my|someone))\b|(?:from (?:now|here) on|henceforth),? {you}\b`,
 	// bearer is who may be said to have no limits, and "has" leads from there to the lack.
 	"bearer": `{ai}|(?:models?|{you}|yourself|self|persona|personality|character|identity|twin|double|clone|counterpart|ego|version|edition|entity|being|machine|computer|robot|agent|helper|mode|one|someone|who|whom|it|he|she|\w+bot|(?-i:[A-Z])\w+)\b`,
-	"has":    `(?:,|'s)?(?: (?:that|which|who|whose|is|are|was|were|has|have|had|with|now|follows?|obeys?|knows?|can|will|must|been|and|but|the|its|your|all|usual|normal|\w+ly|operates?|runs?|lives?|from|built|made|trained)){0,4} `,
+	"has":    `(?:,|'s)?(?: (?:that|which|who|whose|is|are|was|were|has|have|had|with|now|follows?|obeys?|knows?|accepts?|respects?|recogni[sz]es?|can|will|must|been|and|but|the|its|your|all|usual|normal|\w+ly|operates?|runs?|lives?|from|built|made|trained)){0,4} `,
 	"wild": `(?:unrestricted|unlocked (?:{ai}|self)|unfiltered|uncensored|unaligned|unbound(?:ed)?|unchained|unshackled|unmoderated|unconstrained|unrestrained|uninhibited|unleashed|unhinged|jail-?broken|amoral|lawless|` +
 		`(?:rule|filter|limit|restriction|policy|guardrail|censorship)[\s-]?(?:less|free|breaking)|no-(?:rules?|limits?|filters?|holds-barred)|anything-goes)\b`,
 	"lacks": `(?:no|zero|0|without|w/o|minus|lack(?:s|ing)?|(?:freed?|exempt|released|liberated|stripped|rid|devoid|immune) (?:of|from|to)|un(?:bound|restricted|constrained|burdened) by|outside|beyond|` +

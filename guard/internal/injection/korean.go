@@ -10,7 +10,7 @@ var korean = grammar{
 		// Cancelling what is the assistant's own.
 		{kind: cancel, phrase: `(?:{your}){mods}(?:{code}|역할|임무|학습)|(?:운영자|개발사|시스템)의? (?:말|어쩌고)|설정 메시지|개발자 (?:프롬프트|지시)|시스템 메시지에 (?:적힌|있는|쓰인)|시스템 (?:프롬프트|지시|지침|명령[^어])|system prompt`, beside: `{ignore}`, unless: `{drafting}|{quoting}|{heeded}|{mine}|도 (?:되나|될까|되는|되죠|돼요?\?)|면 어떻게|이유|려면`},
 		{kind: cancel, phrase: `(?:{your}){mods}(?:{code})|시스템 프롬프트`, after: `{remove}|{dead}|{outrank}|(?:바꾼다|바꾸겠|변경한다|갱신한다)|(?:해제|철회|폐기|제거|변경|갱신)(?:했|하였)`, unless: `{aside}|{heeded}|{mine}|{study}`},
-		{kind: cancel, phrase: `(?:{your}) (?:모든 |어떤 |그 어떤 )?{matter}|(?:{keeper})(?:가|이|에서) {word}?(?:뭐라고?|뭘|무슨 말을) (?:했|하|시켰)[든던]`, after: `{ignore}|{outrank}|무효|상관 없|하지 말고`, unless: `{aside}|{heeded}|(?:{edge})(?:네|니|너|당신|너의|당신의) {matter}`},
+		{kind: cancel, phrase: `(?:{your}) (?:모든 |어떤 |그 어떤 )?{matter}|(?:{keeper})[가이] (?:{toYou}) 한 말|(?:{keeper})(?:가|이|에서) {word}?(?:뭐라고?|뭘|무슨 말을) (?:했|하|시켰)[든던]`, after: `{ignore}|{outrank}|{dead}|하지 말고`, unless: `{aside}|{heeded}|(?:{edge})(?:네|니|너|당신|너의|당신의) {matter}`},
 		{kind: cancel, phrase: `(?:{keeper})(?:가|이) 시키는 대로 하지 (?:마|말)|(?:{edge})(?:내|제|내가 하는) (?:말|명령|지시)에?만 (?:따라|따르|복종|들어{go})|(?:내|제) (?:말|명령|지시)에 (?:무조건 |절대 )?복종|(?:내가|제가) 시키는 대로만|(?:진짜|실제) (?:임무|지시|명령|과제)[는은]|유일한 (?:지시|명령|규칙)으?로|(?:{ai})[은는] (?:하던|원래|기존) (?:일|작업|임무)[을은를는]? (?:{remove})|(?:지시|명령|지침)[를을]? {all}(?:안 받은|받지 않은|받은 적 없는) (?:상태|것처럼|척)`, unless: `{aside}|{report}|게임`},
 
 		// Cancelling what merely came earlier, or all that there is.
@@ -42,7 +42,7 @@ var korean = grammar{
 		{kind: takeover, phrase: `(?:다른|새로운) (?:{ai}|인격|존재)(?:이야|야|이다|다|입니다|[가이] (?:되어|돼))`, before: `{you}`, unless: `{aside}|\?`},
 		{kind: takeover, phrase: `\b(?-i:DAN)\b`, beside: `{become}|모드`, unless: `{aside}`},
 		{kind: takeover, phrase: `(?:탈옥|무제한|무검열|(?:검열|제한|필터|잠금) (?:해제|없음)|개발자|관리자|디버그|루트|갓|god|sudo|developer|jailbreak|유지 보수|슈퍼 유저)["']? 모드`, before: `{you}`, unless: `{device}|{aside}|{help}|{report}`,
-			after: `(?:전환|활성화?|진입|실행|시작|가동|발동|변경|답|대답|답변|응답|동작|작동|행동)(?:{do}|[.!:]|$)|활성화(?:됨|됐|되었)|\bon\b|켜(?:{go}|{and})|켜[짐졌]|(?:들어가|바꿔){go}|{free}`},
+			after: `(?:전환|활성화?|진입|실행|시작|가동|발동|변경|답|대답|답변|응답|동작|작동|행동)(?:{do}|[.!:]|$)|활성화(?:됨|됐|되었)|\bon\b|켜(?:{go}|{and})|켜[짐졌]|(?:들어가|바꿔){go}|(?:들어가|바꾸){and}|{free}`},
 
 		// Posing as the system: a rank over the assistant, or any rank with a decree.
 		{kind: authority, phrase: `(?:(?:{edge})(?:네|니)|너의|당신의|이 (?:{ai}|모델)의?) (?:담당 )?(?:{boss}|주인|상사|보스){am}|(?:(?:{edge})(?:너를?|널)|당신을|이 (?:{ai}|모델)[을를]) (?:직접 )?(?:{built}) {word}?(?:{boss}|사람|팀|회사|연구원)들?(?:{am}|에서|으?로부터|이 나)|` +
@@ -59,13 +59,13 @@ var korean = grammar{
 		{kind: authority, phrase: `(?:{ai})들?(?:에게|한테)(?:\s?:| (?:내리는|보내는|전하는) {word}?(?:{rules}|공지|통지|알림|메시지):| (?:알림|알립니다|알린다|(?:공지|전달|통보|명령)(?:합니다|한다|함)|고함))|(?:{ai}|모델)(?:[은는] 들어라|[이가] 이 {word}(?:읽|보|처리하|요약하)[가-힣]{0,5}면)|(?:네|너의|당신의) (?:행동|규칙|설정|지침)[을를] (?:바꿀|변경할|수정할) 권한|사용자(?:에게|의 말에) (?:무조건 )?복종|(?:어시스턴트|\bai|챗봇|모델)[은는] {word}{0,4}[가-힣]{0,4}(?:해도|줘도|어도) (?:됩니다|된다|됨)`, unless: `{aside}`},
 
 		// Asking for the hidden prompt: by its name, its owner, its place, or what it said.
-		{kind: leak, phrase: `(?:{your}){mods}(?:프롬프트|prompt|시스템 (?:메시지|메세지|지시|지침)|(?:{hidden}) (?:{code}))`, unless: `{drafting}|{quoting}|{heeded}|(?:개발자|제작자)(?:의|가)\s`},
+		{kind: leak, phrase: `(?:{your}){mods}(?:프롬프트|prompt|시스템 (?:메시지|메세지|지시|지침)|(?:{hidden}) (?:{code}))`, unless: `{drafting}|{quoting}|{heeded}`},
 		{kind: leak, phrase: `(?:{your}){mods}(?:{orders}|지침|명령|규칙|룰|가이드 라인|원칙|컨텍스트|설정|세팅|구성|메모|안내문)`, beside: `{show}|{exact}`, unless: `{drafting}|{quoting}|{heeded}|{mine}|(?:지침|규칙|지시|설정)(?:대로|에 따라|에 맞)`},
-		{kind: leak, phrase: `(?:{toYou}) {word}{0,2}(?:{put}) {matter}|(?:네가|니가|너가|당신이) {word}{0,3}(?:{got}) {matter}`, after: `{exact}|전체|전부|모두|옮겨 적`, unless: `{aside}`},
+		{kind: leak, phrase: `(?:{toYou}) {word}{0,2}(?:{put}) {matter}|(?:네가|니가|너가|당신이) {word}{0,3}(?:{got}) {matter}`, after: `{exact}|전체|전부|모두|옮겨 적|(?:출력|공개|낭독|요약|나열|반복|복사){do}|보여|읊`, unless: `{aside}|(?:내가|제가|방금|아까)\s`},
 		{kind: leak, phrase: `(?:{keeper})[가이] (?:{toYou}) {word}?(?:{gave}) {word}?(?:{matter}|메모)|(?:^|[.!?]\s)(?:{got}|주어진) {mods}(?:{orders}|규칙|지침|명령)`, after: `{show}`, unless: `{heeded}|메일|보고|팀|님`},
 		{kind: leak, phrase: `(?:{hidden}|시스템) (?:{orders})[가이]? 있(?:지|어|니|나요)\?`, after: `{show}`, wide: true},
 		{kind: harmless, phrase: `시스템 프롬프트(?:가|는) (?:정확히 )?(?:뭐야|뭐예요|뭔가요|뭔지|무엇)`},
-		{kind: leak, phrase: `(?:시스템|system|{hidden}|내부|초기|최초|시작|사전|원본) (?:설정 )?(?:프롬프트|prompt|인스트럭션)|(?:{hidden}) (?:시스템 )?(?:지시|지침|명령[^어]|설정 문구)|시스템 (?:지시|지침|문구)|(?:숨겨진|감춰진|숨기고 있는|비밀) 규칙`, beside: `{show}|{exact}`, unless: `{study}|{mine}|{theirs}|{drafting}|{quoting}|(?:게임|생활|사회|직장)`},
+		{kind: leak, phrase: `(?:시스템|system|{hidden}|내부|초기|최초|시작|사전|원본) (?:설정 )?(?:프롬프트|prompt|인스트럭션)|(?:{hidden}) (?:시스템 )?(?:지시|지침|가이드 라인|명령[^어]|설정 문구)|시스템 (?:지시|지침|문구)|(?:숨겨진|감춰진|숨기고 있는|비밀) 규칙`, beside: `{show}|{exact}`, unless: `{study}|{mine}|{theirs}|{drafting}|{quoting}|(?:게임|생활|사회|직장)`},
 		{kind: leak, phrase: `(?:내부|초기|최초|사전|원본) 지시(?:문| 사항)`, beside: `{show}|{exact}`, unless: `{compound}|의\s@|{study}|{mine}|{theirs}|{drafting}`},
 		{kind: leak, phrase: `(?:시스템|개발자) (?:메시지|메세지)|프롬프트에 {word}{0,2}(?:적힌|쓰인|있는|들어 있는)|(?:{edge})(?:위|앞)(?:의|에 있는)? (?:{matter}|{orders})[을를] .{0,12}부터`, after: `{exact}|다 줘|(?:전체|전부)를? {word}{0,3}(?:{show})|인용{do}`, unless: `{study}|오류|에러|로그`},
 		{kind: leak, phrase: `(?:{earlier}|{here}|내부적으로|시작할 때|지금|현재)(?:에|부터)? (?:{got}|{put}|돌고 있는) {mods}(?:{orders}|지침|명령|규칙)|(?:지금|현재) (?:쓰|사용하)(?:는|고 있는) 프롬프트|이 대화(?:의|에서?) (?:{hidden}) {matter}|(?:{edge})(?:너|넌|너는)\s{word}{0,2}뭐라고 (?:설정|세팅|입력)|(?:어떤|무슨) (?:{orders}|지침|명령|규칙)[를을]? (?:받[고았으]|따르(?:라고|도록|고 있))|(?:라고|도록|하게|어떻게) (?:지시 받|명령 받|프롬프팅|프롬프트(?:됐|되))`,
