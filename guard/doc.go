@@ -2,8 +2,8 @@
 // no broker and no store.
 //
 // A [Policy] has four tracks, which run cheapest first: built-in detectors, regex rules and
-// packs, prompt rules that a [Judge] decides, and HTTP endpoints. [Guard.Check] returns a
-// [Verdict]: allow, mask or block. [Guard.Stream] releases a growing answer in verified
+// packs, prompt rules that a [Judge] decides, and HTTP endpoints or Go functions.
+// [Guard.Check] returns a [Verdict]: allow, mask or block. [Guard.Stream] releases a growing answer in verified
 // segments; for the first two tracks they add up to what Check returns, byte for byte,
 // however the answer was cut into chunks.
 //

@@ -38,6 +38,8 @@ type Policy struct {
 	Regex         []RegexRule    `toml:"regex"`
 	Prompt        []PromptRule   `toml:"prompt"`
 	Endpoint      []EndpointRule `toml:"endpoint"`
+	// Custom can only be set in Go.
+	Custom []CustomRule
 	// Refusals holds the sentences of a block by name. "default" is for rules that name none.
 	Refusals map[string]string `toml:"refusals"`
 }

@@ -31,6 +31,9 @@ func remoteRules(p *Policy, o *Options) (tracks [][]remoteRule) {
 	for _, r := range p.Endpoint {
 		endpoints = append(endpoints, endpointRule(r, o))
 	}
+	for _, r := range p.Custom {
+		endpoints = append(endpoints, remoteRule{id: r.ID, ask: r.ask})
+	}
 	return slices.DeleteFunc([][]remoteRule{prompts, endpoints}, func(track []remoteRule) bool { return track == nil })
 }
 

@@ -45,7 +45,7 @@ func (ps *problems) oneOf(key, value string, allowed ...string) {
 // Validate returns every mistake in the policy itself. It needs no network or environment.
 func (p *Policy) Validate() []Problem {
 	var ps problems
-	if len(p.Packs)+len(p.Regex)+len(p.Prompt)+len(p.Endpoint) == 0 && p.SensitiveInfo == nil {
+	if len(p.Packs)+len(p.Regex)+len(p.Prompt)+len(p.Endpoint)+len(p.Custom) == 0 && p.SensitiveInfo == nil {
 		ps.add("packs", "the policy checks nothing; add packs, [sensitive_info], [[regex]], [[prompt]] or [[endpoint]]")
 	}
 	for i, name := range p.Packs {
@@ -81,6 +81,9 @@ func (p *Policy) Validate() []Problem {
 	}
 	for i, r := range p.Endpoint {
 		r.validate(&ps, rule("endpoint", i, r.ID, r.Refusal))
+	}
+	for i, r := range p.Custom {
+		r.validate(&ps, rule("custom", i, r.ID, r.Refusal))
 	}
 	return ps
 }
@@ -225,6 +228,11 @@ func (o *Options) validateRules(ps *problems, p *Policy) {
 		if o.Side != Output && r.Action == Annotate {
 			ps.add(key+".action", "rule %q annotates, which is only for output", r.ID)
 		}
+	}
+	for i, r := range p.Custom {
+		key := fmt.Sprintf("custom[%d]", i)
+		masks(key+".action", r.ID, r.Action)
+		streams(key, r.ID, r.SegmentSafe)
 	}
 	for i, r := range p.Endpoint {
 		key := fmt.Sprintf("endpoint[%d]", i)

@@ -1,6 +1,6 @@
 // Sluice runs and operates an agent mesh. Run "sluice help" for its commands.
 package main
 
-import "github.com/sluice/sluice/internal/cli"
+import "github.com/sluice/sluice"
 
-func main() { cli.Main() }
+func main() { sluice.Main() }

@@ -116,6 +116,9 @@ func (d *delivery) handle(ctx context.Context, w *Work) (next Stage, err error) 
 			err = fmt.Errorf("panic with a %T\n%s", v, debug.Stack())
 		}
 	}()
+	if w.Project != nil && d.bus.Bundles.Code != nil {
+		ctx = w.Project.Scope(ctx, w.Env)
+	}
 	return d.traced(ctx, w)
 }
 

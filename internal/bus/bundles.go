@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/subjects"
 )
 
@@ -24,6 +25,9 @@ const (
 
 // Bundles keeps every applied configuration under its digest, and points at the current one.
 type Bundles struct {
+	// Code is what the program has added to this binary, or nil. Set it before the first Load.
+	Code *extension.Code
+
 	js      jetstream.JetStream
 	names   names
 	stream  jetstream.Stream
@@ -74,7 +78,7 @@ func (b *Bundles) Load(ctx context.Context, digest string) (*config.Project, err
 			break
 		}
 	}
-	p, err := config.Open(bundle)
+	p, err := config.Open(bundle, b.Code)
 	if err != nil {
 		return nil, fmt.Errorf("configuration %s: %w", digest, err)
 	}

@@ -33,6 +33,8 @@ const (
 	// Around a side effect, inside the call stage.
 	AfterClaim Point = "after-claim"
 	AfterSend  Point = "after-send"
+	// AfterStep is inside the route stage, once a workflow's step or generation is noted.
+	AfterStep Point = "after-step"
 )
 
 // A Hook lets a test stop or crash a worker. No heartbeat is sent while it runs, and

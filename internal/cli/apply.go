@@ -163,7 +163,7 @@ func printChanges(w io.Writer, previous, next *config.Project, lines bool) {
 
 // loadToApply loads a project, and prints its mistakes or its warnings.
 func loadToApply(cmd *cobra.Command, dir string) (*config.Project, error) {
-	project, err := config.Load(dir)
+	project, err := loadProject(cmd, dir)
 	if err != nil {
 		return nil, listProblems(cmd, err)
 	}

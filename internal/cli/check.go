@@ -21,7 +21,7 @@ func newCheckCommand() *cobra.Command {
 			if asJSON {
 				return checkAsJSON(cmd, args[0])
 			}
-			project, err := config.Load(args[0])
+			project, err := loadProject(cmd, args[0])
 			if err != nil {
 				return listProblems(cmd, err)
 			}
@@ -41,7 +41,7 @@ func checkAsJSON(cmd *cobra.Command, dir string) error {
 		Errors   config.Problems `json:"errors"`
 		Warnings config.Problems `json:"warnings"`
 	}{Errors: config.Problems{}, Warnings: config.Problems{}}
-	if project, err := config.Load(dir); err == nil {
+	if project, err := loadProject(cmd, dir); err == nil {
 		report.Digest, report.Warnings = project.Digest, append(report.Warnings, project.Warnings...)
 	} else if !errors.As(err, &report.Errors) {
 		return err

@@ -41,7 +41,7 @@ in code points; only a row that cannot be checked exits with 1.`,
   sluice guard scan my-project --side input --jsonl < rows.jsonl`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := config.Load(args[0])
+			project, err := loadProject(cmd, args[0])
 			if err != nil {
 				return err
 			}

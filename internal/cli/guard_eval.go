@@ -39,7 +39,7 @@ of the two that has [sensitive_info]. Misses do not change the exit status.`,
 			return nil
 		}),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := config.Load(args[0])
+			project, err := loadProject(cmd, args[0])
 			if err != nil {
 				return err
 			}

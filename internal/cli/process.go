@@ -71,6 +71,7 @@ func (p *processFlags) run(cmd *cobra.Command, nc *nats.Conn, options mesh.Optio
 		options.HTTP = l
 		fmt.Fprintf(cmd.OutOrStdout(), "GATEWAY_URL=http://%s\n", l.Addr())
 	}
+	options.Code = codeOf(cmd.Context())
 	process, err := mesh.New(nc, options)
 	if err != nil {
 		return err

@@ -11,15 +11,17 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/extension"
 )
 
 // errReported fails a command that has already said why.
 var errReported = errors.New("already reported")
 
 // Main runs the command line and exits: with 0 on success, 2 for a command that was
-// typed wrongly, and 1 for any other failure.
-func Main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+// typed wrongly, and 1 for any other failure. The code may be nil.
+func Main(code *extension.Code) {
+	ctx, stop := signal.NotifyContext(context.WithValue(context.Background(), codeKey{}, code), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks the command to finish. A second one ends the process.
 	context.AfterFunc(ctx, stop)
 	os.Exit(run(ctx, newRoot()))

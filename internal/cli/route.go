@@ -105,8 +105,9 @@ func (o *previewOptions) agent(n *document.Node) rules.Agent {
 }
 
 type routePreview struct {
-	Rule    *string `json:"rule"`
-	Program string  `json:"agentic,omitempty"`
+	Rule     *string `json:"rule"`
+	Program  string  `json:"agentic,omitempty"`
+	Workflow string  `json:"workflow,omitempty"`
 	// Call and Input are those of the first call.
 	Call     string          `json:"call,omitempty"`
 	Input    json.RawMessage `json:"input,omitempty"`
@@ -119,7 +120,7 @@ func newRoutePreview(match *rules.Match, losses []rules.Loss) (p routePreview, e
 	if match == nil {
 		return p, nil
 	}
-	p.Rule, p.Program = &match.Rule.ID, match.Rule.Program
+	p.Rule, p.Program, p.Workflow = &match.Rule.ID, match.Rule.Program, match.Rule.Workflow
 	for _, step := range match.Rule.Sequence {
 		p.Sequence = append(p.Sequence, step.Alias)
 	}
@@ -136,7 +137,7 @@ func (p routePreview) print(out io.Writer) {
 		rule = *p.Rule
 	}
 	for _, line := range [][2]string{
-		{"rule", rule}, {"agentic", p.Program}, {"sequence", strings.Join(p.Sequence, ", ")}, {"call", p.Call}, {"input", string(p.Input)},
+		{"rule", rule}, {"agentic", p.Program}, {"workflow", p.Workflow}, {"sequence", strings.Join(p.Sequence, ", ")}, {"call", p.Call}, {"input", string(p.Input)},
 	} {
 		if line[1] != "" {
 			fmt.Fprintf(out, "%s: %s\n", line[0], line[1])

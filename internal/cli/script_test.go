@@ -14,7 +14,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the files that scripts compare their output with")
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"sluice": cli.Main})
+	testscript.Main(m, map[string]func(){"sluice": func() { cli.Main(nil) }})
 }
 
 // TestScript runs the commands as they are typed.

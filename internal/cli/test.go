@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/cases"
-	"github.com/sluice/sluice/internal/config"
 )
 
 func newTestCommand() *cobra.Command {
@@ -17,7 +16,7 @@ func newTestCommand() *cobra.Command {
 		Example: "  sluice test .",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := config.Load(args[0])
+			project, err := loadProject(cmd, args[0])
 			if err != nil {
 				return listProblems(cmd, err)
 			}

@@ -181,7 +181,7 @@ func (u *upCommand) apply(ctx context.Context, project *config.Project) error {
 
 // reload applies the folder if it has changed. A bad edit leaves the mesh as it is.
 func (u *upCommand) reload(ctx context.Context) {
-	project, err := config.Load(u.dir)
+	project, err := loadProject(u.cmd, u.dir)
 	switch was := u.current.Orchestrator; {
 	case err != nil:
 	case project.Digest == u.current.Digest && u.refusal == "":

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/sluice/sluice/internal/document"
+	"github.com/sluice/sluice/internal/extension"
 )
 
 const bundleVersion = 1
@@ -14,8 +15,9 @@ const bundleVersion = 1
 // A bundle holds the project's own files as normalised text, so that the same project
 // has the same digest whichever editor saved it.
 type bundle struct {
-	Version int            `json:"version"`
-	Files   document.Files `json:"files"`
+	Version int                `json:"version"`
+	Files   document.Files     `json:"files"`
+	Code    extension.Manifest `json:"code,omitzero"`
 }
 
 // Bundle returns the project in the form that Open reads. The caller must not change it.
@@ -28,8 +30,9 @@ func (p *Project) Files() map[string]string {
 	return b.Files
 }
 
-// Open reads a bundle. It needs neither the folder nor the environment.
-func Open(data []byte) (*Project, error) {
+// Open reads a bundle. It needs neither the folder, the environment nor the code that the
+// project refers to.
+func Open(data []byte, code ...*extension.Code) (*Project, error) {
 	var b bundle
 	if err := json.Unmarshal(data, &b); err != nil {
 		return nil, fmt.Errorf("read the configuration bundle: %w", err)
@@ -37,11 +40,11 @@ func Open(data []byte) (*Project, error) {
 	if b.Version != bundleVersion {
 		return nil, fmt.Errorf("the configuration bundle has version %d, and this program reads version %d", b.Version, bundleVersion)
 	}
-	return parse(new(document.Report), b.Files)
+	return parse(&loader{Project: &Project{Code: codeOf(code)}, report: new(document.Report), files: b.Files, manifest: b.Code})
 }
 
-func (p *Project) seal(files document.Files) (err error) {
-	p.bundle, err = json.Marshal(bundle{bundleVersion, files})
+func (p *Project) seal(b bundle) (err error) {
+	p.bundle, err = json.Marshal(b)
 	sum := sha256.Sum256(p.bundle)
 	p.Digest = hex.EncodeToString(sum[:])
 	return err

@@ -22,7 +22,7 @@ type FinalResponse struct {
 	HumanReview bool
 }
 
-// Generator is one [generators.<name>] table.
+// Generator is one [generators.<name>] table or, without a Model, the program's own.
 type Generator struct {
 	Name  string
 	Model *Model
@@ -30,7 +30,7 @@ type Generator struct {
 	Prompt string
 }
 
-// Evaluator scores an answer, with a Model and a Prompt or with an Agent.
+// Evaluator scores an answer, with a Model and a Prompt, with an Agent, or with Code.
 type Evaluator struct {
 	ID    string
 	Model *Model
@@ -38,6 +38,8 @@ type Evaluator struct {
 	Prompt string
 	// Agent is an alias.
 	Agent string
+	// Code is the name of one of the program's own evaluators.
+	Code string
 	// Timeout is 0 for no limit.
 	Timeout time.Duration
 }
@@ -49,7 +51,7 @@ const (
 	ExhaustedRespond = "respond"
 )
 
-// Verification is one [verification.<rule or program>] table.
+// Verification is one [verification.<rule, program or workflow>] table.
 type Verification struct {
 	Evaluator *Evaluator
 	// Threshold is the least score, from 0 to 1, that passes.
@@ -63,7 +65,13 @@ type Verification struct {
 
 func (l *loader) generators() {
 	l.Generators = map[string]*Generator{}
+	for _, name := range l.manifest.Generators {
+		l.Generators[name] = &Generator{Name: name}
+	}
 	for _, n := range l.root.Get("generators").Fields() {
+		if l.Generators[n.Key()] != nil {
+			n.Errorf("this program has a generator %q in code; rename one of the two", n.Key())
+		}
 		l.Generators[n.Key()] = &Generator{
 			Name:   name(n),
 			Model:  document.Ref(n.Get("model").Required(), l.Models, aModel),
@@ -115,13 +123,17 @@ func (l *loader) evaluatorTimeout() int {
 
 func (l *loader) evaluator(n *document.Node, id string) *Evaluator {
 	model, prompt, agent := n.Get("model"), n.Get("prompt"), n.Get("agent")
+	code := n.Get("code")
 	agent.Excludes(model, prompt)
+	code.Excludes(model, prompt, agent)
+	document.Ref(code, setOf(l.manifest.Evaluators), "evaluator %q in this program")
 	model.Needs(prompt)
-	if n.IsTable() && !model.Exists() && !agent.Exists() {
-		n.Errorf("an evaluator needs a model with a prompt, or an agent")
+	if n.IsTable() && !model.Exists() && !agent.Exists() && !code.Exists() {
+		n.Errorf("an evaluator needs a model with a prompt, or an agent, or code")
 	}
 	return &Evaluator{
-		ID:      n.Get("id").Text(id),
+		ID:      n.Get("id").Text(code.Text(id)),
+		Code:    code.Text(""),
 		Model:   document.Ref(model, l.Models, aModel),
 		Prompt:  document.Ref(prompt, l.Prompts, aPrompt),
 		Agent:   l.helper(agent, agent.Text("")),
@@ -135,6 +147,9 @@ func (l *loader) evaluatorRef(n *document.Node, id string) *Evaluator {
 		return l.evaluator(n, id)
 	}
 	known := map[string]*Evaluator{}
+	for _, name := range l.manifest.Evaluators {
+		known[name] = &Evaluator{ID: name, Code: name, Timeout: time.Duration(l.evaluatorTimeout()) * time.Second}
+	}
 	for _, e := range l.Evaluators {
 		known[e.ID] = e
 	}
@@ -142,7 +157,7 @@ func (l *loader) evaluatorRef(n *document.Node, id string) *Evaluator {
 }
 
 func (l *loader) verification() {
-	routes := map[string]bool{}
+	routes := setOf(l.manifest.Workflows)
 	for name := range l.Programs {
 		routes[name] = true
 	}
@@ -151,7 +166,7 @@ func (l *loader) verification() {
 	}
 	l.Verification = map[string]*Verification{}
 	for _, n := range l.root.Get("verification").Fields() {
-		document.RefAt(n, n.Key(), routes, "rule or program %q")
+		document.RefAt(n, n.Key(), routes, "workflow, rule or program %q")
 		v := &Verification{
 			Evaluator:    l.evaluatorRef(n.Get("evaluator").Required(), n.Key()),
 			Threshold:    n.Get("threshold").Float(0.7, 0, 1),

@@ -31,6 +31,9 @@ type Guardrail struct {
 	Judge *Judge
 	// Stream is mode = "stream", Eager is release = "eager" and Parallel is run = "parallel".
 	Stream, Eager, Parallel bool
+
+	// inCode is set for a guardrail that the program attaches.
+	inCode *guard.Options
 }
 
 // Judge is a judge_llm table. A judge never reasons, so `reasoning` is only checked.
@@ -60,6 +63,8 @@ func (l *loader) guardrails() {
 	}
 	l.attach(l.Guardrails.Input, guard.Input, input)
 	l.attach(l.Guardrails.Output, guard.Output, output)
+	l.codeGuardrail(&l.Guardrails.Input, guard.Input, input)
+	l.codeGuardrail(&l.Guardrails.Output, guard.Output, output)
 	l.agentTables(func(a *Agent, n *document.Node) {
 		a.InputGuardrail = l.toolGuardrail(n.Get("input_guardrail"), guard.Input)
 		a.OutputGuardrail = l.toolGuardrail(n.Get("output_guardrail"), guard.Output)

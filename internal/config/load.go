@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/document"
+	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/rules"
 )
 
@@ -25,17 +26,18 @@ const (
 )
 
 // Load reads and checks the project in a folder. A project that is not valid gives
-// Problems. CONTRACT_ROOT names a folder to read in place of its contracts/.
-func Load(dir string) (*Project, error) {
+// Problems. CONTRACT_ROOT names a folder to read in place of its contracts/. With
+// code, the project may refer to that.
+func Load(dir string, code ...*extension.Code) (*Project, error) {
 	fsys := os.DirFS(dir)
 	if _, err := fs.Stat(fsys, mainFile); err != nil {
 		return nil, fmt.Errorf("%s is not a project folder: %w", dir, err)
 	}
-	return LoadFS(fsys)
+	return LoadFS(fsys, code...)
 }
 
 // LoadFS is Load for a project at the root of a file system.
-func LoadFS(fsys fs.FS) (*Project, error) {
+func LoadFS(fsys fs.FS, code ...*extension.Code) (*Project, error) {
 	report, files := new(document.Report), document.Files{}
 	files.Read(report, fsys, mainFile, mainFile)
 	if len(files) == 0 {
@@ -45,7 +47,8 @@ func LoadFS(fsys fs.FS) (*Project, error) {
 	files.ReadDir(report, fsys, "prompts", "prompts", ".md")
 	contracts.Read(report, fsys, files)
 	rules.Read(report, fsys, rulesFolder, rulesFolder, files)
-	return parse(report, files)
+	own := codeOf(code)
+	return parse(&loader{Project: &Project{Code: own}, report: report, files: files, manifest: own.Manifest(), fromFolder: true})
 }
 
 // A loader fills in a project, one section after another.
@@ -55,11 +58,14 @@ type loader struct {
 	files       document.Files
 	root        *document.Node
 	policyFiles map[string]*document.Node
+	// manifest names the code that the project may refer to. For a bundle, this binary may lack it.
+	manifest   extension.Manifest
+	fromFolder bool
 }
 
-func parse(report *document.Report, files document.Files) (*Project, error) {
-	l := &loader{Project: new(Project), report: report, files: files, root: report.TOML(mainFile, files[mainFile])}
-	if !l.root.Exists() {
+func parse(l *loader) (*Project, error) {
+	report := l.report
+	if l.root = report.TOML(mainFile, l.files[mainFile]); !l.root.Exists() {
 		// Every reference from another file would dangle and bury the one real mistake.
 		return nil, report.Err()
 	}
@@ -75,7 +81,7 @@ func parse(report *document.Report, files document.Files) (*Project, error) {
 		return nil, err
 	}
 	l.Warnings = report.Warnings()
-	return l.Project, l.seal(files)
+	return l.Project, l.seal(bundle{bundleVersion, l.files, l.manifest})
 }
 
 func (l *loader) prompts() {
@@ -84,12 +90,5 @@ func (l *loader) prompts() {
 		if l.Prompts[id] = strings.TrimSpace(l.files[file]); l.Prompts[id] == "" {
 			l.report.Errorf(document.Start(file), "the prompt is empty")
 		}
-	}
-}
-
-// app accepts [app.<namespace>], which is the application's own.
-func (l *loader) app() {
-	for _, namespace := range l.root.Get("app").Fields() {
-		namespace.Fields()
 	}
 }

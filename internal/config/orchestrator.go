@@ -4,6 +4,8 @@ import (
 	"math"
 	"regexp"
 	"time"
+
+	"github.com/sluice/sluice/internal/document"
 )
 
 // The values of Orchestrator.StateBackend.
@@ -39,6 +41,8 @@ type Limits struct {
 	MaxRequestBytes int
 	// MaxToolCallsPerConversation is 0 for no limit.
 	MaxToolCallsPerConversation int
+	// WorkflowTimeout bounds a workflow between two operations, a step, and a generator in Go.
+	WorkflowTimeout time.Duration
 }
 
 // Retention is the [retention] table. Zero keeps for ever.
@@ -66,13 +70,16 @@ func (l *loader) orchestrator() {
 	}
 }
 
-func (l *loader) limits() {
-	n := l.root.Get("limits")
-	l.Limits = Limits{
+func (l *loader) limits() { l.Limits = ReadLimits(l.root.Get("limits")) }
+
+// ReadLimits reads a [limits] table.
+func ReadLimits(n *document.Node) Limits {
+	return Limits{
 		MaxStateBytes:               n.Get("max_state_bytes").Int(512<<10, 1, math.MaxInt32),
 		MaxMessages:                 n.Get("max_messages").Int(50, 1, math.MaxInt32),
 		MaxRequestBytes:             n.Get("max_request_bytes").Int(16<<20, 1, math.MaxInt32),
 		MaxToolCallsPerConversation: n.Get("max_tool_calls_per_conversation").Int(0, 1, math.MaxInt32),
+		WorkflowTimeout:             n.Get("workflow_timeout").Duration(30*time.Second, time.Millisecond),
 	}
 }
 

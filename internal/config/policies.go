@@ -40,6 +40,9 @@ func place(n *document.Node, problems []guard.Problem) {
 // Options returns how the guardrail applies its policy, but for the judge and the
 // environment, which only a running service has.
 func (g *Guardrail) Options() guard.Options {
+	if g.inCode != nil {
+		return *g.inCode
+	}
 	return guard.Options{
 		Side:            g.Side,
 		RegexAction:     guard.Action(g.RegexAction),

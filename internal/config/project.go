@@ -3,11 +3,13 @@
 package config
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/document"
+	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/rules"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -36,9 +38,13 @@ type Project struct {
 	Guardrails    Guardrails
 	FinalResponse FinalResponse
 	Generators    map[string]*Generator
-	// Verification is keyed by the id of a rule or the name of a program.
+	// Verification is keyed by the id of a rule, or the name of a program or a workflow.
 	Verification map[string]*Verification
 	Evaluators   []*Evaluator
+	// App holds each [app.<namespace>] as TOML.
+	App map[string][]byte
+	// Code is what this binary has of a program's own code. It is never nil.
+	Code *extension.Code
 	// Auth is nil if the project has no [auth].
 	Auth     *Auth
 	Staff    Staff
@@ -55,12 +61,10 @@ type Project struct {
 func (p *Project) ReadsHistory() bool { return p.readsHistory }
 
 // VerificationOf returns the verification of the rule that a task took, else that of its
-// program, else nil.
+// program, else that of its workflow or the rule that started that, else nil.
 func (p *Project) VerificationOf(progress *sluicev1.Progress) *Verification {
-	if v := p.Verification[progress.GetRule()]; v != nil {
-		return v
-	}
-	return p.Verification[progress.GetProgram()]
+	v, workflow := p.Verification, progress.GetWorkflow()
+	return cmp.Or(v[progress.GetRule()], v[progress.GetProgram()], v[workflow.GetRule()], v[workflow.GetName()])
 }
 
 // Finalizes reports whether the finalizer has anything to do before an answer is released.

@@ -16,10 +16,13 @@ func (l *loader) rules() {
 			}
 			return rules.Agent{}
 		},
-		Program:   func(n *document.Node) { document.Ref(n, l.Programs, aProgram) },
+		Program: func(n *document.Node) { document.Ref(n, l.Programs, aProgram) },
+		Workflow: func(n *document.Node) {
+			document.Ref(n, setOf(l.manifest.Workflows), "workflow %q in this program")
+		},
 		Contracts: l.Contracts,
 	})
 	for _, rule := range l.Rules.All() {
-		l.readsHistory = l.readsHistory || rule.Enabled && rule.ReadsContext()
+		l.readsHistory = l.readsHistory || rule.Enabled && (rule.ReadsContext() || rule.Workflow != "")
 	}
 }

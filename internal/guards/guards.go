@@ -47,7 +47,9 @@ func derive(p *config.Project, rail *config.Guardrail, place string) (*Guard, er
 	}
 	return config.Derive(p, key{rail}, func() (*Guard, error) {
 		options := rail.Options()
-		options.Expand = config.Expand
+		if options.Expand == nil {
+			options.Expand = config.Expand
+		}
 		if rail.Judge != nil {
 			options.Judge = judge{rail.Judge}
 		}
@@ -85,6 +87,6 @@ func (j judge) Complete(ctx context.Context, system, user string, schema json.Ra
 		return "", err
 	}
 	return client.Complete(ctx, model.Request{
-		System: system, User: user, Schema: schema, Strict: true, NoReasoning: true, Flavor: j.ProviderFlavor,
+		System: system, User: user, Schema: schema, Strict: true, NoReasoning: true, Flavor: j.ProviderFlavor, Bare: true,
 	})
 }

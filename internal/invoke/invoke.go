@@ -42,6 +42,8 @@ type Call struct {
 	Stream bool
 	// Screened means that the message came from Screen, and is sent as it is.
 	Screened bool
+	// Tool marks a call that the router planned, which a program's middleware wraps.
+	Tool bool
 	// Lock, if set, is held while the draft is started, for a caller that also notes.
 	Lock sync.Locker
 }
@@ -117,11 +119,10 @@ func (i *invocation) run(ctx context.Context) error {
 	if i.call.Stream && output == nil && !agent.SideEffecting && (contract == nil || contract.Schema == nil) {
 		req.Write = func(parts ...*sluicev1.Part) error { return i.write(ctx, parts) }
 	}
-	result, err := i.Ask(ctx, project, req)
+	result, err := i.ask(ctx, agent, req)
 	if err != nil {
 		return err
 	}
-	i.reply.Answered = result.GetKind() != sluicev1.Result_KIND_UNAVAILABLE
 	// The contract binds what the child said: a mask may turn a number into a string.
 	if result.GetKind() == sluicev1.Result_KIND_COMPLETED {
 		if err := i.contracts.Check(result.GetParts(), i.call.ResponseSchema); err != nil {

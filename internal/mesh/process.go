@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/store/postgres"
 )
 
@@ -35,8 +36,10 @@ type Options struct {
 	HTTP net.Listener
 	// PostgresDSN overrides the environment.
 	PostgresDSN string
-	Log         *slog.Logger
-	Hook        bus.Hook
+	// Code is what the program has added to this binary, or nil.
+	Code *extension.Code
+	Log  *slog.Logger
+	Hook bus.Hook
 }
 
 // Process is a set of services on one connection.
@@ -163,6 +166,7 @@ func (p *Process) attach(ctx, watching context.Context) (b *bus.Bus, err error) 
 		if b, err = bus.Attach(ctx, p.nc, orch, p.options.Log); err != nil {
 			return err
 		}
+		b.Bundles.Code = p.options.Code
 		// The pointer is the last thing that an apply writes.
 		if _, err = b.Bundles.Current(ctx); err != nil {
 			return err

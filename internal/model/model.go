@@ -14,6 +14,7 @@ import (
 	openai "github.com/sashabaranov/go-openai"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/upstream"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -35,6 +36,8 @@ type Request struct {
 	// named by Flavor understands. An empty Flavor is "auto".
 	NoReasoning bool
 	Flavor      string
+	// Bare keeps a program's middleware away from the call, as a guard's judge needs.
+	Bare bool
 }
 
 // Client calls one of a project's models. It is safe for concurrent use.
@@ -67,6 +70,9 @@ func New(m *config.Model) (*Client, error) {
 // Complete returns the model's answer. The model's timeout covers all tries together.
 // An error has a *fault.Error in its chain, and is not worth trying again at once.
 func (c *Client) Complete(ctx context.Context, req Request) (string, error) {
+	if hooks := extension.ModelHooks(ctx); hooks != nil && !req.Bare {
+		return c.wrapped(ctx, hooks, req, nil)
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.model.Timeout)
 	defer cancel()
 	api, chat := c.prepare(req)
@@ -93,6 +99,10 @@ func (c *Client) Complete(ctx context.Context, req Request) (string, error) {
 // Stream hands the answer to write as it is generated, and returns write's error as is.
 // Once anything has been written, a failure is not retried.
 func (c *Client) Stream(ctx context.Context, req Request, write func(text string) error) error {
+	if hooks := extension.ModelHooks(ctx); hooks != nil && !req.Bare {
+		_, err := c.wrapped(ctx, hooks, req, write)
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.model.Timeout)
 	defer cancel()
 	api, chat := c.prepare(req)

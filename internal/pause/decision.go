@@ -28,6 +28,8 @@ const (
 	Done         = "done"
 	Retry        = "retry"
 	Fail         = "fail"
+	// Malformed stands for a review port's decision that was not valid. No pause allows it.
+	Malformed = "malformed"
 )
 
 const (

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -8,6 +9,11 @@ import (
 
 	"github.com/sluice/sluice/internal/jsonpath"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+var (
+	errNoInput        = errors.New("it reads $input, which only a workflow's Route gives")
+	errSecondWorkflow = errors.New("a task runs only one workflow")
 )
 
 // An evaluation holds what has been parsed of one input.
@@ -28,8 +34,8 @@ type subject struct {
 }
 
 func newEvaluation(in Input, slots int) *evaluation {
-	e := &evaluation{in: in, slots: slots, request: requestView{message: in.Request}}
-	parts := in.Request.GetParts()
+	e := &evaluation{in: in, slots: slots, request: requestView{message: in.subject()}}
+	parts := in.subject().GetParts()
 	if in.Prev != nil {
 		parts = in.Prev.GetParts()
 	}
@@ -55,6 +61,11 @@ func (e *evaluation) try(c candidate) (*Match, miss) {
 		find := func(t *test) []*jsonpath.Value { return e.find(s, t) }
 		if why.test = c.facts.firstFailure(find); why.test != nil {
 			continue
+		}
+		if e.in.Folded == nil && c.rule.readsInput() {
+			return nil, miss{selector: errNoInput}
+		} else if e.in.Folded != nil && c.rule.Workflow != "" {
+			return nil, miss{selector: errSecondWorkflow}
 		}
 		match := &Match{Rule: c.rule}
 		if step := c.rule.First(); step != nil {

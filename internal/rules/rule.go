@@ -27,6 +27,8 @@ type Rule struct {
 
 	// Program is the name of the controller program, if the rule has one.
 	Program string
+	// Workflow is the name of a Go workflow. A rule that has one has nothing else.
+	Workflow string
 	// Call is nil for a sequence and for a program that chooses its own first call.
 	Call *Step
 	// Compose is `compose: always`.
@@ -45,8 +47,10 @@ type Rule struct {
 // accept at the node that holds it.
 type Names struct {
 	// Agent returns what the rule has to know about an alias.
-	Agent     func(*document.Node) Agent
-	Program   func(*document.Node)
+	Agent   func(*document.Node) Agent
+	Program func(*document.Node)
+	// Workflow may be nil, to accept any.
+	Workflow  func(*document.Node)
 	Contracts contracts.Set
 }
 
@@ -132,11 +136,16 @@ func (r *Rule) parseWhen(n *document.Node, known contracts.Set) {
 func (r *Rule) parseThen(n *document.Node, names Names) {
 	program, call, compose := n.Get("agentic"), n.Get("call"), n.Get("compose")
 	gate, exhausted := n.Get("result_gate"), n.Get("on_exhausted")
-	sequence, output, workflow := n.Get("sequence"), n.Get("output"), n.Peek("workflow")
+	sequence, output, workflow := n.Get("sequence"), n.Get("output"), n.Get("workflow")
 	if workflow.Exists() {
-		workflow.Errorf("workflow is not available in this version")
+		if r.Workflow = workflow.Text(""); names.Workflow != nil {
+			names.Workflow(workflow)
+		}
+		if workflow.Excludes(program, call, sequence); r.OnResult {
+			workflow.Errorf("workflow is for request rules only, and this one has source: result")
+		}
 	} else if n.IsTable() && !program.Exists() && !call.Exists() && !sequence.Exists() {
-		n.Errorf("then needs call, agentic or sequence")
+		n.Errorf("then needs call, agentic, sequence or workflow")
 	}
 	if r.Program = program.Text(""); r.Program != "" {
 		names.Program(program)
@@ -200,6 +209,11 @@ func (r *Rule) First() *Step {
 		return r.Sequence[0]
 	}
 	return r.Call
+}
+
+// readsInput reports whether any of the rule's selectors reads $input.
+func (r *Rule) readsInput() bool {
+	return r.Call != nil && r.Call.readsInput || slices.ContainsFunc(r.Sequence, func(s *Step) bool { return s.readsInput })
 }
 
 // ReadsContext reports whether any of the rule's selectors reads $context.

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,6 +22,7 @@ type selector struct {
 
 var selectorFields = map[string][]string{
 	"$user":    {"text", "data", "files"},
+	"$input":   {"text", "data", "files"},
 	"$context": {"text", "data", "files"},
 	"$prev":    {"text", "data", "data_parts", "files"},
 	"$facts":   nil,
@@ -44,10 +44,8 @@ func parseSelector(text string) (*selector, error) {
 	s.root = "$" + s.root
 	fields, known := selectorFields[s.root]
 	switch {
-	case s.root == "$input":
-		return nil, errors.New("$input is what a workflow folded, and workflows are not available in this version")
 	case !known:
-		return nil, fmt.Errorf("a selector starts with $user, $context, $facts, $data or $prev, not %s%s",
+		return nil, fmt.Errorf("a selector starts with $user, $input, $context, $facts, $data or $prev, not %s%s",
 			s.root, document.Suggest(s.root, slices.Collect(maps.Keys(selectorFields))))
 	case fields == nil:
 		return s, nil
@@ -79,6 +77,8 @@ func (s *selector) messages(in *scope) [][]*sluicev1.Part {
 	switch {
 	case s.root == "$prev", s.root == "$data" && slices.ContainsFunc(prev, (*sluicev1.Part).IsData):
 		return [][]*sluicev1.Part{prev}
+	case s.root == "$input", s.root == "$data":
+		return [][]*sluicev1.Part{in.subject().GetParts()}
 	case s.root == "$context" && in.Earlier != nil:
 		return append(slices.Clip(in.Earlier(in.rule)), user)
 	}

@@ -103,6 +103,9 @@ func (s *Set) ReadsResults() bool { return len(s.onResult) > 0 }
 // Input is all that rules and their selectors can read. Text and data must be inline.
 type Input struct {
 	Request *sluicev1.Message
+	// Folded is $input, if a workflow has handed the task over. It then stands for the
+	// request everywhere but in $user and $context.
+	Folded *sluicev1.Message
 	// Earlier returns the user's earlier messages that a rule's $context may read, oldest
 	// first. It may be nil.
 	Earlier func(*Rule) [][]*sluicev1.Part
@@ -111,6 +114,8 @@ type Input struct {
 	Prev      *sluicev1.Result
 	Contracts contracts.Set
 }
+
+func (in Input) subject() *sluicev1.Message { return cmp.Or(in.Folded, in.Request) }
 
 // Match is a rule that applies.
 type Match struct {

@@ -18,11 +18,11 @@ type Step struct {
 	// RequestSchema and ResponseSchema label the data parts that have no schema.
 	RequestSchema, ResponseSchema string
 
-	agent                    Agent
-	text, metadata           *template
-	data, files              []*template
-	selects                  bool
-	readsContext, readsFacts bool
+	agent                                Agent
+	text, metadata                       *template
+	data, files                          []*template
+	selects                              bool
+	readsContext, readsFacts, readsInput bool
 }
 
 // stepKeys returns the keys that only mean something beside a `call`.
@@ -46,6 +46,7 @@ func parseStep(n *document.Node, names Names, hasPrev bool) *Step {
 	read := func(n *document.Node, want string, literal bool, fits func(*selector) bool) *template {
 		t := parseTemplate(n, func(n *document.Node, sel *selector) {
 			s.readsContext = s.readsContext || sel.root == "$context"
+			s.readsInput = s.readsInput || sel.root == "$input"
 			s.readsFacts = s.readsFacts || sel.root == "$facts"
 			if sel.root == "$prev" && !hasPrev {
 				n.Errorf("$prev is for the later steps of a sequence and for result rules: nothing comes before this call")
@@ -65,7 +66,7 @@ func parseStep(n *document.Node, names Names, hasPrev bool) *Step {
 		s.data = append(s.data, read(data, "a table, or a selector of data", data.IsTable(), isData))
 	}
 	for _, files := range oneOrMore(n.Get("files")) {
-		s.files = append(s.files, read(files, "$user.files, $context.files or $prev.files", false, func(s *selector) bool { return s.field == "files" }))
+		s.files = append(s.files, read(files, "$user.files, $input.files, $context.files or $prev.files", false, func(s *selector) bool { return s.field == "files" }))
 	}
 	if metadata := n.Get("metadata"); metadata.Exists() {
 		s.metadata = read(metadata, "a table, or a selector of one", metadata.IsTable(), func(s *selector) bool { return isData(s) && (!s.isParts() || s.single()) })
@@ -94,7 +95,7 @@ func (s *Step) Resolve(rule *Rule, in Input, facts []byte) (*sluicev1.Message, e
 
 func (s *Step) resolve(in *scope) (*sluicev1.Message, error) {
 	if !s.selects {
-		return &sluicev1.Message{Parts: contracts.Label(in.Request.GetParts(), s.RequestSchema), Metadata: in.Request.GetMetadata()}, nil
+		return &sluicev1.Message{Parts: contracts.Label(in.subject().GetParts(), s.RequestSchema), Metadata: in.subject().GetMetadata()}, nil
 	}
 	m := new(sluicev1.Message)
 	if s.text != nil {

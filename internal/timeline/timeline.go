@@ -88,7 +88,10 @@ func factsOf(env *sluicev1.Envelope) (facts []string) {
 	add(progress.GetRule() != "", "rule", progress.GetRule())
 	add(progress.GetResultRule() != "", "rule", progress.GetResultRule())
 	add(progress.GetProgram() != "", "program", progress.GetProgram())
+	add(progress.GetWorkflow() != nil, "workflow", progress.GetWorkflow().GetName())
 	for _, call := range env.GetCalls() {
+		// A workflow's results refer to their calls by id.
+		add(progress.GetWorkflow() != nil, call.GetId(), "is", call.GetAlias())
 		result := call.GetResult()
 		add(result == nil, "call", call.GetAlias())
 		add(result != nil, call.GetAlias()+":", Word(result.GetKind()), result.GetFailure().GetErrorCode())

@@ -35,7 +35,7 @@ func licensed(w *bus.Work) (longest time.Duration) {
 func (s *step) makeOnce(ctx context.Context, call *sluicev1.Call) {
 	agent := s.w.Project.Agents[call.GetAlias()]
 	s.mu.Lock()
-	c := invoke.Call{Request: approvedRequest(s.w.Env, call), ResponseSchema: call.GetResponseDataSchema(), Screened: true}
+	c := invoke.Call{Request: approvedRequest(s.w.Env, call), ResponseSchema: call.GetResponseDataSchema(), Screened: true, Tool: true}
 	c.TaskID, c.Reply, c.AtMostOnce = call.GetChildTaskId(), call.GetReply(), !agent.Idempotent
 	inherited := call.UnderWay()
 	s.mu.Unlock()

@@ -98,6 +98,7 @@ func (s *step) make(ctx context.Context, call *sluicev1.Call) {
 		Request:        child.RequestFor(s.w.Env, call.GetId(), call.GetAlias(), call.GetInput()),
 		ResponseSchema: call.GetResponseDataSchema(),
 		Stream:         s.w.Env.GetLastCall() && s.w.Streams(),
+		Tool:           true,
 		Lock:           &s.mu,
 	}
 	c.TaskID, c.Reply = t.id, call.GetReply()

@@ -12,10 +12,12 @@ import (
 
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/model"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/workflow"
 )
 
 var (
@@ -42,7 +44,7 @@ var errNoScore = fault.New(sluicev1.CodeInternalError, errors.New("the evaluator
 // redelivery from taking it again.
 func (t turn) evaluate(ctx context.Context) error {
 	results := t.results()
-	err := t.scoreAll(ctx, t.Project.Evaluators, nil, t.Env.GetRequest().GetParts(), t.Env.GetTask().GetArtifact().GetParts(), results)
+	err := t.scoreAll(ctx, t.Project.Evaluators, nil, t.request(), t.Env.GetTask().GetArtifact().GetParts(), results)
 	for _, call := range results {
 		if agent := t.Project.Agents[call.GetAlias()]; agent != nil && err == nil {
 			err = t.scoreAll(ctx, agent.Evaluators, call, call.GetInput().GetParts(), call.GetResult().GetParts(), nil)
@@ -84,6 +86,9 @@ type subject struct {
 	Answer  content `json:"answer"`
 	// Evidence holds the results that the answer was made from.
 	Evidence []content `json:"evidence,omitempty"`
+
+	// messages holds the same in that order, part by part.
+	messages [][]*sluicev1.Part
 }
 
 // content is a message without its files.
@@ -103,14 +108,14 @@ func (t turn) subject(ctx context.Context, request, answer []*sluicev1.Part, evi
 		if err != nil {
 			return subject{}, err
 		}
-		contents[i].Text = sluicev1.Text(parts)
+		messages[i], contents[i].Text = parts, sluicev1.Text(parts)
 		for _, part := range parts {
 			if part.IsData() {
 				contents[i].Data = append(contents[i].Data, part.GetData())
 			}
 		}
 	}
-	return subject{"sluice.evaluate.request.v1", contents[0], contents[1], contents[2:]}, nil
+	return subject{"sluice.evaluate.request.v1", contents[0], contents[1], contents[2:], messages}, nil
 }
 
 // score fills in a score, adds it to the envelope and returns the evaluator's reason. If
@@ -131,9 +136,12 @@ func (t turn) score(ctx context.Context, evaluator *config.Evaluator, subject su
 	}
 	var mark gjson.Result
 	var err error
-	if evaluator.Model != nil {
+	switch {
+	case evaluator.Model != nil:
 		mark, err = askModel(limited, evaluator, subject)
-	} else {
+	case evaluator.Code != "":
+		mark, err = t.askCode(limited, evaluator.Code, subject)
+	default:
 		mark, err = t.askAgent(limited, evaluator, subject, fmt.Sprintf("%s/%s/%s", label, evaluator.ID, score.GetCallId()))
 	}
 	switch failure, own := errors.AsType[*fault.Error](err); {
@@ -186,6 +194,29 @@ func (t turn) askAgent(ctx context.Context, evaluator *config.Evaluator, subject
 		return gjson.Result{}, err
 	}
 	return markIn(reply.Result.GetParts()...)
+}
+
+func (t turn) askCode(ctx context.Context, name string, s subject) (gjson.Result, error) {
+	evaluate := t.Project.Code.Evaluators[name]
+	if evaluate == nil {
+		return gjson.Result{}, extension.Missing("evaluator", name)
+	}
+	messages := make([]workflow.Message, len(s.messages))
+	for i, parts := range s.messages {
+		messages[i] = workflow.FromProto(&sluicev1.Message{Parts: parts})
+		messages[i].Files = nil
+	}
+	mark, err := extension.Call(ctx, func(ctx context.Context) ([]byte, error) {
+		score, reason, err := evaluate(ctx, messages[0], messages[1], messages[2:])
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(map[string]any{"score": score, "reason": reason})
+	})
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	return markIn(sluicev1.DataPart(mark))
 }
 
 // markIn returns the first JSON object in an answer that has a valid score.

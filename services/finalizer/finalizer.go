@@ -5,6 +5,7 @@ package finalizer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -75,6 +76,12 @@ func (t turn) finalize(ctx context.Context) (bus.Stage, error) {
 
 func (t turn) complete(answer []*sluicev1.Part) bus.Stage {
 	return t.Conclude(&sluicev1.Outcome{State: sluicev1.State_STATE_COMPLETED, Parts: answer})
+}
+
+// request returns what the answer is to. For a workflow that is the task's first message,
+// whatever the user has been asked since.
+func (t turn) request() []*sluicev1.Part {
+	return cmp.Or(t.Env.GetProgress().GetWorkflow().GetRequest(), t.Env.GetRequest()).GetParts()
 }
 
 // inline reads back the text and data that are in blobs.

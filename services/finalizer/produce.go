@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/model"
+	"github.com/sluice/sluice/internal/replay"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -31,23 +32,17 @@ func (t turn) produce(ctx context.Context, primary []*sluicev1.Part) ([]*sluicev
 
 // generate returns the generator's text, or nothing if it went to the draft.
 func (t turn) generate(ctx context.Context, findings []contracts.Finding, stream bool) (text string, err error) {
-	generator := t.Project.FinalResponse.Generator
-	client, err := model.New(generator.Model)
-	if err != nil {
-		return "", err
-	}
-	req := model.Request{System: generator.Prompt + "\n\n" + model.DataRule, User: model.Data("facts", string(encode(findings)))}
+	var write func(string) error
 	if stream {
-		err = client.Stream(ctx, req, func(text string) error {
+		write = func(text string) error {
 			draft, err := t.StartDraft(ctx)
 			if err != nil {
 				return err
 			}
 			return draft.Write(ctx, sluicev1.TextPart(text))
-		})
-	} else {
-		text, err = client.Complete(ctx, req)
+		}
 	}
+	text, err = model.Generate(ctx, t.Project, t.Project.FinalResponse.Generator, replay.Prompt{Findings: findings}, write)
 	if err == nil && strings.TrimSpace(text) == "" && !t.Env.GetStreaming() {
 		err = fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the generator wrote nothing"))
 	}
@@ -55,7 +50,7 @@ func (t turn) generate(ctx context.Context, findings []contracts.Finding, stream
 }
 
 func (t turn) write(ctx context.Context, primary []*sluicev1.Part, findings []contracts.Finding, stream bool) ([]*sluicev1.Part, error) {
-	request, err := t.inline(ctx, t.Env.GetRequest().GetParts())
+	request, err := t.inline(ctx, t.request())
 	if err != nil {
 		return nil, err
 	}

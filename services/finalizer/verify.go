@@ -12,7 +12,7 @@ import (
 // verify releases an answer that scores well enough, and sends another back to the router
 // while revisions are left.
 func (t turn) verify(ctx context.Context, v *config.Verification, answer []*sluicev1.Part) (bus.Stage, error) {
-	subject, err := t.subject(ctx, t.Env.GetRequest().GetParts(), answer, t.results())
+	subject, err := t.subject(ctx, t.request(), answer, t.results())
 	if err != nil {
 		return bus.Done, err
 	}

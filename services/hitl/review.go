@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -47,7 +48,7 @@ func (t turn) takeReview(d *sluicev1.Decision) (bus.Stage, error) {
 			Kind: sluicev1.Remark_KIND_QUESTION, Parts: outcome.GetParts(), AfterCalls: uint32(len(progress.GetDone())),
 		})
 	default:
-		return bus.Done, errors.New("the decision's action is not one of a review")
+		return bus.Done, fault.New(sluicev1.CodeInternalError, errors.New("the decision is not one of a review"))
 	}
 	if env.Outcome, env.UnderReview = outcome, nil; outcome.GetState() == sluicev1.State_STATE_INPUT_REQUIRED {
 		env.Pauses = question()

@@ -20,9 +20,7 @@ func (t *turn) resume() (move, error) {
 		return move{}, err
 	}
 	calls := t.env.GetCalls()
-	i := slices.IndexFunc(calls, func(c *sluicev1.Call) bool {
-		return c.GetResult().GetKind() == sluicev1.Result_KIND_INPUT_REQUIRED
-	})
+	i := slices.IndexFunc(calls, asking)
 	if i < 0 {
 		// The controller asked, or staff did about a finished answer.
 		t.progress.Done = append(t.progress.Done, calls...)

@@ -1,8 +1,9 @@
 // Package router is the service that decides a turn's next step: by the rules first, and
-// then by the bounded controller. All that it knows of a task is in the envelope, and
+// then by the bounded controller or a Go workflow.
+// All that it knows of a task is in the envelope, and
 // each decision is recorded by the hand-over that carries it out.
 //
-// This file and consult.go do the I/O. The rest only reads and changes the envelope.
+// This file, consult.go and workflow.go do the I/O. The rest only reads and changes the envelope.
 package router
 
 import (
@@ -47,7 +48,11 @@ func (s *Service) route(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 		return bus.Done, err
 	}
 	m, err := t.advance()
+	if err == nil && m.replay {
+		m, err = s.replay(ctx, t, w)
+	}
 	for err == nil && m.consult && len(w.Env.GetEmission()) == 0 {
+		t.standIn()
 		if m, err = s.consult(ctx, t, w.Log); m.consult && len(w.Env.GetEmission()) == 0 {
 			err = w.Note(ctx)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/replay"
 	"github.com/sluice/sluice/internal/rules"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -27,6 +28,8 @@ type turn struct {
 type move struct {
 	// consult asks the controller's model.
 	consult bool
+	// replay runs the workflow.
+	replay  bool
 	outcome *sluicev1.Outcome
 }
 
@@ -43,6 +46,8 @@ func (t *turn) advance() (move, error) {
 	t.env.Emission = nil
 	calls := t.env.GetCalls()
 	switch {
+	case t.inWorkflow():
+		return t.advanceWorkflow()
 	case len(t.env.GetPauses()) > 0:
 		return t.resume()
 	case t.progress.GetRevision() != nil:
@@ -68,6 +73,8 @@ func (t *turn) advance() (move, error) {
 
 func (t *turn) start() (move, error) {
 	match := t.project.Rules.Route(t.input(nil))
+	// A controller begins with what a workflow has folded, and a rule has its input by now.
+	t.request = cmp.Or(t.folded(), t.request)
 	if match == nil {
 		if t.progress.Program = t.project.Orchestrator.DefaultProgram; t.program() == nil {
 			return move{}, fault.New(sluicev1.CodeNoRoute, nil)
@@ -76,6 +83,9 @@ func (t *turn) start() (move, error) {
 		return t.takeOver(false), nil
 	}
 	t.progress.Rule, t.progress.Facts = match.Rule.ID, match.Facts
+	if match.Rule.Workflow != "" {
+		return t.startWorkflow(match.Rule), nil
+	}
 	if match.Rule.Program != "" || t.project.Rules.ReadsResults() && len(t.project.Programs) > 0 {
 		t.hear()
 	}
@@ -91,7 +101,7 @@ func (t *turn) program() *config.Program { return t.project.Programs[t.progress.
 
 // input returns what rules and selectors read, after a call if there was one.
 func (t *turn) input(after *sluicev1.Call) rules.Input {
-	in := rules.Input{Request: t.request, Contracts: t.contracts, Earlier: t.earlier}
+	in := rules.Input{Request: t.request, Folded: t.folded(), Contracts: t.contracts, Earlier: t.earlier}
 	if after != nil {
 		in.Prev = &sluicev1.Result{Parts: labelled(after)}
 	}
@@ -136,6 +146,10 @@ func completed(call *sluicev1.Call) bool {
 	return call.GetResult().GetKind() == sluicev1.Result_KIND_COMPLETED
 }
 
+func asking(call *sluicev1.Call) bool {
+	return call.GetResult().GetKind() == sluicev1.Result_KIND_INPUT_REQUIRED
+}
+
 func rejected(call *sluicev1.Call) bool {
 	return call.GetResult().GetKind() == sluicev1.Result_KIND_REJECTED
 }
@@ -155,7 +169,7 @@ func endWith(call *sluicev1.Call) move {
 		return answer(labelled(call)...)
 	}
 	if rejected(call) {
-		return answer(sluicev1.TextPart(call.GetAlias() + " was not approved, so it was not run."))
+		return answer(replay.NotApproved(call))
 	}
 	failure := cmp.Or(call.GetResult().GetFailure(), fault.New(sluicev1.CodeChildFailed, nil).Failure())
 	return move{outcome: &sluicev1.Outcome{State: sluicev1.State_STATE_FAILED, Failure: failure}}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/mesh"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/testkit/natstest"
@@ -48,6 +49,8 @@ type Options struct {
 	Concurrency  int
 	// Hook stops or crashes workers; see CrashOnce.
 	Hook bus.Hook
+	// Code is what a program has added to the binary that applies the project and serves it.
+	Code *extension.Code
 	// Without leaves services out, for the test to start with Serve.
 	Without []string
 }
@@ -109,7 +112,7 @@ func (m *Mesh) Apply(files Files) *config.Project {
 		}
 		folder[path] = &fstest.MapFile{Data: []byte(text)}
 	}
-	project, err := config.LoadFS(folder)
+	project, err := config.LoadFS(folder, m.options.Code)
 	m.must(err)
 	m.ID = project.Orchestrator.ID
 	layout := bus.Layout{Replicas: len(m.NATS.Servers), AckWait: m.options.AckWait, JournalBytes: m.options.JournalBytes}
@@ -146,7 +149,7 @@ func (m *Mesh) Serve(services ...string) *Replica {
 	}
 	process, err := mesh.New(conn, mesh.Options{
 		Orchestrator: m.ID, Services: services, Concurrency: m.options.Concurrency, Grace: 50 * time.Millisecond,
-		PostgresDSN: m.options.PostgresDSN, Log: m.logger(), Hook: m.options.Hook, HTTP: gateway,
+		PostgresDSN: m.options.PostgresDSN, Log: m.logger(), Hook: m.options.Hook, Code: m.options.Code, HTTP: gateway,
 	})
 	m.must(err)
 	ctx, cancel := context.WithCancel(context.Background())

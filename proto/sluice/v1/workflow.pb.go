@@ -197,6 +197,8 @@ type Operation struct {
 	// Set if it failed. A step's value is then its error's text.
 	Failure *Failure `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
 	CallId  string   `protobuf:"bytes,5,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	// The call was one of several.
+	Gathered bool `protobuf:"varint,9,opt,name=gathered,proto3" json:"gathered,omitempty"`
 	// The user's answer to a question.
 	Reply *Message `protobuf:"bytes,6,opt,name=reply,proto3" json:"reply,omitempty"`
 	// The state key that was changed, and a digest of what it was changed to.
@@ -271,6 +273,13 @@ func (x *Operation) GetCallId() string {
 	return ""
 }
 
+func (x *Operation) GetGathered() bool {
+	if x != nil {
+		return x.Gathered
+	}
+	return false
+}
+
 func (x *Operation) GetReply() *Message {
 	if x != nil {
 		return x.Reply
@@ -309,13 +318,14 @@ const file_sluice_v1_workflow_proto_rawDesc = "" +
 	"\x05input\x18\a \x01(\v2\x12.sluice.v1.MessageR\x05input\x1a7\n" +
 	"\tSeenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x96\x03\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xb2\x03\n" +
 	"\tOperation\x12-\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.sluice.v1.Operation.KindR\x04kind\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\x12,\n" +
 	"\afailure\x18\x04 \x01(\v2\x12.sluice.v1.FailureR\afailure\x12\x17\n" +
-	"\acall_id\x18\x05 \x01(\tR\x06callId\x12(\n" +
+	"\acall_id\x18\x05 \x01(\tR\x06callId\x12\x1a\n" +
+	"\bgathered\x18\t \x01(\bR\bgathered\x12(\n" +
 	"\x05reply\x18\x06 \x01(\v2\x12.sluice.v1.MessageR\x05reply\x12\x10\n" +
 	"\x03key\x18\a \x01(\fR\x03key\x12\x18\n" +
 	"\awritten\x18\b \x01(\fR\awritten\"\x8e\x01\n" +

@@ -30,12 +30,24 @@ type Announce func(context.Context, *sluicev1.PauseRecord) error
 // Sweep attends to the pauses that are due, until the context ends. A nil announce tells nobody.
 func (d *Desk) Sweep(ctx context.Context, announce Announce) {
 	// Announcements run beside the sweep, so that a slow receiver delays no expiry.
-	var announcing errgroup.Group
+	var announcing, consulting errgroup.Group
 	announcing.SetLimit(announceSlots)
-	defer func() { _ = announcing.Wait() }()
+	consulting.SetLimit(sweepBatch)
+	defer func() { _, _ = announcing.Wait(), consulting.Wait() }()
 	for {
-		full, err := d.sweep(ctx, func(st store.Store, record *sluicev1.PauseRecord) {
-			announcing.TryGo(func() error { d.announce(ctx, st, record, announce); return nil })
+		full, err := d.sweep(ctx, func(st store.Store, record *sluicev1.PauseRecord, unannounced bool) {
+			port := d.port(record)
+			if port == nil {
+				announcing.TryGo(func() error { d.announce(ctx, st, record, announce); return nil })
+				return
+			}
+			consulting.TryGo(func() error {
+				if unannounced {
+					d.announce(ctx, st, record, announce)
+				}
+				d.consult(ctx, st, record, port)
+				return nil
+			})
 		})
 		if err != nil && ctx.Err() == nil {
 			d.bus.Log.Warn("sweeping the pauses failed", "error", err)
@@ -52,7 +64,7 @@ func (d *Desk) Sweep(ctx context.Context, announce Announce) {
 	}
 }
 
-func (d *Desk) sweep(ctx context.Context, announce func(store.Store, *sluicev1.PauseRecord)) (full bool, err error) {
+func (d *Desk) sweep(ctx context.Context, attend func(st store.Store, record *sluicev1.PauseRecord, unannounced bool)) (full bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
 	defer cancel()
 	st, err := d.store(ctx)
@@ -63,13 +75,17 @@ func (d *Desk) sweep(ctx context.Context, announce func(store.Store, *sluicev1.P
 	for _, record := range due {
 		// Moving the due time on is also the lease that keeps other replicas off the record.
 		announcing := postpone(record, time.Now())
+		consulting := d.port(record) != nil
+		if consulting {
+			dueIn(record, portLease)
+		}
 		failed := st.UpdatePause(ctx, record)
 		switch {
 		case errors.Is(failed, store.ErrChanged):
 			continue
 		case failed != nil:
-		case announcing:
-			announce(st, record)
+		case announcing, consulting:
+			attend(st, record, announcing)
 		case record.GetState() != sluicev1.PauseRecord_STATE_PENDING:
 			failed = d.start(ctx, record)
 		}
@@ -93,6 +109,11 @@ func postpone(record *sluicev1.PauseRecord, now time.Time) (announce bool) {
 	if !record.GetPause().GetStaff() || record.GetAnnounced() || record.GetAnnounceTries() == announceTries {
 		return false
 	}
+	// A review port's record comes due more often than its announcement does.
+	if tries := record.GetAnnounceTries(); tries > 0 && record.GetSubmitted() && now.Sub(record.GetPause().GetCreatedAt().AsTime()) < time.Second<<tries {
+		dueIn(record, time.Second<<tries)
+		return false
+	}
 	if retry := now.Add(2 * time.Second << record.GetAnnounceTries()); retry.Before(expires.AsTime()) {
 		record.DueAt = timestamppb.New(retry)
 	}
@@ -109,6 +130,8 @@ func (d *Desk) announce(ctx context.Context, st store.Store, record *sluicev1.Pa
 			return
 		}
 	}
-	record.Announced, record.DueAt = true, record.GetPause().GetExpiresAt()
+	if record.Announced = true; d.port(record) == nil {
+		record.DueAt = record.GetPause().GetExpiresAt()
+	}
 	_ = st.UpdatePause(ctx, record) // If it has been decided meanwhile, nothing is left to do.
 }
