@@ -28,8 +28,8 @@ import (
 	"github.com/sluice/sluice/workflow"
 )
 
-// Main runs the command line and exits: with 0 on success, 2 for a command that was typed
-// wrongly, and 1 for any other failure, options that are not valid included.
+// Main runs the command line, and returns if the command succeeds. Otherwise it exits: with
+// 2 for a command that was typed wrongly, and 1 for any other failure, such as a bad option.
 func Main(options ...Option) {
 	code := new(extension.Code)
 	var errs []error

@@ -165,7 +165,7 @@ func Generate(ctx context.Context, generator string, input Message) (string, err
 // its text. The key is as for [Call].
 //
 // After a crash while it runs, fn runs again, and nobody approves it. So a side effect
-// belongs in a side-effecting call. Inside fn, only reading is allowed of this package.
+// belongs in a side-effecting call. It may not call, ask, generate or use the state.
 func Step[T any](ctx context.Context, key string, fn func(context.Context) (T, error)) (T, error) {
 	data, err := replay.From(ctx).Step(key, func() ([]byte, error) {
 		value, err := fn(ctx)

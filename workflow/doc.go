@@ -29,8 +29,8 @@
 //
 // An error from a call, a step or a generator is a *[sluicev1.Failure] with one of the
 // mesh's error codes. Handle it, or return it to fail the task with that code. Any other
-// error fails the task as INTERNAL_ERROR. The user is told a fixed sentence and the log
-// gets the error's text, so keep the user's content out of it.
+// error fails the task as INTERNAL_ERROR. The user is told a fixed sentence, never the
+// error's text, and the log treats that text as it does an upstream's.
 //
 // A mistake in the workflow itself, such as a key used twice, is not returned. It fails
 // the task with a sentence that says what to change.

@@ -18,13 +18,16 @@ import (
 // errReported fails a command that has already said why.
 var errReported = errors.New("already reported")
 
-// Main runs the command line and exits: with 0 on success, 2 for a command that was
+// Main runs the command line and exits if that fails: with 2 for a command that was
 // typed wrongly, and 1 for any other failure. The code may be nil.
 func Main(code *extension.Code) {
 	ctx, stop := signal.NotifyContext(context.WithValue(context.Background(), codeKey{}, code), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks the command to finish. A second one ends the process.
 	context.AfterFunc(ctx, stop)
-	os.Exit(run(ctx, newRoot()))
+	status := run(ctx, newRoot())
+	if stop(); status != 0 {
+		os.Exit(status)
+	}
 }
 
 func newRoot() *cobra.Command {
