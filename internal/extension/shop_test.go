@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -73,8 +74,9 @@ func startShop(t *testing.T, extracted string, options meshtest.Options) *shop {
 // Each task's router is killed once, at the nth of the points that the task passes there.
 func TestExampleSurvivesTheRouterAtEveryPoint(t *testing.T) {
 	t.Parallel()
-	// Four visits, each with four points, and a step and a generation.
-	const points = 4*4 + 2
+	// Each visit has four points, and the step and the generation one each.
+	const visits = 5
+	const points = 4*visits + 2
 	var mu sync.Mutex
 	passed, killed := map[string]int{}, map[bus.Point]int{}
 	s := startShop(t, `{"facts":[]}`, meshtest.Options{AckWait: 2 * time.Second, Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
@@ -126,6 +128,9 @@ func TestExampleSurvivesTheRouterAtEveryPoint(t *testing.T) {
 					ages[string(op.GetValue())] = true
 				}
 			}
+		}
+		if stages := s.Stages(task.GetTaskId()); len(slices.DeleteFunc(stages, func(s bus.Stage) bool { return s != bus.Route })) != visits {
+			t.Fatalf("%s did not visit the router %d times, so the points are others", task.GetTaskId(), visits)
 		}
 		if len(ages) != 1 || !streamed {
 			t.Errorf("%s: the step gave %v, and streamed is %v", task.GetTaskId(), ages, streamed)
