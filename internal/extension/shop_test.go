@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/sluice/sluice/examples/workflow/returns"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/extension"
@@ -39,7 +41,7 @@ func startShop(t *testing.T, extracted string, options meshtest.Options) *shop {
 		"warehouse": agenttest.Start(t, agenttest.Say("In stock.")),
 		"carrier":   agenttest.Start(t, agenttest.Say("Call 010-2345-6789 for pickup.")),
 		"payments": agenttest.Start(t, func(c *agenttest.Call) {
-			c.Reply(agenttest.Text("Refunded " + c.Data()[0][strings.Index(c.Data()[0], "A-"):][:6] + "."))
+			c.Reply(agenttest.Text("Refunded " + gjson.Get(c.Data()[0], "order").Str + "."))
 		}),
 		"writer": agenttest.Start(t, func(c *agenttest.Call) { agenttest.Chunks(strings.SplitAfter(c.Text(), " ")...)(c) }, agenttest.Streaming),
 	}}

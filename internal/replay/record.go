@@ -120,10 +120,10 @@ func Revise(env *sluicev1.Envelope, feedback string, repeatable func(*sluicev1.C
 			for _, op := range slices.Backward(operations[end:]) {
 				undo(env, op)
 			}
-			operations = operations[:end-1]
+			record.Operations = operations[:end-1]
 		}
 	}
-	record.Operations = append(operations, &sluicev1.Operation{Kind: sluicev1.Operation_KIND_FEEDBACK, Value: []byte(feedback)})
+	record.Operations = append(record.Operations, &sluicev1.Operation{Kind: sluicev1.Operation_KIND_FEEDBACK, Value: []byte(feedback)})
 }
 
 // finished returns a call as it ended. One whose child asked a question is there more than once.
