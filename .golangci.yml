@@ -25,6 +25,9 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    misspell:
+      ignore-rules:
+        - guardin
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -90,8 +90,8 @@ func (d *delivery) answer(err error) {
 			d.meters.outages.Inc()
 			d.log().Warn("the entry will be tried again", "error", wait.cause)
 		}
-		deliveries := time.Duration(min(d.meta.NumDelivered, 1000))
-		_ = d.msg.NakWithDelay(min(wait.delay*deliveries, max(wait.delay, time.Second)))
+		deliveries := min(d.meta.NumDelivered, 1000)
+		_ = d.msg.NakWithDelay(min(wait.delay*time.Duration(deliveries), max(wait.delay, time.Second)))
 	}
 }
 

@@ -71,7 +71,7 @@ func TestTheSimpleTurnIsSevenWritesAndTwoRoundTrips(t *testing.T) {
 		if n := writes() - writesBefore; n != 7 {
 			t.Errorf("the turn made %d writes to JetStream, want 7", n)
 		}
-		fewest = min(fewest, int(proxy.RoundTrips()-tripsBefore))
+		fewest = min(fewest, proxy.RoundTrips()-tripsBefore)
 	}
 	if fewest != 2 {
 		t.Errorf("the turn made %d round trips to PostgreSQL, want 2", fewest)

@@ -12,7 +12,8 @@ const (
 	// JSON is that header's value.
 	JSON = "application/json"
 	// Traceparent and Tracestate are the W3C headers that put a submit in its sender's trace.
-	Traceparent, Tracestate = "traceparent", "tracestate"
+	Traceparent = "traceparent"
+	Tracestate  = "tracestate"
 	// ChunkBytes is the most that one chunk of a blob holds.
 	ChunkBytes = 512 << 10
 )

@@ -42,7 +42,7 @@ func TestABlockedRequestIsKeptNowhere(t *testing.T) {
 	blocked := meshtest.Text("forbidden " + secret)
 	blocked.ContextId = "c"
 	upload := &sluicev1.UploadResponse{}
-	m.API("upload", &sluicev1.UploadRequest{TaskId: blocked.GetTaskId(), Raw: []byte(secret)}, upload)
+	m.Request("upload", &sluicev1.UploadRequest{TaskId: blocked.GetTaskId(), Raw: []byte(secret)}, upload)
 	blocked.Message.Parts = append(blocked.Message.Parts, &sluicev1.Part{
 		Content: &sluicev1.Part_Blob{Blob: &sluicev1.Blob{Chunks: []string{upload.GetChunk()}, Size: uint32(len(secret))}},
 	})

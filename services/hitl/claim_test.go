@@ -242,7 +242,7 @@ func TestDecisionsCancelsAndExpiriesRace(t *testing.T) {
 			time.AfterFunc(at, func() {
 				defer races.Done()
 				if rival == 0 && i%2 == 0 {
-					r.API("cancel", &sluicev1.CancelRequest{TaskId: id}, &sluicev1.Task{})
+					_ = r.API("cancel", &sluicev1.CancelRequest{TaskId: id}, &sluicev1.Task{}) // It may come too late.
 				} else if r.try(staff(pause, "approve", "")) == nil {
 					approved[i].Add(1)
 				}

@@ -21,7 +21,7 @@ func TestLookUps(t *testing.T) {
 		var listed []string
 		for req := (&sluicev1.ListRequest{User: meshtest.User, PageSize: 2}); ; {
 			page := &sluicev1.ListResponse{}
-			m.API("list", req, page)
+			m.Request("list", req, page)
 			for _, task := range page.GetTasks() {
 				listed = slices.Insert(listed, 0, task.GetTaskId())
 			}
@@ -33,11 +33,11 @@ func TestLookUps(t *testing.T) {
 			t.Errorf("listed %v, want %v", listed, ids)
 		}
 		events := &sluicev1.EventsResponse{}
-		m.API("events", &sluicev1.EventsRequest{TaskId: ids[0], User: meshtest.User}, events)
+		m.Request("events", &sluicev1.EventsRequest{TaskId: ids[0], User: meshtest.User}, events)
 		if len(events.GetEvents()) != 1 || events.GetSnapshot() != nil {
 			t.Errorf("events: %v", events)
 		}
-		m.API("events", &sluicev1.EventsRequest{TaskId: ids[0], After: 1}, events)
+		m.Request("events", &sluicev1.EventsRequest{TaskId: ids[0], After: 1}, events)
 		if len(events.GetEvents()) != 0 || events.GetSnapshot() != nil {
 			t.Errorf("events after the last: %v", events)
 		}

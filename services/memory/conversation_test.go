@@ -155,7 +155,7 @@ func TestRejectRefusesOnlyWhileATurnIsRunning(t *testing.T) {
 		close(gate)
 		m.AwaitEvents(first.GetTaskId(), 1)
 		seen := &sluicev1.Task{}
-		m.API("get", &sluicev1.GetRequest{TaskId: first.GetTaskId()}, seen)
+		m.Request("get", &sluicev1.GetRequest{TaskId: first.GetTaskId()}, seen)
 		meshtest.Completed(t, seen, "hold")
 		meshtest.Completed(t, m.Send(next), "straight after")
 	})
@@ -240,7 +240,7 @@ func TestAPauseOutlivesItsJournalItsEventsAndARefusedReply(t *testing.T) {
 
 		natstest.Eventually(t, "all but the record to expire", func() bool { return len(m.Trace(id))+len(m.Events(id)) == 0 })
 		recovered := &sluicev1.EventsResponse{}
-		m.API("events", &sluicev1.EventsRequest{TaskId: id}, recovered)
+		m.Request("events", &sluicev1.EventsRequest{TaskId: id}, recovered)
 		if recovered.GetSnapshot().GetSequence() != 2 {
 			t.Errorf("in place of the expired events: %v", recovered)
 		}

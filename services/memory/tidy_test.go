@@ -23,7 +23,7 @@ func TestEverythingExpiresButAWaitingTask(t *testing.T) {
 		m.Publish(meshtest.ReplyTo(paused, "hold"))
 		natstest.Eventually(t, "the paused task to go on", func() bool { return slices.Contains(m.Stages(paused.GetTaskId()), bus.Call) })
 		task := &sluicev1.Task{}
-		if m.API("get", &sluicev1.GetRequest{TaskId: paused.GetTaskId()}, task); task.GetSequence() != 1 {
+		if m.Request("get", &sluicev1.GetRequest{TaskId: paused.GetTaskId()}, task); task.GetSequence() != 1 {
 			t.Errorf("the paused task began afresh: %v", task)
 		}
 	})

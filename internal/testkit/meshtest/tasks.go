@@ -2,7 +2,6 @@ package meshtest
 
 import (
 	"crypto/rand"
-	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -149,12 +148,18 @@ func (m *Mesh) API(verb string, req, res proto.Message) *sluicev1.Failure {
 	return nil
 }
 
+// Request is API for a request that must succeed.
+func (m *Mesh) Request(verb string, req, res proto.Message) {
+	m.T.Helper()
+	if f := m.API(verb, req, res); f != nil {
+		m.T.Fatalf("%s: %v", verb, f)
+	}
+}
+
 // Cancel cancels the task of a submit that has been published.
 func (m *Mesh) Cancel(submit *sluicev1.Submit) {
 	m.T.Helper()
-	if f := m.API("cancel", &sluicev1.CancelRequest{TaskId: submit.GetTaskId(), User: submit.GetUser(), Submitted: true}, &sluicev1.Task{}); f != nil {
-		m.T.Fatal(errors.Join(errors.New("cancel"), f))
-	}
+	m.Request("cancel", &sluicev1.CancelRequest{TaskId: submit.GetTaskId(), User: submit.GetUser(), Submitted: true}, &sluicev1.Task{})
 }
 
 // Drain waits until every stage has acknowledged everything.
