@@ -25,12 +25,12 @@ test: test-go $(if $(filter ./...,$(PACKAGES)),test-clients)
 test-clients:
 	@clients/run test
 
-# go test hides a skip unless it is verbose, so pgtest also lists its skips in a file.
+# go test hides a skip unless it is verbose, so skips are also listed in a file.
 test-go:
 	@skipped=$$(mktemp) && trap 'rm -f "$$skipped"' EXIT && \
 	SLUICE_TEST_SKIPPED=$$skipped go test -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES); status=$$?; \
 	if [ -s "$$skipped" ]; then \
-		echo; echo "*** SKIPPED, because PostgreSQL is not installed and SLUICE_TEST_POSTGRES_DSN is not set:"; \
+		echo; echo "*** SKIPPED, because a program is missing:"; \
 		sort -u "$$skipped" | sed 's/^/***   /'; \
 	fi; exit $$status
 

@@ -42,7 +42,7 @@ func (p *answerPrinter) show(u client.Update) {
 	if status == nil {
 		return
 	}
-	text := render(nil, status.GetParts())
+	text := renderStatus(status)
 	switch {
 	case status.GetState().EndsTurn():
 		p.endLine()

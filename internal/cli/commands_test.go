@@ -14,6 +14,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
@@ -49,7 +50,8 @@ func command(run func(w *world, ts *testscript.TestScript, neg bool, args []stri
 
 var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"start": command((*world).start), "signal": command((*world).signal), "exited": command((*world).exited),
-	"await": command((*world).await), "fetch": command((*world).fetch), "occupy": command((*world).occupy),
+	"pending": command((*world).pending),
+	"await":   command((*world).await), "fetch": command((*world).fetch), "occupy": command((*world).occupy),
 	"agent": command((*world).serveAgent), "called": command((*world).called), "proceed": command((*world).proceed),
 	"nats": command((*world).nats), "postgres": command((*world).postgres), "secured": command((*world).secured),
 }
@@ -175,6 +177,15 @@ func (w *world) called(_ *testscript.TestScript, _ bool, args []string) {
 	for n := 1; w.agent.Await(n).Text() != args[0]; n++ {
 		continue
 	}
+}
+
+// pending USER VARIABLE waits until staff have a pause of the user's, and keeps its id.
+func (w *world) pending(ts *testscript.TestScript, _ bool, args []string) {
+	natstest.Eventually(w.t, "a pause of "+args[0], func() bool {
+		ts.Check(ts.Exec("sluice", "review", "list", "--json"))
+		ts.Setenv(args[1], gjson.Get(ts.ReadFile("stdout"), `pauses.#(user=="`+args[0]+`").id`).Str)
+		return ts.Getenv(args[1]) != ""
+	})
 }
 
 // proceed lets the child finish its slow answers.

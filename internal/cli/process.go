@@ -25,18 +25,22 @@ const freeLoopbackPort = "127.0.0.1:0"
 
 // processFlags are those that up and serve share.
 type processFlags struct {
-	admin, http string
-	concurrency int
-	grace       time.Duration
-	logLevel    slog.Level
-	logJSON     bool
-	logUpstream bool
+	admin, http, console string
+	concurrency          int
+	grace                time.Duration
+	logLevel             slog.Level
+	logJSON              bool
+	logUpstream          bool
 }
 
 func addProcessFlags(cmd *cobra.Command) *processFlags {
 	p := new(processFlags)
 	cmd.Flags().StringVar(&p.admin, "admin", "", "serve /healthz, /readyz and /metrics on this `ADDR`")
 	cmd.Flags().StringVar(&p.http, "http", "127.0.0.1:8080", "serve the A2A gateway on this `ADDR`; port 0 picks a free one")
+	if cmd.Name() == "up" {
+		p.console = consoleAddress
+	}
+	cmd.Flags().StringVar(&p.console, "console", p.console, "serve the staff API and console on this `ADDR`; port 0 picks a free one")
 	cmd.Flags().IntVar(&p.concurrency, "concurrency", bus.DefaultSlots, "work on up to `N` turns at once in each stage")
 	cmd.Flags().DurationVar(&p.grace, "grace", 25*time.Second, "after SIGTERM, give running work this `DURATION` before handing it back")
 	cmd.Flags().TextVar(&p.logLevel, "log-level", slog.LevelInfo, "log from this `LEVEL` up: debug, info, warn or error")
@@ -63,13 +67,22 @@ func (p *processFlags) logger(cmd *cobra.Command) *slog.Logger {
 func (p *processFlags) run(cmd *cobra.Command, nc *nats.Conn, options mesh.Options, ready func()) error {
 	options.Concurrency, options.Grace = p.concurrency, p.grace
 	if slices.Contains(options.Services, "gateway") {
-		l, err := p.listenGateway(cmd, options.Log)
+		l, err := listenOrMove(cmd, "http", p.http, options.Log)
 		if err != nil {
 			return err
 		}
 		defer l.Close()
 		options.HTTP = l
 		fmt.Fprintf(cmd.OutOrStdout(), "GATEWAY_URL=http://%s\n", l.Addr())
+	}
+	if slices.Contains(options.Services, "hitl") && p.console != "" {
+		l, err := listenOrMove(cmd, "console", p.console, options.Log)
+		if err != nil {
+			return err
+		}
+		defer l.Close()
+		options.Console = l
+		printConsole(cmd.OutOrStdout(), l.Addr(), options.ConsoleToken)
 	}
 	options.Code = codeOf(cmd.Context())
 	process, err := mesh.New(nc, options)
@@ -126,12 +139,12 @@ func (p *processFlags) run(cmd *cobra.Command, nc *nats.Conn, options mesh.Optio
 	}
 }
 
-// listenGateway lets 'up' start where another program has the usual port.
-func (p *processFlags) listenGateway(cmd *cobra.Command, log *slog.Logger) (net.Listener, error) {
-	l, err := listen("--http", p.http)
-	if err != nil && cmd.Name() == "up" && !cmd.Flags().Changed("http") {
-		log.Warn("the gateway's usual address is in use, so it takes a free port", "address", p.http)
-		return listen("--http", freeLoopbackPort)
+// listenOrMove lets 'up' start where another program has a flag's usual port.
+func listenOrMove(cmd *cobra.Command, flag, address string, log *slog.Logger) (net.Listener, error) {
+	l, err := listen("--"+flag, address)
+	if err != nil && cmd.Name() == "up" && !cmd.Flags().Changed(flag) {
+		log.Warn("the usual address is in use, so a free port is taken", "flag", "--"+flag, "address", address)
+		return listen("--"+flag, freeLoopbackPort)
 	}
 	return l, err
 }

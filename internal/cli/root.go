@@ -56,6 +56,8 @@ func newRoot() *cobra.Command {
 		newChatCommand(),
 		newTaskCommand(),
 		newMemoryCommand(),
+		newReviewCommand(),
+		newAuditCommand(),
 	)
 	return root
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -86,14 +85,9 @@ func (s *sendCommand) parts(stdin io.Reader, text string) (parts []*sluicev1.Par
 		parts = append(parts, sluicev1.TextPart(text))
 	}
 	for _, data := range s.data {
-		if name, ok := strings.CutPrefix(data, "@"); ok {
-			if data, err = savedText(os.ReadFile(name)); err != nil {
-				return nil, fmt.Errorf("--data @%s: %w", name, err)
-			}
-		}
-		var value json.RawMessage
-		if err := json.Unmarshal([]byte(data), &value); err != nil {
-			return nil, fmt.Errorf("--data is not JSON: %w", err)
+		value, err := jsonFlag("--data", data)
+		if err != nil {
+			return nil, err
 		}
 		parts = append(parts, sluicev1.DataPart(value))
 	}
@@ -149,11 +143,7 @@ func (s *sendCommand) send(cmd *cobra.Command, api *client.Client, parts []*slui
 	}
 	cmd.PrintErrln(standing(task))
 	if task.GetStatus().GetState() == sluicev1.State_STATE_INPUT_REQUIRED {
-		as := ""
-		if s.user != defaultUser {
-			as = " --user " + shellWord(s.user)
-		}
-		cmd.PrintErrf("Answer with: sluice send%s --task %s TEXT\n", as, task.GetTaskId())
+		cmd.PrintErrln(howToGoOn(task, s.user))
 	}
 	return exitStatus(task)
 }
@@ -182,7 +172,7 @@ func readTurn(ctx context.Context, cmd *cobra.Command, turn *client.Turn, show f
 	for u, err := range turn.Updates(ctx) {
 		hint.Stop()
 		if err != nil && ctx.Err() != nil {
-			return nil, fmt.Errorf("stopped waiting; the task goes on: sluice task watch %s", turn.TaskID())
+			return nil, stoppedWaiting(turn.TaskID())
 		}
 		if err == nil {
 			task, err = u.Task, show(u)
@@ -192,4 +182,8 @@ func readTurn(ctx context.Context, cmd *cobra.Command, turn *client.Turn, show f
 		}
 	}
 	return task, nil
+}
+
+func stoppedWaiting(task string) error {
+	return fmt.Errorf("stopped waiting; the task goes on: sluice task watch %s", task)
 }

@@ -101,7 +101,13 @@ func (u *upCommand) run() error {
 	}
 
 	services := slices.DeleteFunc(slices.Clone(mesh.Services), func(s string) bool { return slices.Contains(u.without, s) })
-	return u.processFlags.run(u.cmd, u.nc, mesh.Options{Orchestrator: project.Orchestrator.ID, Services: services, Log: u.log}, func() {
+	options := mesh.Options{Orchestrator: project.Orchestrator.ID, Services: services, Log: u.log}
+	if project.Auth == nil {
+		if options.ConsoleToken, err = localToken(data); err != nil {
+			return err
+		}
+	}
+	return u.processFlags.run(u.cmd, u.nc, options, func() {
 		fmt.Fprintf(u.cmd.OutOrStdout(), "Orchestrator %s is ready with configuration %.12s\nNATS_URL=%s\n",
 			project.Orchestrator.ID, project.Digest, server.URL())
 		helpers.Go(func() {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/document"
@@ -158,4 +159,18 @@ func shortNames(n *document.Node) (names []string) {
 		n.Errorf("%s has more than %d entries", n.Key(), MaxRoles)
 	}
 	return names
+}
+
+// StaffRoles returns every role that makes its holder staff: that of [staff], and each
+// that a pause can ask for.
+func (p *Project) StaffRoles() []string {
+	roles := []string{p.Staff.Role}
+	for _, agent := range p.Agents {
+		roles = append(roles, agent.Approval.Role)
+	}
+	for _, program := range p.Programs {
+		roles = append(roles, program.Review.Role)
+	}
+	slices.Sort(roles)
+	return slices.Compact(roles)
 }

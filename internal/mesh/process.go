@@ -34,6 +34,9 @@ type Options struct {
 	Grace time.Duration
 	// HTTP is where the gateway serves, and is closed when it stops.
 	HTTP net.Listener
+	// Console, if set, is where hitl serves staff. ConsoleToken admits to it without [auth].
+	Console      net.Listener
+	ConsoleToken string
 	// PostgresDSN overrides the environment.
 	PostgresDSN string
 	// Code is what the program has added to this binary, or nil.

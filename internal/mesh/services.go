@@ -13,6 +13,7 @@ import (
 	guardout "github.com/sluice/sluice/services/guard-out"
 	"github.com/sluice/sluice/services/hitl"
 	"github.com/sluice/sluice/services/hitl/desk"
+	"github.com/sluice/sluice/services/hitl/staff"
 	"github.com/sluice/sluice/services/memory"
 	"github.com/sluice/sluice/services/router"
 )
@@ -50,12 +51,19 @@ func (p *Process) build(b *bus.Bus, name string) service {
 		s := caller.New(b, cmp.Or(p.options.Concurrency, bus.DefaultSlots))
 		built.handlers, built.close = s.Handlers(), s.Close
 	case "hitl":
+		s := staff.New(b, p.stores.current, p.options.ConsoleToken)
 		built.handlers = hitl.Handlers(b)
 		built.background = []loop{func(ctx context.Context, ready func()) error {
 			ready()
-			desk.New(b, p.stores.current).Sweep(ctx, nil)
+			desk.New(b, p.stores.current).Sweep(ctx, s.Announce)
 			return nil
 		}}
+		if p.options.Console != nil {
+			built.background = append(built.background, func(ctx context.Context, ready func()) error {
+				ready()
+				return s.Serve(ctx, p.options.Console)
+			})
+		}
 	case "finalizer":
 		s := finalizer.New(b)
 		built.handlers, built.close = s.Handlers(), s.Close

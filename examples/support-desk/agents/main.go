@@ -1,4 +1,4 @@
-// Command agents serves the children of the support desk: three A2A agents and an MCP
+// Command agents serves the children of the support desk: five A2A agents and an MCP
 // tool. None of them knows about Sluice, and none needs a model.
 package main
 
@@ -49,6 +49,8 @@ func desk(url string) http.Handler {
 	serve("help", "Answers general questions about refunds, returns, shipping and passwords from the help pages.", help)
 	serve("orders", "Looks up an order by its number, such as A-1001: item, status and parcel number.", lookUpOrder)
 	serve("returns", "Says whether an order, given as data, can still be returned.", checkReturn)
+	serve("refunds", "Pays a refund for an order.", payRefund)
+	serve("complaints", "Answers a complaint about a damaged item.", answerComplaint)
 	mux.Handle("/mcp", carrier())
 	return mux
 }

@@ -10,13 +10,14 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/sluice/sluice/internal/testkit/skip"
 )
 
 const (
@@ -36,8 +37,8 @@ var server = sync.OnceValues(func() (string, error) {
 func DSN(t testing.TB) string {
 	t.Helper()
 	admin, err := server()
-	if errors.Is(err, errNotInstalled) && os.Getenv("CI") == "" {
-		skip(t, err)
+	if errors.Is(err, errNotInstalled) {
+		skip.Missing(t, err)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -52,17 +53,6 @@ func DSN(t testing.TB) string {
 		}
 	})
 	return with(admin, "dbname", name)
-}
-
-// skip also adds the test to the file that SLUICE_TEST_SKIPPED names, for make to show.
-func skip(t testing.TB, reason error) {
-	t.Helper()
-	if list, err := os.OpenFile(os.Getenv("SLUICE_TEST_SKIPPED"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
-		dir, _ := os.Getwd()
-		fmt.Fprintf(list, "%s: %s\n", filepath.Base(dir), t.Name())
-		list.Close()
-	}
-	t.Skipf("SKIPPED: %v", reason)
 }
 
 func execute(dsn, sql string) error {

@@ -1,0 +1,181 @@
+package staff_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/internal/testkit/issuertest"
+	"github.com/sluice/sluice/internal/testkit/meshtest"
+	"github.com/sluice/sluice/internal/testkit/skip"
+)
+
+var screenshots = flag.String("screenshots", "", "save a wide and a narrow picture of each page of the console in this `folder`")
+
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func openBrowser(t *testing.T) browser {
+	path, err := exec.LookPath("chromium")
+	if err != nil {
+		skip.Missing(t, err)
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.StartTimeout(2*time.Minute),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewContext(ctx)
+	t.Cleanup(cancel)
+	b := browser{t, ctx}
+	b.do(chromedp.EmulateViewport(1100, 640))
+	return b
+}
+
+func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	if err := chromedp.Do(b.ctx, steps...); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// load does what leads to another page, and wants that page's status.
+func (b browser) load(status int64, steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	res, err := chromedp.RunResponse(b.ctx, steps...)
+	if err != nil || res.Status != status {
+		b.t.Fatalf("got %v, %v; want the status %d", res, err, status)
+	}
+}
+
+func (b browser) eval(expression string) string {
+	b.t.Helper()
+	text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return text
+}
+
+func (b browser) shows(selector, want string) {
+	b.t.Helper()
+	if got := b.eval(fmt.Sprintf("document.querySelector(%q)?.innerText", selector)); !strings.Contains(got, want) {
+		b.t.Errorf("%s shows %q, without %q", selector, got, want)
+	}
+}
+
+// retype types over the first occurrence of a text in the editable field.
+func (b browser) retype(old, typed string) {
+	b.t.Helper()
+	b.eval(fmt.Sprintf("(f => (f.focus(), f.setSelectionRange(f.value.indexOf(%q), f.value.indexOf(%[1]q) + %[1]q.length)))(document.getElementById('edited'))", old))
+	if _, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: typed}); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// fits holds a page to the width of a phone and of a desktop.
+func (b browser) fits(name string) {
+	b.t.Helper()
+	for _, width := range []int64{360, 1100} {
+		b.do(chromedp.EmulateViewport(width, 640))
+		if b.eval("document.documentElement.scrollWidth <= innerWidth") != "true" {
+			b.t.Errorf("the page %s is wider than %d pixels", name, width)
+		}
+		if *screenshots != "" {
+			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+			if err == nil {
+				err = os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, width)), picture, 0o600)
+			}
+			if err != nil {
+				b.t.Fatal(err)
+			}
+		}
+	}
+}
+
+func click(selector string) chromedp.Action[chromedp.Void] {
+	return chromedp.Click(chromedp.CSS(selector))
+}
+
+func TestTheConsoleInABrowser(t *testing.T) {
+	r := start(t, tokens+"{{oidc}}")
+	b := openBrowser(t)
+	b.load(200, chromedp.Navigate(r.url))
+	b.fits("login")
+	b.load(200, chromedp.SendKeys(chromedp.CSS("#token"), "park-token"+kb.Enter))
+	b.shows("#live", "Nothing is waiting")
+	equal(t, b.eval("document.cookie"), "")
+
+	// A pause arrives, and is edited and approved by keyboard.
+	const markup = `<img src=x onerror="document.title='run'"><script>document.title='run'</script></textarea> 환불해 주세요`
+	first, question := refund(markup), meshtest.Text("주전자를 반품했는데 환불은 언제 되나요?")
+	question.TaskId, question.User = "t-2041", "이서연"
+	id, review, contested := r.pause(first), r.pause(question), r.pause(refund(strings.Repeat("long", 100)))
+	b.do(chromedp.WaitVisible(chromedp.CSS(`a[href="/pauses/` + contested + `"]`)))
+	b.fits("queue")
+	b.load(200, chromedp.SendKeys(chromedp.CSS(`a[href="/pauses/`+id+`"]`), kb.Enter))
+	b.shows("#conversation", markup)
+	equal(t, b.eval("[document.title, document.querySelectorAll('main img, main script').length]"), "Approve refund · Sluice,0")
+	// Without a Korean font, every syllable is drawn as the same box.
+	equal(t, b.eval(`new Set([..."환불"].map(syllable => { const c = document.createElement("canvas"), pen = c.getContext("2d");
+		pen.font = "30px " + getComputedStyle(document.body).fontFamily; pen.fillText(syllable, 0, 40); return c.toDataURL() })).size`), "2")
+	b.retype("120", "4x0")
+	b.shows("#approve button", "Approve with my edits")
+	b.load(400, chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(chromedp.ModifierCtrl)))
+	b.shows("[role=alert]", "must be a JSON object")
+	b.retype("4x0", "40")
+	b.fits("approval")
+	b.load(200, chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
+	b.shows("#settled", "Decided: edit")
+	equal(t, r.ended(first), "refunded")
+	equal(t, gjson.Get(r.bank.Calls()[0].Data()[0], "[amount,order]").Raw, `[40,"A-1002"]`)
+
+	b.load(200, click("#timeline"))
+	for _, want := range []string{"guard-in", "rule refund", "pause", "Turn 2", "refund: completed"} {
+		b.shows("#steps", want)
+	}
+	b.shows("#activity", "by park")
+	b.fits("timeline")
+
+	// Someone else is first.
+	b.load(200, chromedp.Navigate(r.url+"/pauses/"+contested))
+	b.fits("long")
+	r.api(200, "han", "POST pauses/"+contested+"/decision", `{"decisionId":"d","action":"reject"}`)
+	b.load(409, click("#approve button"))
+	b.shows("[role=alert]", "Your decision was not applied")
+	b.shows("#settled", "Decided: reject")
+	b.fits("conflict")
+
+	// Another person logs in through the issuer, and rewords a draft.
+	b.load(200, click(".who button"))
+	r.issuer.LogIn(issuertest.Claims{"sub": "서지우", "roles": "reviewer"})
+	b.load(200, chromedp.Navigate(r.url+"/pauses/"+review))
+	b.load(200, click("#issuer"))
+	b.shows("#evidence", "We are sorry")
+	b.retype("3일", "이틀")
+	b.fits("review")
+	b.load(200, click("#approve button"))
+	equal(t, r.ended(question), strings.Replace(draft, "3일", "이틀", 1))
+
+	b.load(200, click(`nav a[href="/audit"]`))
+	b.fits("audit")
+	b.load(200, chromedp.SendKeys(chromedp.CSS("[name=actor]"), "han"+kb.Enter))
+	b.shows("tbody", "reject")
+	equal(t, b.eval("document.querySelectorAll('tbody tr').length"), "1")
+	equal(t, len(r.bank.Calls()), 1)
+}

@@ -1,0 +1,155 @@
+package staff
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/sluice/sluice/internal/config"
+)
+
+//go:embed assets pages
+var files embed.FS
+
+// A visit is one request to the console.
+type visit struct {
+	*http.Request
+	w       http.ResponseWriter
+	project *config.Project
+	// origin is the console's address as the browser knows it.
+	origin string
+	// who is zero until the visitor has been admitted.
+	who member
+}
+
+func (v *visit) redirect(to string) error {
+	http.Redirect(v.w, v.Request, to, http.StatusSeeOther)
+	return nil
+}
+
+func (s *Server) console() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, serve := range map[string]func(*visit) error{
+		"GET /login":          s.loginPage,
+		"POST /login":         s.logIn,
+		"GET /login/issuer":   s.leaveForIssuer,
+		"GET " + callbackPath: s.returnFromIssuer,
+		"POST /logout":        s.logOut,
+		"GET /{$}":            s.private(s.queuePage),
+		"GET /pauses/{id}":    s.private(func(v *visit) error { return s.pausePage(v, nil) }),
+		"POST /pauses/{id}":   s.private(s.submitDecision),
+		"GET /tasks/{id}":     s.private(s.taskPage),
+		"GET /audit":          s.private(s.auditPage),
+		"GET /audit.csv":      s.private(s.auditFile),
+		"/":                   s.private(func(*visit) error { return refuse(http.StatusNotFound, "There is no such page.") }),
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.visit(w, r, serve) })
+	}
+	mux.Handle("GET /assets/{file}", http.FileServerFS(files))
+	// Only a POST changes anything, and a browser says which site made it send one.
+	return http.NewCrossOriginProtection().Handler(mux)
+}
+
+func (s *Server) visit(w http.ResponseWriter, r *http.Request, serve func(*visit) error) {
+	v := &visit{Request: r, w: w}
+	var err error
+	if v.project, err = s.bus.Bundles.Current(r.Context()); err == nil {
+		v.origin, err = publicURL(v.project)
+	}
+	if err == nil && v.origin == "" {
+		v.origin = "http://" + r.Host
+		if r.Header.Get("X-Forwarded-Proto") == "https" {
+			v.origin = "https://" + r.Host
+		}
+	}
+	if err == nil && r.ParseForm() != nil {
+		err = refuse(http.StatusBadRequest, "The form is too large or cannot be read.")
+	}
+	if err == nil {
+		err = serve(v)
+	}
+	if err == nil {
+		return
+	}
+	if problem := s.explain(r, err); v.who.User == "" && v.project != nil {
+		s.askToLogIn(v, r.PostFormValue("next"), problem)
+	} else {
+		s.render(v, "problem", http.StatusText(problem.status), nil, problem)
+	}
+}
+
+// private sends a visitor who is not logged in to the login, and from there back.
+func (s *Server) private(serve func(*visit) error) func(*visit) error {
+	return func(v *visit) (err error) {
+		v.who, err = s.bySession(v)
+		if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.status == http.StatusUnauthorized {
+			return v.redirect("/login?next=" + url.QueryEscape(landing(v.URL.Path)))
+		}
+		if err != nil {
+			return err
+		}
+		return serve(v)
+	}
+}
+
+func (s *Server) queuePage(v *visit) error {
+	page, err := s.list(v.Request, v.who)
+	if err == nil {
+		s.render(v, "queue", "Queue", page, nil)
+	}
+	return err
+}
+
+func (s *Server) taskPage(v *visit) error {
+	t, err := s.timeline(v.Request, v.who)
+	if err == nil {
+		s.render(v, "task", "Task "+t.TaskID, t, nil)
+	}
+	return err
+}
+
+func (s *Server) auditPage(v *visit) error {
+	page, err := s.audit(v.Request, v.who)
+	if err == nil {
+		s.render(v, "audit", "Audit log", page, nil)
+	}
+	return err
+}
+
+// auditFile exports all pages. Each has the time of a request of its own.
+func (s *Server) auditFile(v *visit) error {
+	filter, err := auditFilter(v.Request, v.who)
+	if err != nil {
+		return err
+	}
+	filter.Limit, filter.PageToken = MaxPageSize, ""
+	for first := true; first || filter.PageToken != ""; first = false {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(v.Context()), requestTime)
+		page, err := s.records(ctx, filter)
+		cancel()
+		if first {
+			if err != nil {
+				return err
+			}
+			v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+			v.w.Header().Set("Content-Disposition", `attachment; filename="audit.csv"`)
+			// Without the byte-order mark, Excel garbles Korean.
+			_, err = io.WriteString(v.w, "\ufeff")
+		}
+		if err == nil {
+			_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(time.Minute))
+			err = WriteCSV(v.w, first, page.Records)
+		}
+		if err != nil {
+			// The download must fail, or a part of the log would pass for the whole.
+			s.bus.Log.Warn("an export of the audit log broke off", "error", err)
+			panic(http.ErrAbortHandler)
+		}
+		filter.PageToken = page.NextPageToken
+	}
+	return nil
+}

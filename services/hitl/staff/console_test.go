@@ -1,0 +1,90 @@
+package staff_test
+
+import (
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/internal/testkit/issuertest"
+	"github.com/sluice/sluice/services/hitl/staff"
+)
+
+func visitor() *http.Client {
+	jar, _ := cookiejar.New(nil)
+	return &http.Client{Jar: jar}
+}
+
+// page gets an address or posts a form to it, follows redirects, and wants a status and a text.
+func (r *rig) page(client *http.Client, address, form string, status int, text string, headers ...string) {
+	r.T.Helper()
+	method := http.MethodGet
+	if form != "" {
+		method, headers = http.MethodPost, append(headers, "Content-Type", "application/x-www-form-urlencoded")
+	}
+	got, body, header := r.do(client, method, address, form, headers...)
+	if got != status || !strings.Contains(body, text) || !strings.HasPrefix(header.Get("Content-Security-Policy"), "default-src 'none'") {
+		r.T.Errorf("%s %s: want %d with %q, got %d\n%s", method, address, status, text, got, body)
+	}
+}
+
+const loginHeading, queueHeading = "<h1>Log in</h1>", "<h1>Queue</h1>"
+
+func TestSessions(t *testing.T) {
+	r := start(t, tokens+"{{oidc}}")
+	other, park, seo := r.replica(), visitor(), visitor()
+	id := r.pause(refund("please"))
+	r.page(park, r.url+"/pauses/"+id, "", 200, `name="next" value="/pauses/`+id)
+	r.page(park, r.url+"/login", "token=wrong", 401, loginHeading)
+	r.page(park, r.url+"/login", "token=guest-token", 403, "You need the role")
+	r.page(park, r.url+"/login?token=park-token", "", 200, loginHeading)
+	r.page(park, r.url+"/login?token="+local, "", 200, loginHeading)
+	r.page(park, r.url+"/login", "token=park-token&next=/"+strings.TrimPrefix(r.bank.URL, "http:/"), 200, queueHeading)
+	r.page(park, other+"/pauses/"+id, "", 200, "Approve refund")
+	r.page(park, other+"/api/v1/pauses", "", 401, "AUTH_REQUIRED")
+	r.page(park, other+"/audit.csv?kind=pause", "", 200, ",approval,,refund,")
+
+	// Another port of the same host is the same site, so the cookie would go along.
+	r.page(park, r.url+"/pauses/"+id, "decisionId=d&action=approve", 403, "", "Sec-Fetch-Site", "same-site")
+	r.page(park, r.url+"/pauses/"+id, "decisionId=d&action=approve", 403, "", "Origin", r.bank.URL)
+	equal(t, r.api(200, "park", "GET pauses/"+id, "").Get("state").Str, "pending")
+
+	address, _ := url.Parse(r.url)
+	copied := visitor()
+	copied.Jar.SetCookies(address, park.Jar.Cookies(address))
+	r.page(copied, r.url, "", 200, queueHeading)
+	r.page(park, other+"/logout", "x=", 200, loginHeading)
+	r.page(copied, r.url, "", 200, loginHeading)
+
+	r.issuer.LogIn(issuertest.Claims{"sub": "seo"})
+	r.page(seo, r.url+"/login/issuer", "", 403, "You need the role")
+	r.page(seo, r.url+"/login/callback?state=a&code=b", "", 401, loginHeading)
+	r.issuer.LogIn(issuertest.Claims{"sub": "seo", "roles": "finance"})
+	r.page(seo, r.url+"/login/issuer?next=/pauses/"+id, "", 200, "Approve refund")
+	r.page(seo, other+"/audit", "", 403, "need the role")
+
+	r.page(park, r.url+"/login", "token=park-token", 200, queueHeading)
+	r.Apply(r.files(strings.Replace(tokens, "STAFF_park", "STAFF_withdrawn", 1)))
+	r.page(park, r.url, "", 200, loginHeading)
+	r.page(seo, r.url, "", 200, loginHeading)
+}
+
+func TestOnlyChangedArgumentsAreSent(t *testing.T) {
+	const original = `{"a": 1, "b": {"c": "[REDACTED]"}}`
+	for edited, want := range map[string]string{
+		`{"b":{"c":"[REDACTED]"},"a":1}`:                "",
+		`{"a":9007199254740993,"b":{"c":"[REDACTED]"}}`: `{"a":9007199254740993}`,
+		`{"a":1,"b":{"c":"[REDACTED]"},"d":null}`:       `{"d":null}`,
+		`{"a":2}`:                   "refused",
+		`{"a":2,"a":1,"b":{"c":1}}`: "refused",
+		`null`:                      "refused",
+		`{"a":`:                     "refused",
+	} {
+		got, err := staff.Changes([]byte(original), []byte(edited))
+		if err != nil {
+			got = []byte("refused")
+		}
+		equal(t, string(got), want)
+	}
+}

@@ -1,0 +1,127 @@
+package staff
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/subjects"
+	"github.com/sluice/sluice/internal/timeline"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/services/hitl/desk"
+)
+
+// The API and the console both go through these, which hold every rule of access.
+
+var errNoOverseer = refuse(http.StatusForbidden, "The audit log and timelines need the role that [staff] names.")
+
+func (s *Server) list(r *http.Request, who member) (Pauses, error) {
+	q := queryOf(r)
+	state := q.oneOf("state", "pending", "decided", "expired", "closed", "all")
+	kind := q.oneOf("kind", "all", "approval", "review", "unknown_outcome")
+	filter := store.PauseQuery{
+		// A member has a role, so this filter is never empty.
+		Tenant: who.Tenant, Roles: who.Roles,
+		State: sluicev1.PauseRecord_State(sluicev1.PauseRecord_State_value["STATE_"+strings.ToUpper(state)]),
+		Kind:  sluicev1.Pause_Kind(sluicev1.Pause_Kind_value["KIND_"+strings.ToUpper(kind)]),
+	}
+	filter.Limit, filter.PageToken = q.page()
+	if err := q.done(); err != nil {
+		return Pauses{}, err
+	}
+	st, err := s.store(r.Context())
+	if err != nil {
+		return Pauses{}, err
+	}
+	records, next, err := st.ListPauses(r.Context(), filter)
+	return Pauses{each(records, pauseOf), next}, err
+}
+
+func (s *Server) show(r *http.Request, who member) (Case, error) {
+	c, err := s.desk.Show(r.Context(), who.Tenant, r.PathValue("id"))
+	switch {
+	case err != nil:
+		return Case{}, err
+	// The owner of a task must not see its draft, even if they are staff.
+	case !slices.Contains(who.Roles, c.Record.GetPause().GetRole()), c.Record.GetUser() == who.User:
+		return Case{}, desk.ErrForbidden
+	}
+	audit, err := s.auditOfTask(r.Context(), who, c.Record.GetTaskId())
+	return caseOf(c, audit), err
+}
+
+func (s *Server) decide(r *http.Request, who member, d Decision) (Pause, error) {
+	record, err := s.desk.Decide(r.Context(), who.Tenant, &sluicev1.Decision{
+		PauseId: r.PathValue("id"), DecisionId: d.DecisionID, Action: d.Action, Text: d.Text, Arguments: d.Arguments, Actor: who.User,
+	}, who.Roles)
+	return pauseOf(record), err
+}
+
+func (s *Server) timeline(r *http.Request, who member) (Timeline, error) {
+	ctx, id := r.Context(), r.PathValue("id")
+	if !who.Overseer {
+		return Timeline{}, errNoOverseer
+	}
+	if !subjects.ValidID(id) {
+		return Timeline{}, store.ErrNoTask
+	}
+	st, err := s.store(ctx)
+	if err != nil {
+		return Timeline{}, err
+	}
+	record, err := st.Task(ctx, who.Tenant, id)
+	if err != nil {
+		return Timeline{}, err
+	}
+	entries, err := s.bus.Journal.Trace(ctx, who.Tenant, id)
+	if err != nil {
+		return Timeline{}, err
+	}
+	state := record.GetTask().GetStatus().GetState()
+	if record.GetTurn() != "" {
+		state = sluicev1.State_STATE_WORKING
+	}
+	audit, err := s.auditOfTask(ctx, who, id)
+	return Timeline{
+		TaskID: id, User: record.GetTask().GetUser(), State: timeline.Word(state),
+		Steps: append([]timeline.Step{}, timeline.Steps(entries)...), Audit: audit,
+	}, err
+}
+
+func (s *Server) audit(r *http.Request, who member) (Records, error) {
+	filter, err := auditFilter(r, who)
+	if err != nil {
+		return Records{}, err
+	}
+	return s.records(r.Context(), filter)
+}
+
+func auditFilter(r *http.Request, who member) (store.AuditQuery, error) {
+	if !who.Overseer {
+		return store.AuditQuery{}, errNoOverseer
+	}
+	q := queryOf(r)
+	filter := store.AuditQuery{
+		Tenant: who.Tenant, Shared: true, TaskID: q.text("taskId"), Kind: q.text("kind"), Actor: q.text("actor"),
+		Since: q.time("since"), Until: q.time("until"), NewestFirst: q.oneOf("order", "newest", "oldest") == "newest",
+	}
+	filter.Limit, filter.PageToken = q.page()
+	return filter, q.done()
+}
+
+func (s *Server) auditOfTask(ctx context.Context, who member, task string) ([]Record, error) {
+	page, err := s.records(ctx, store.AuditQuery{Tenant: who.Tenant, TaskID: task, NewestFirst: true, Limit: MaxPageSize})
+	slices.Reverse(page.Records)
+	return page.Records, err
+}
+
+func (s *Server) records(ctx context.Context, filter store.AuditQuery) (Records, error) {
+	st, err := s.store(ctx)
+	if err != nil {
+		return Records{}, err
+	}
+	records, next, err := st.Audit(ctx, filter)
+	return Records{each(records, recordOf), next}, err
+}

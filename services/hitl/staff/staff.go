@@ -1,0 +1,80 @@
+// Package staff is how people reach the pauses that wait for them: a JSON API, a web
+// console on the same operations, and a webhook that announces each new pause.
+package staff
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/services/hitl/desk"
+)
+
+const (
+	// requestTime bounds the work for one request, so that an outage gets an answer.
+	requestTime = 20 * time.Second
+	// bodyBytes has room for the console's form, which holds a long draft twice.
+	bodyBytes = 4 << 20
+)
+
+// Server serves staff. It keeps nothing that another replica would need.
+type Server struct {
+	bus        *bus.Bus
+	store      func(context.Context) (store.Store, error)
+	desk       *desk.Desk
+	localToken string
+	sessions   atomic.Pointer[jetstream.KeyValue]
+}
+
+// New returns a server. While the project has no [auth], localToken, unless it is empty,
+// admits its holder to the default tenant with every role.
+func New(b *bus.Bus, store func(context.Context) (store.Store, error), localToken string) *Server {
+	return &Server{bus: b, store: store, desk: desk.New(b, store), localToken: localToken}
+}
+
+// Handler serves the API under /api/ and the console everywhere else.
+func (s *Server) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/api/", s.api())
+	mux.Handle("/", s.console())
+	return http.MaxBytesHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := w.Header()
+		h.Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "+
+			"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+		h.Set("X-Content-Type-Options", "nosniff")
+		// With no-referrer, a browser would not name the origin of our own forms.
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("Cache-Control", "no-store")
+		ctx, cancel := context.WithTimeout(r.Context(), requestTime)
+		defer cancel()
+		mux.ServeHTTP(w, r.WithContext(ctx))
+	}), bodyBytes)
+}
+
+// Serve serves Handler until the context ends, and then finishes the requests in hand.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	server := &http.Server{
+		Handler: s.Handler(), MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- server.Serve(l) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return server.Close()
+}
