@@ -3,17 +3,19 @@
 
 BUF_VERSION := v1.75.0
 GOLANGCI_LINT_VERSION := v2.15.0
+KUBERNETES_VERSION := 1.34.3
 
 export TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice/tools
 BUF := $(TOOLS)/buf-$(BUF_VERSION)/buf
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+export SLUICE_TEST_KUBE_BIN ?= $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)/bin
 
 PACKAGES ?= ./...
 TESTFLAGS ?=
 BENCH ?= .
 export RAPID_SEED ?= 1
 
-.PHONY: build test test-go test-clients test-model lint generate check-generated bench demo clean
+.PHONY: build test test-go test-clients test-model lint generate check-generated bench demo deploy-files kube-tools clean
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -54,6 +56,15 @@ check-generated: $(BUF)
 		cmp "$$file" "$$fresh/$$file" || { echo "The generated code is out of date: run make generate."; exit 1; }; \
 	done
 	clients/run check-generated
+
+# The parts of deploy/k8s that follow from the permissions table and the example projects.
+deploy-files:
+	go test -count=1 ./deploy/k8s -run TestGeneratedFilesAreCurrent -update
+
+# What the tests of deploy/k8s run. Needs micromamba. promtool is looked for on the PATH.
+kube-tools:
+	test -x $(SLUICE_TEST_KUBE_BIN)/kube-apiserver || micromamba create -y -q -p $(TOOLS)/kubernetes-$(KUBERNETES_VERSION) -c conda-forge \
+		kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=3.4.16
 
 # One package at a time, so that benchmarks do not compete.
 bench:

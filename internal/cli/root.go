@@ -50,6 +50,7 @@ func newRoot() *cobra.Command {
 		newApplyCommand(),
 		newServeCommand(),
 		newBenchCommand(),
+		newK8sCommand(),
 		newStatusCommand(),
 		newAgentsCommand(),
 		newSendCommand(),

@@ -1,0 +1,46 @@
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: apply
+spec:
+  # A Job cannot be changed, so it goes, and the next 'kubectl apply' makes it again.
+  ttlSecondsAfterFinished: 60
+  # It fails until NATS has its Secret, its volumes and a leader.
+  backoffLimit: 100
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: apply
+        app.kubernetes.io/component: operator
+    spec:
+      restartPolicy: OnFailure
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: sluice
+          image: sluice:dev
+          # The journal's budget is soft: keep it to about a tenth of the NATS volume.
+          args: [apply, /project, --replicas=3, --journal-bytes=2147483648]
+          envFrom:
+            - configMapRef: {name: mesh}
+            - secretRef: {name: nats-operator}
+          env:
+            # The image has no user names, and the audit log wants one.
+            - {name: USER, value: kubernetes-job}
+          volumeMounts:
+            - {name: project, mountPath: /project, readOnly: true}
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      volumes:
+        - name: project
+          configMap: {name: project}

@@ -1,0 +1,26 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - namespace.yaml
+  - guard-in.yaml
+  - memory.yaml
+  - router.yaml
+  - caller.yaml
+  - hitl.yaml
+  - finalizer.yaml
+  - guard-out.yaml
+  - gateway.yaml
+  - apply.yaml
+  - network.yaml
+patches:
+  - path: common.yaml
+    target:
+      kind: Deployment
+configMapGenerator:
+  # The environment of every service. Merge the project's ${VARIABLES} into it.
+  - name: mesh
+    literals:
+      - NATS_URL=nats://nats-0.nats:4222,nats://nats-1.nats:4222,nats://nats-2.nats:4222
+  # These two are filled by the component that 'sluice k8s project' writes.
+  - name: project
+  - name: nats-accounts
