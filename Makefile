@@ -15,7 +15,7 @@ TESTFLAGS ?=
 BENCH ?= .
 export RAPID_SEED ?= 1
 
-.PHONY: build test test-go test-clients test-model lint generate check-generated bench demo deploy-files kube-tools clean
+.PHONY: build test test-go test-clients test-model lint generate check-generated bench chaos chaos-short chaos-proof load demo deploy-files kube-tools clean
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -69,6 +69,21 @@ kube-tools:
 # One package at a time, so that benchmarks do not compete.
 bench:
 	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchmem $(PACKAGES)
+
+# These need Linux and PostgreSQL. CHAOSFLAGS takes -seed, -tasks, -rate and -backend.
+CHAOS = go test -count=1 -timeout 30m -tags chaos -v ./internal/chaos
+
+chaos:
+	$(CHAOS) -run Faults $(CHAOSFLAGS)
+
+chaos-short:
+	$(CHAOS) -run 'Faults|RollingRestart|PointAt' -tasks 1000 $(CHAOSFLAGS)
+
+chaos-proof:
+	$(CHAOS) -run CheckerCanFail $(CHAOSFLAGS)
+
+load:
+	$(CHAOS) -run Overload -bench Scaling -benchtime 1x $(CHAOSFLAGS)
 
 demo: build
 	go build -o bin/desk-agents ./examples/support-desk/agents

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice/sluice/internal/testkit/pgtest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -54,22 +54,7 @@ func (m *Mesh) Find(text string) (places []string) {
 	if m.options.PostgresDSN == "" {
 		return places
 	}
-	conn, err := pgx.Connect(ctx, m.options.PostgresDSN)
-	m.must(err)
-	defer conn.Close(ctx)
-	rows, _ := conn.Query(ctx, `SELECT format('%I.%I', schemaname, relname) FROM pg_stat_user_tables`)
-	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	m.must(err)
-	for _, table := range tables {
-		var holds bool
-		// A row as text shows its bytea columns in hex.
-		m.must(conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM `+table+` r
-			WHERE strpos(r::text, $1) > 0 OR strpos(r::text, encode(convert_to($1, 'UTF8'), 'hex')) > 0)`, text).Scan(&holds))
-		if holds {
-			places = append(places, table)
-		}
-	}
-	return places
+	return append(places, pgtest.Find(m.T, m.options.PostgresDSN, text)...)
 }
 
 func (m *Mesh) streamHolds(name, text string) bool {

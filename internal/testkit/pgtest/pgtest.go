@@ -78,3 +78,32 @@ func with(dsn, key, value string) string {
 	u.RawQuery = query.Encode()
 	return u.String()
 }
+
+// Find returns each table of a database that holds the text.
+func Find(t testing.TB, dsn, text string) (places []string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	conn, err := pgx.Connect(ctx, dsn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(ctx)
+	rows, _ := conn.Query(ctx, `SELECT format('%I.%I', schemaname, relname) FROM pg_stat_user_tables`)
+	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, table := range tables {
+		var holds bool
+		// A row as text shows its bytea columns in hex.
+		if err := conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM `+table+` r
+			WHERE strpos(r::text, $1) > 0 OR strpos(r::text, encode(convert_to($1, 'UTF8'), 'hex')) > 0)`, text).Scan(&holds); err != nil {
+			t.Fatal(err)
+		}
+		if holds {
+			places = append(places, table)
+		}
+	}
+	return places
+}

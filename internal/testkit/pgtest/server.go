@@ -31,6 +31,23 @@ exec >&- 2>&-
 read -r _
 `
 
+// own is the keeper of the server that this process has started, if it has.
+var own *exec.Cmd
+
+// Crash stops the server without a checkpoint, and returns once it has recovered. It
+// touches no server but one that DSN has started.
+func Crash() error {
+	if own == nil {
+		return errors.New("only a server of the test's own is crashed: unset " + dsnVariable)
+	}
+	cmd := exec.Command("sh", append([]string{"-c", `"$1/pg_ctl" restart -D "$2/data" -m immediate -t 120 -l "$2/log"`}, own.Args[3:]...)...)
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = own.Dir, own.Env, own.SysProcAttr
+	if said, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, said)
+	}
+	return nil
+}
+
 // start runs a server that listens only on a socket in a private folder.
 func start() (dsn string, err error) {
 	bin, err := binaries()
@@ -62,6 +79,7 @@ func start() (dsn string, err error) {
 	if said, _ := io.ReadAll(out); string(said) != "ready" {
 		return "", fmt.Errorf("PostgreSQL did not start:\n%s", said)
 	}
+	own = cmd
 	// Waiting keeps the pipe from being collected, which would close it.
 	go func() { _ = cmd.Wait() }()
 	return "host=" + dir + " port=5432 user=postgres dbname=postgres sslmode=disable", nil

@@ -1,0 +1,124 @@
+//go:build chaos && linux
+
+package chaos
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/internal/testkit/agenttest"
+)
+
+const (
+	// secret is in every answer, as an address that the output policy has to mask.
+	secret = "leak@example.com"
+	// taboo is what both policies block.
+	taboo = "forbidden"
+	// contraband is in each request that is to be blocked, and nowhere else.
+	contraband = "contraband7731"
+)
+
+// visit is a child's record of one call.
+type visit struct {
+	at time.Time
+	// input is the call's data, and answer all that the child meant to say.
+	input, answer string
+}
+
+// children are the agents, and what they remember by task. No fault touches them.
+type children struct {
+	quick, writer, drafter, bank *agenttest.Agent
+
+	mu     sync.Mutex
+	visits map[string][]visit
+}
+
+func startChildren(t testing.TB) *children {
+	c := &children{visits: map[string][]visit{}}
+	short := func(call *agenttest.Call) { call.Reply(agenttest.Text(c.record(call, 3))) }
+	c.quick, c.drafter = agenttest.Start(t, short), agenttest.Start(t, short)
+	c.writer = agenttest.Start(t, func(call *agenttest.Call) {
+		// The pieces are cut without regard to words, so addresses lie across them.
+		for answer := c.record(call, 70); answer != ""; {
+			n := min(len(answer), 701)
+			call.Write(agenttest.Text(answer[:n]))
+			answer = answer[n:]
+			time.Sleep(60 * time.Millisecond)
+		}
+	}, agenttest.Streaming)
+	c.bank = agenttest.Start(t, func(call *agenttest.Call) {
+		answer := c.record(call, 1)
+		if call.N%2 == 0 {
+			// A child that has named its task can be asked after a crash; the others cannot.
+			call.Work()
+		}
+		time.Sleep(300 * time.Millisecond)
+		call.Reply(agenttest.Text(answer))
+	}, agenttest.Streaming)
+	return c
+}
+
+// record notes a call and makes up its answer. No two calls get the same words, so an
+// answer that is pieced together from two shows.
+func (c *children) record(call *agenttest.Call, sentences int) string {
+	input := strings.Join(call.Data(), "")
+	nonce := strings.ToLower(rand.Text()[:8])
+	var answer strings.Builder
+	for i := range sentences {
+		fmt.Fprintf(&answer, "n%sx%d 메일 is %s . ", nonce, i, secret)
+	}
+	if gjson.Get(input, "schema").Str == string(censored) {
+		answer.WriteString(taboo + " words")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	task := gjson.Get(input, "task").Str
+	c.visits[task] = append(c.visits[task], visit{time.Now(), input, answer.String()})
+	return answer.String()
+}
+
+func (c *children) of(task string) []visit {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.visits[task]
+}
+
+// project returns the files of a revision of the project.
+func (c *children) project(backend string, revision int) map[string]string {
+	files := map[string]string{
+		"orchestrator.toml": fmt.Sprintf(`[orchestrator]
+id = %q
+state_backend = %q
+description = "revision %d"
+[retention]
+journal_keep = "20s"
+[[auth.tokens]]
+token_env = "STAFF_TOKEN"
+user = "park"
+roles = ["reviewer"]
+[guardrails.input]
+id = "p"
+[guardrails.output]
+id = "p"
+pii_action = "mask"
+mode = "stream"
+[agents]
+quick = { target = %q, safety = "read_only" }
+writer = { target = %q, safety = "read_only" }
+drafter = { target = %q, safety = "read_only", review = true }
+bank = { target = %q, safety = "side_effecting", timeout = "5s" }
+vault = { target = %[7]q, safety = "side_effecting", timeout = "5s", approval = { approver = "staff" } }
+`, orchestrator, backend, revision, c.quick.URL, c.writer.URL, c.drafter.URL, c.bank.URL),
+		"policies/p.toml": fmt.Sprintf("[sensitive_info]\ntypes = [\"EMAIL_ADDRESS\"]\n[[regex]]\nid = \"word\"\nkeywords = [%q]\n", taboo),
+	}
+	for _, k := range kinds {
+		files["okf/routing_rule__"+string(k.kind)+".md"] = fmt.Sprintf("---\ntype: routing_rule\ntitle: t\nwhen: {schema: %s}\nthen: {call: %s}\n---\n", k.kind, k.agent)
+	}
+	return files
+}
