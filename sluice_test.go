@@ -135,7 +135,7 @@ func TestTheExampleInAModuleOfItsOwn(t *testing.T) {
 
 	const anyPort = "127.0.0.1:0"
 	serve("SHOP_URL", "bin/agents", "-listen", anyPort)
-	serve("NATS_URL", "bin/shop", "up", ".", "--data", t.TempDir(), "--nats-listen", anyPort, "--http", anyPort)
+	serve("NATS_URL", "bin/shop", "up", ".", "--data", t.TempDir(), "--nats-listen", anyPort, "--http", anyPort, "--console", anyPort)
 	run("What is wrong with the kettle?", "bin/shop", "send", "--task", "t", "Please take A-1002 back")
 	run("payments", "bin/shop", "send", "--task", "t", "It leaks")
 	run("We have refunded $39 for A-1002.", "bin/shop", "send", "--task", "t", "yes")

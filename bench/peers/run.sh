@@ -28,7 +28,7 @@ stub_port=$base pg_port=$((base + 1)) port1=$((base + 2)) port2=$((base + 3)) te
 export PG_BIN=${PG_BIN:-/usr/lib/postgresql/15/bin}
 export PG_URL="postgres://peers@127.0.0.1:$pg_port/postgres?sslmode=disable"
 export POSTGRES_ORCH_DSN=$PG_URL
-no_ports=(--http 127.0.0.1:0)
+no_ports=(--http 127.0.0.1:0 --console 127.0.0.1:0)
 export STUB_ADDR=127.0.0.1:$stub_port TEMPORAL_ADDR=127.0.0.1:$temporal_port
 
 # No tracing, telemetry or update checks.
