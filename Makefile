@@ -52,7 +52,7 @@ generate: $(BUF)
 
 check-generated: $(BUF)
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(BUF) generate -o "$$fresh" && \
-	for file in $$(find proto -name '*.pb.go') $$(cd "$$fresh" && find proto -type f); do \
+	for file in $$(find proto internal -name '*.pb.go') $$(cd "$$fresh" && find . -type f); do \
 		cmp "$$file" "$$fresh/$$file" || { echo "The generated code is out of date: run make generate."; exit 1; }; \
 	done
 	clients/run check-generated

@@ -1,5 +1,5 @@
 version: v2
 plugins:
   - local: [go, run, google.golang.org/protobuf/cmd/protoc-gen-go]
-    out: proto
-    opt: paths=source_relative
+    out: .
+    opt: module=github.com/sluice/sluice

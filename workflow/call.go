@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/replay"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -40,7 +41,7 @@ type Result struct {
 	// Observation names the call in "sluice task trace".
 	Observation string
 	// Raw is the reply part by part, with each part's metadata.
-	Raw *sluicev1.Result
+	Raw []*sluicev1.Part
 }
 
 // Finding is all that a contract lets through of one data part.
@@ -100,13 +101,13 @@ func resultOf(r replay.Result) Result {
 	raw := r.Call.GetResult()
 	result := Result{
 		Message: FromProto(&sluicev1.Message{Parts: raw.GetParts()}), Err: r.Err, Agent: r.Call.GetAlias(), Sent: FromProto(r.Call.GetInput()),
-		State: raw.GetChildState(), InputRequired: r.Asked, Observation: r.Call.GetId(), Raw: raw,
+		State: raw.GetChildState(), InputRequired: r.Asked, Observation: r.Call.GetId(), Raw: raw.GetParts(),
 	}
 	_ = json.Unmarshal(r.Findings, &result.Findings) // They were written from the same fields.
-	if raw.GetKind() == sluicev1.Result_KIND_REJECTED {
+	if raw.GetKind() == meshv1.Result_KIND_REJECTED {
 		result.Err = errors.Join(ErrRejected, r.Err)
 	}
-	if r.Call.GetApproval().GetState() == sluicev1.Approval_STATE_RESPONDED {
+	if r.Call.GetApproval().GetState() == meshv1.Approval_STATE_RESPONDED {
 		result.State = "responded"
 	}
 	return result

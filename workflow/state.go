@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/replay"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // Get returns the value under a key of the conversation's state, or T's zero value.
@@ -58,7 +58,7 @@ func WorkMemory(ctx context.Context) Work { return Work{replay.From(ctx)} }
 // Remember adds an item, in the place of any with the same key. The facts may be nil.
 // It is stored only once the task's answer has passed review and the output policy.
 func (w Work) Remember(key, summary string, facts any) (err error) {
-	item := &sluicev1.WorkItem{Key: key, Summary: summary}
+	item := &meshv1.WorkItem{Key: key, Summary: summary}
 	if !utf8.ValidString(key) || !utf8.ValidString(summary) {
 		return errNotUTF8
 	}

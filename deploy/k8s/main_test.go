@@ -33,7 +33,7 @@ var update = flag.Bool("update", false, "rewrite the generated files")
 func TestMain(m *testing.M) {
 	switch filepath.Base(os.Args[0]) {
 	case "sluice":
-		cli.Main()
+		cli.Main(nil)
 	case "nats-server":
 		s := must(server.NewServer(must(server.ConfigureOptions(flag.NewFlagSet("", flag.ExitOnError), os.Args[1:], nil, nil, nil))))
 		s.ConfigureLogger()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -65,7 +66,7 @@ func (d *delivery) attempt(w *Work) error {
 	}
 	ctx := d.life
 	// A side effect that may be under way is seen to its end first.
-	if d.stage.interruptible() && (d.stage != Call || !slices.ContainsFunc(w.Env.GetCalls(), (*sluicev1.Call).UnderWay)) {
+	if d.stage.interruptible() && (d.stage != Call || !slices.ContainsFunc(w.Env.GetCalls(), (*meshv1.Call).UnderWay)) {
 		var stop func()
 		ctx, stop = d.watch(w)
 		defer stop()
@@ -129,7 +130,7 @@ func (d *delivery) configure(w *Work) (err error) {
 		// A submit waits for a configuration that this release can read.
 		w.Project, err = d.bus.Bundles.Current(d.life)
 		return Outage(err)
-	case w.Env.GetCause() == sluicev1.Envelope_CAUSE_RECORD:
+	case w.Env.GetCause() == meshv1.Envelope_CAUSE_RECORD:
 		return nil
 	}
 	w.Project, err = d.bus.Bundles.Load(d.life, w.Env.GetConfigDigest())
@@ -184,7 +185,7 @@ func (d *delivery) awaitVerdict(w *Work) error {
 		return ErrShutdown
 	}
 	if err != nil {
-		verdict = &sluicev1.Verdict{Failure: errTimedOut.Failure()}
+		verdict = &meshv1.Verdict{Failure: errTimedOut.Failure()}
 	}
 	w.Env.AwaitedVerdict = ""
 	w.Audit(verdict.GetAudit()...)
@@ -250,9 +251,9 @@ func (d *delivery) endDraft(w *Work, err error) error {
 	return nil
 }
 
-func outcomeOf(w *Work, err error) *sluicev1.Outcome {
+func outcomeOf(w *Work, err error) *meshv1.Outcome {
 	if errors.Is(err, ErrCanceled) {
-		return &sluicev1.Outcome{State: sluicev1.State_STATE_CANCELED}
+		return &meshv1.Outcome{State: sluicev1.State_STATE_CANCELED}
 	}
 	f := fault.Of(err)
 	// Only the cause: a public sentence may name what the sender wrote.
@@ -263,7 +264,7 @@ func outcomeOf(w *Work, err error) *sluicev1.Outcome {
 }
 
 // end replaces whatever the turn was about to do by an outcome without content.
-func end(env *sluicev1.Envelope, outcome *sluicev1.Outcome) {
+func end(env *meshv1.Envelope, outcome *meshv1.Outcome) {
 	env.Outcome, env.Emission, env.Streaming, env.History = outcome, nil, false, nil
 	if outcome.GetRefused() {
 		env.State = nil

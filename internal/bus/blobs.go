@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -117,12 +118,12 @@ func (b *Blobs) Unspill(ctx context.Context, tenant string, blob *sluicev1.Blob,
 }
 
 // Checkpoint returns the whole of a task's checkpoint, or nil.
-func (b *Blobs) Checkpoint(ctx context.Context, task *sluicev1.TaskRecord) (*sluicev1.Checkpoint, error) {
+func (b *Blobs) Checkpoint(ctx context.Context, task *meshv1.TaskRecord) (*meshv1.Checkpoint, error) {
 	blob := task.GetCheckpoint().GetSpilled()
 	if blob == nil {
 		return task.GetCheckpoint(), nil
 	}
-	whole := &sluicev1.Checkpoint{}
+	whole := &meshv1.Checkpoint{}
 	if err := b.Unspill(ctx, task.GetTenant(), blob, whole); err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/natstest"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // rig is a bus with no service on it: a test runs the stages that it needs.
@@ -55,14 +55,14 @@ func (r *rig) apply(prompt string) *config.Project {
 	return p
 }
 
-func (r *rig) envelope(task string) *sluicev1.Envelope {
-	return &sluicev1.Envelope{
+func (r *rig) envelope(task string) *meshv1.Envelope {
+	return &meshv1.Envelope{
 		Tenant: "t", TaskId: task, Turn: "turn", User: "kim", ConfigDigest: r.digest, Deadline: timestamppb.New(time.Now().Add(time.Hour)),
 	}
 }
 
 // put starts a log with an entry for the stage.
-func (r *rig) put(env *sluicev1.Envelope, stage Stage) uint64 {
+func (r *rig) put(env *meshv1.Envelope, stage Stage) uint64 {
 	r.t.Helper()
 	seq, err := r.Journal.append(r.t.Context(), env, stage, 0, 0)
 	r.must(err)
@@ -85,7 +85,7 @@ func (r *rig) run(stage Stage, o Options, handler Handler) (stop func()) {
 }
 
 // await returns the envelope that a task's log has handed to the stage.
-func (r *rig) await(task string, stage Stage) (env *sluicev1.Envelope) {
+func (r *rig) await(task string, stage Stage) (env *meshv1.Envelope) {
 	r.t.Helper()
 	natstest.Eventually(r.t, task+" to reach "+string(stage), func() bool {
 		entries, _ := r.Journal.Trace(r.t.Context(), "t", task)

@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/subjects"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // ErrCrashed is a Hook's crash.
@@ -101,7 +101,7 @@ func (d *delivery) drop(reason error) error {
 	d.meters.dropped.Inc()
 	d.log().Error("dropping an entry", "error", reason)
 	tenant, task := d.owner()
-	return d.bus.Journal.Record(d.life, &sluicev1.AuditRecord{
+	return d.bus.Journal.Record(d.life, &meshv1.AuditRecord{
 		Id: d.id(), Time: timestamppb.Now(), Tenant: tenant, TaskId: task,
 		Kind: "dropped", Place: string(d.stage), Reason: reason.Error(),
 	})
@@ -141,7 +141,7 @@ func (d *delivery) read(again bool) (*Work, error) {
 	w := &Work{runner: d.runner, pass: d.pass, life: d.life, interrupt: func(error) {}, Log: d.log(), Redelivered: again}
 	if d.stage == Inbox {
 		tenant, _ := d.owner()
-		w.Env = &sluicev1.Envelope{}
+		w.Env = &meshv1.Envelope{}
 		w.Submit = &Submit{Tenant: tenant, Data: d.msg.Data(), JSON: subjects.IsJSON(d.msg.Headers(), d.msg.Data()), ID: d.id(), Time: d.meta.Timestamp}
 		return w, nil
 	}

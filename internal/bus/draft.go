@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -24,7 +25,7 @@ type Drafts struct {
 }
 
 // A turn can stream more than once, if a question came between, so the entry is named too.
-func (d *Drafts) subject(kind string, env *sluicev1.Envelope) string {
+func (d *Drafts) subject(kind string, env *meshv1.Envelope) string {
 	return d.names.subject(kind, env.GetTenant(), env.GetTaskId(), env.GetTurn()+"-"+strconv.Itoa(int(env.GetEntry())))
 }
 
@@ -43,13 +44,13 @@ type Draft struct {
 
 // open starts a draft that sends a heartbeat until it is ended or abandoned. It calls
 // unread if guard-out ends the turn before that, as it does at a block.
-func (d *Drafts) open(ctx context.Context, env *sluicev1.Envelope, beat time.Duration, unread func()) *Draft {
+func (d *Drafts) open(ctx context.Context, env *meshv1.Envelope, beat time.Duration, unread func()) *Draft {
 	draft := &Draft{drafts: d, tenant: env.GetTenant(), task: env.GetTaskId(), subject: d.subject("draft", env)}
 	beating, stop := context.WithCancel(ctx)
 	draft.stopBeat = stop
 	closing := d.journal.subject(env, string(Close))
 	go func() {
-		for sleep(beating, beat) && draft.send(ctx, &sluicev1.Frame{}) == nil {
+		for sleep(beating, beat) && draft.send(ctx, &meshv1.Frame{}) == nil {
 			// A slow look must not hold up the next heartbeat.
 			look, cancel := context.WithTimeout(beating, beat)
 			closed, _ := d.journal.log.last(look, closing)
@@ -68,18 +69,18 @@ func (d *Draft) Write(ctx context.Context, parts ...*sluicev1.Part) error {
 	if err != nil {
 		return err
 	}
-	return d.send(ctx, &sluicev1.Frame{Parts: parts})
+	return d.send(ctx, &meshv1.Frame{Parts: parts})
 }
 
-func (d *Draft) end(ctx context.Context, env *sluicev1.Envelope) error {
+func (d *Draft) end(ctx context.Context, env *meshv1.Envelope) error {
 	packed, err := d.drafts.journal.Pack(ctx, env)
 	if err != nil {
 		return err
 	}
-	return d.send(ctx, &sluicev1.Frame{End: packed})
+	return d.send(ctx, &meshv1.Frame{End: packed})
 }
 
-func (d *Draft) send(ctx context.Context, frame *sluicev1.Frame) error {
+func (d *Draft) send(ctx context.Context, frame *meshv1.Frame) error {
 	data, err := proto.Marshal(frame)
 	if err != nil {
 		return fault.New(sluicev1.CodeContractViolation, err)
@@ -105,8 +106,8 @@ func (d *Draft) send(ctx context.Context, frame *sluicev1.Frame) error {
 
 // Read yields the frames of the envelope's draft from its start, without heartbeats, up
 // to the end frame. It fails as UPSTREAM_UNAVAILABLE if none comes for as long as silence.
-func (d *Drafts) Read(ctx context.Context, env *sluicev1.Envelope, silence time.Duration) iter.Seq2[*sluicev1.Frame, error] {
-	return func(yield func(*sluicev1.Frame, error) bool) {
+func (d *Drafts) Read(ctx context.Context, env *meshv1.Envelope, silence time.Duration) iter.Seq2[*meshv1.Frame, error] {
+	return func(yield func(*meshv1.Frame, error) bool) {
 		t := tail{log: d.log, subject: d.subject("draft", env), live: make(chan *nats.Msg, 256), behind: true}
 		sub, err := d.log.js.Conn().ChanSubscribe(d.subject("tail", env), t.live)
 		if err != nil {
@@ -126,12 +127,12 @@ func (d *Drafts) Read(ctx context.Context, env *sluicev1.Envelope, silence time.
 	}
 }
 
-func (d *Drafts) nextFrame(ctx context.Context, tenant string, t *tail, silence time.Duration) (*sluicev1.Frame, error) {
+func (d *Drafts) nextFrame(ctx context.Context, tenant string, t *tail, silence time.Duration) (*meshv1.Frame, error) {
 	data, err := t.next(ctx, silence)
 	if err != nil {
 		return nil, err
 	}
-	frame := &sluicev1.Frame{}
+	frame := &meshv1.Frame{}
 	if err := proto.Unmarshal(data, frame); err != nil {
 		return nil, fault.New(sluicev1.CodeInternalError, err)
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/subjects"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // Now returns the time by the clock that stamps submits.
@@ -58,8 +58,8 @@ func (b *Bus) Withdraw(ctx context.Context, q Queued) error {
 }
 
 // Unopened yields every entry of a tenant that open has not acknowledged, and some that it has.
-func (j *Journal) Unopened(ctx context.Context, tenant string) iter.Seq2[*sluicev1.Envelope, error] {
-	return func(yield func(*sluicev1.Envelope, error) bool) {
+func (j *Journal) Unopened(ctx context.Context, tenant string) iter.Seq2[*meshv1.Envelope, error] {
+	return func(yield func(*meshv1.Envelope, error) bool) {
 		consumer, err := j.log.stream.Consumer(ctx, string(Open))
 		if err != nil {
 			yield(nil, Outage(err))
@@ -82,7 +82,7 @@ func (j *Journal) Unopened(ctx context.Context, tenant string) iter.Seq2[*sluice
 }
 
 // Discard deletes the log of a turn that open has not let run.
-func (j *Journal) Discard(ctx context.Context, env *sluicev1.Envelope) error {
+func (j *Journal) Discard(ctx context.Context, env *meshv1.Envelope) error {
 	return purge(ctx, j.log.stream, j.subject(env, string(Open)))
 }
 

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -27,7 +28,7 @@ type Events struct {
 
 // Publish completes event as the next one of the envelope's task, stores it, and folds it
 // into the envelope. After ErrBehind, call Adopt and decide again.
-func (e *Events) Publish(ctx context.Context, env *sluicev1.Envelope, event *sluicev1.Event) error {
+func (e *Events) Publish(ctx context.Context, env *meshv1.Envelope, event *sluicev1.Event) error {
 	event.TaskId, event.ContextId, event.MessageId = env.GetTaskId(), env.GetContextId(), env.GetRequest().GetMessageId()
 	event.Sequence, event.Time = env.GetTask().GetSequence()+1, timestamppb.Now()
 	event.Origin = &sluicev1.Origin{Turn: env.GetTurn(), Entry: env.GetEntry(), DraftOffset: event.GetOrigin().GetDraftOffset()}
@@ -50,7 +51,7 @@ func (e *Events) Publish(ctx context.Context, env *sluicev1.Envelope, event *slu
 
 // Adopt folds the events that the envelope lacks into it, up to the end of its turn, and
 // returns the last of them or nil.
-func (e *Events) Adopt(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.Event, error) {
+func (e *Events) Adopt(ctx context.Context, env *meshv1.Envelope) (*sluicev1.Event, error) {
 	var last *sluicev1.Event
 	for stored, err := range e.After(ctx, env.GetTenant(), env.GetTaskId(), env.GetEventCursor()) {
 		if err != nil {
@@ -116,7 +117,7 @@ func (e *Events) Last(ctx context.Context, tenant, task string) (*sluicev1.Event
 
 // LastTime returns when the envelope's task last told its user anything, by the same clock
 // as a submit's time unless that event has expired.
-func (e *Events) LastTime(ctx context.Context, env *sluicev1.Envelope) (time.Time, error) {
+func (e *Events) LastTime(ctx context.Context, env *meshv1.Envelope) (time.Time, error) {
 	msg, err := e.log.last(ctx, subjects.Event(e.orch, env.GetTenant(), env.GetTaskId()))
 	if msg == nil {
 		return env.GetTask().GetUpdatedAt().AsTime(), err

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/fault"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/internal/meshv1"
 )
 
 // Flags are durable signals to whichever stage owns a turn: a cancel, or the verdict of
@@ -44,7 +44,7 @@ func cancelKey(tenant, task, user string) string {
 	return "cancel." + tenant + "." + task + "." + ID(user)
 }
 
-func verdictKey(env *sluicev1.Envelope) string {
+func verdictKey(env *meshv1.Envelope) string {
 	return "verdict." + env.GetTenant() + "." + env.GetTaskId() + "." + env.GetAwaitedVerdict()
 }
 
@@ -54,13 +54,13 @@ func (f *Flags) Cancel(ctx context.Context, tenant, task, user string) error {
 }
 
 // Canceled asks the leader whether the envelope's task has been canceled.
-func (f *Flags) Canceled(ctx context.Context, env *sluicev1.Envelope) (bool, error) {
+func (f *Flags) Canceled(ctx context.Context, env *meshv1.Envelope) (bool, error) {
 	_, raised, err := f.read(ctx, cancelKey(env.GetTenant(), env.GetTaskId(), env.GetUser()))
 	return raised, err
 }
 
 // Decide stores the verdict that the envelope awaits. The first one stands.
-func (f *Flags) Decide(ctx context.Context, env *sluicev1.Envelope, verdict *sluicev1.Verdict) error {
+func (f *Flags) Decide(ctx context.Context, env *meshv1.Envelope, verdict *meshv1.Verdict) error {
 	value, err := proto.Marshal(verdict)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (f *Flags) Decide(ctx context.Context, env *sluicev1.Envelope, verdict *slu
 }
 
 // verdict waits for the verdict that the envelope awaits.
-func (f *Flags) verdict(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.Verdict, error) {
+func (f *Flags) verdict(ctx context.Context, env *meshv1.Envelope) (*meshv1.Verdict, error) {
 	arrived := make(chan []byte, 1)
 	defer f.listen(verdictKey(env), func(value []byte) { arrived <- value })()
 	for {
@@ -87,10 +87,10 @@ func (f *Flags) verdict(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.
 	}
 }
 
-func decodeVerdict(value []byte) *sluicev1.Verdict {
-	verdict := &sluicev1.Verdict{}
+func decodeVerdict(value []byte) *meshv1.Verdict {
+	verdict := &meshv1.Verdict{}
 	if err := proto.Unmarshal(value, verdict); err != nil {
-		return &sluicev1.Verdict{Failure: fault.Of(err).Failure()}
+		return &meshv1.Verdict{Failure: fault.Of(err).Failure()}
 	}
 	return verdict
 }

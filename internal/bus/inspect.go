@@ -6,7 +6,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/internal/meshv1"
 )
 
 // Backlog is the work that a stage has not finished.
@@ -69,7 +69,7 @@ type Entry struct {
 	Stage Stage
 	Time  time.Time
 	// Envelope is nil if the entry cannot be read. It holds unverified content.
-	Envelope *sluicev1.Envelope
+	Envelope *meshv1.Envelope
 }
 
 // Trace returns what is left of a task's logs, oldest first. It reads by wildcard, which

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -48,19 +49,19 @@ type Journal struct {
 	blobs *Blobs
 }
 
-func (j *Journal) subject(env *sluicev1.Envelope, last string) string {
+func (j *Journal) subject(env *meshv1.Envelope, last string) string {
 	return "sluice." + string(j.names) + ".journal." + env.GetTenant() + "." + env.GetTaskId() + "." + env.GetTurn() + "." + last
 }
 
 // head returns the last entry or note in a turn's log, or nil.
-func (j *Journal) head(ctx context.Context, env *sluicev1.Envelope) (*jetstream.RawStreamMsg, error) {
+func (j *Journal) head(ctx context.Context, env *meshv1.Envelope) (*jetstream.RawStreamMsg, error) {
 	return j.log.last(ctx, j.subject(env, "*"))
 }
 
 // append makes every write to the journal. It adds env after the given sequence; entry
 // is the sequence of the entry being worked on, or 0. If another write came first, it
 // returns errNoted or errSuperseded.
-func (j *Journal) append(ctx context.Context, env *sluicev1.Envelope, stage Stage, after, entry uint64) (uint64, error) {
+func (j *Journal) append(ctx context.Context, env *meshv1.Envelope, stage Stage, after, entry uint64) (uint64, error) {
 	data, err := j.encode(ctx, env)
 	if err != nil {
 		return 0, err
@@ -92,7 +93,7 @@ func isNoteOn(head *jetstream.RawStreamMsg, entry uint64) bool {
 
 func stageOf(subject string) Stage { return Stage(subject[strings.LastIndexByte(subject, '.')+1:]) }
 
-func (j *Journal) encode(ctx context.Context, env *sluicev1.Envelope) ([]byte, error) {
+func (j *Journal) encode(ctx context.Context, env *meshv1.Envelope) ([]byte, error) {
 	env.Version = Version
 	small, err := j.Pack(ctx, env)
 	if err != nil {
@@ -107,28 +108,28 @@ func (j *Journal) encode(ctx context.Context, env *sluicev1.Envelope) ([]byte, e
 
 // Pack returns env if it is small, and otherwise a stand-in that names its turn and
 // refers to a blob for the rest. The journal takes either.
-func (j *Journal) Pack(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.Envelope, error) {
+func (j *Journal) Pack(ctx context.Context, env *meshv1.Envelope) (*meshv1.Envelope, error) {
 	if proto.Size(env) <= spillBytes {
 		return env, nil
 	}
 	blob, err := j.blobs.Spill(ctx, env.GetTenant(), env.GetTaskId(), env)
-	return &sluicev1.Envelope{
+	return &meshv1.Envelope{
 		Version: env.GetVersion(), Tenant: env.GetTenant(), TaskId: env.GetTaskId(), Turn: env.GetTurn(),
 		User: env.GetUser(), ContextId: env.GetContextId(), Cause: env.GetCause(), SubmittedAt: env.GetSubmittedAt(), Spilled: blob,
 	}, err
 }
 
 // unpack undoes Pack.
-func (j *Journal) unpack(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.Envelope, error) {
+func (j *Journal) unpack(ctx context.Context, env *meshv1.Envelope) (*meshv1.Envelope, error) {
 	if env.GetSpilled() == nil {
 		return env, nil
 	}
-	whole := &sluicev1.Envelope{}
+	whole := &meshv1.Envelope{}
 	return whole, j.blobs.Unspill(ctx, env.GetTenant(), env.GetSpilled(), whole)
 }
 
-func (j *Journal) decode(ctx context.Context, subject string, data []byte) (*sluicev1.Envelope, error) {
-	env := &sluicev1.Envelope{}
+func (j *Journal) decode(ctx context.Context, subject string, data []byte) (*meshv1.Envelope, error) {
+	env := &meshv1.Envelope{}
 	if proto.Unmarshal(data, env) != nil || env.GetVersion() == 0 || j.subject(env, string(stageOf(subject))) != subject {
 		return nil, errUndecodable
 	}
@@ -143,7 +144,7 @@ func (j *Journal) decode(ctx context.Context, subject string, data []byte) (*slu
 }
 
 // Start begins a turn that no message started. A repeat changes nothing.
-func (j *Journal) Start(ctx context.Context, env *sluicev1.Envelope) error {
+func (j *Journal) Start(ctx context.Context, env *meshv1.Envelope) error {
 	env.Entry = 1
 	_, err := j.append(ctx, env, Open, 0, 0)
 	if errors.Is(err, errSuperseded) {
@@ -154,20 +155,20 @@ func (j *Journal) Start(ctx context.Context, env *sluicev1.Envelope) error {
 
 // Record sends an audit record to the store from outside any turn. The record's id
 // makes a repeat harmless.
-func (j *Journal) Record(ctx context.Context, record *sluicev1.AuditRecord) error {
+func (j *Journal) Record(ctx context.Context, record *meshv1.AuditRecord) error {
 	return j.Start(ctx, recordEnvelope(record))
 }
 
-func recordEnvelope(record *sluicev1.AuditRecord) *sluicev1.Envelope {
-	return &sluicev1.Envelope{
+func recordEnvelope(record *meshv1.AuditRecord) *meshv1.Envelope {
+	return &meshv1.Envelope{
 		Tenant: noTask, TaskId: noTask, Turn: ID(record.GetTenant(), record.GetId()),
-		Cause: sluicev1.Envelope_CAUSE_RECORD, Audit: []*sluicev1.AuditRecord{record},
+		Cause: meshv1.Envelope_CAUSE_RECORD, Audit: []*meshv1.AuditRecord{record},
 	}
 }
 
 // Wake sends a parked turn to open again, unless it has gone on already. The log of a
 // parked turn may have been trimmed away, so it follows whatever head there is.
-func (j *Journal) Wake(ctx context.Context, parked *sluicev1.Envelope) error {
+func (j *Journal) Wake(ctx context.Context, parked *meshv1.Envelope) error {
 	for {
 		head, err := j.head(ctx, parked)
 		if err != nil {
@@ -190,7 +191,7 @@ func (j *Journal) Wake(ctx context.Context, parked *sluicev1.Envelope) error {
 // Rescue hands env to release if nothing is left that would run its turn: the log's
 // last entry has been dropped, or the log is gone. It reports whether it did. A turn that
 // has just closed looks the same, so stillOpen is asked last.
-func (j *Journal) Rescue(ctx context.Context, env *sluicev1.Envelope, stillOpen func() (bool, error)) (bool, error) {
+func (j *Journal) Rescue(ctx context.Context, env *meshv1.Envelope, stillOpen func() (bool, error)) (bool, error) {
 	head, err := j.head(ctx, env)
 	if err != nil {
 		return false, err

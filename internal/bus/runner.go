@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/internal/meshv1"
 )
 
 const (
@@ -39,7 +39,7 @@ const (
 
 // A Hook lets a test stop or crash a worker. No heartbeat is sent while it runs, and
 // false abandons the entry as a killed process would.
-type Hook func(stage Stage, at Point, env *sluicev1.Envelope) (goOn bool)
+type Hook func(stage Stage, at Point, env *meshv1.Envelope) (goOn bool)
 
 // Options tune a runner. The zero value is ready to use.
 type Options struct {

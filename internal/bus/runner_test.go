@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/natstest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -85,7 +86,7 @@ func TestADeadlineACancelAndALostConfigurationEndTheTurn(t *testing.T) {
 	r.put(late, Call)
 	r.put(lost, Call)
 
-	for task, want := range map[string]*sluicev1.Outcome{
+	for task, want := range map[string]*meshv1.Outcome{
 		"canceled": {State: sluicev1.State_STATE_CANCELED},
 		"late":     Failed(fault.New(sluicev1.CodeUpstreamTimeout, nil).Failure()),
 		"lost":     Failed(fault.New(sluicev1.CodeInternalError, nil).Failure()),
@@ -105,7 +106,7 @@ func TestATurnKeepsTheConfigurationThatItPinned(t *testing.T) {
 		return err == nil && current.Digest == newer.Digest
 	})
 	r.run(Route, Options{}, func(_ context.Context, w *Work) (Stage, error) {
-		w.Env.Progress = &sluicev1.Progress{Rule: w.Project.Digest}
+		w.Env.Progress = &meshv1.Progress{Rule: w.Project.Digest}
 		return Call, nil
 	})
 	if got := r.await("task", Call).GetProgress().GetRule(); got != r.digest {
@@ -120,7 +121,7 @@ func TestARedeliveryGoesOnFromTheLatestNote(t *testing.T) {
 		if len(w.Env.GetCalls()) == 3 {
 			return Route, nil
 		}
-		w.Env.Calls = append(w.Env.Calls, &sluicev1.Call{Id: fmt.Sprint(steps.Add(1))})
+		w.Env.Calls = append(w.Env.Calls, &meshv1.Call{Id: fmt.Sprint(steps.Add(1))})
 		if err := w.Note(ctx); err != nil {
 			return Done, err
 		}
@@ -156,7 +157,7 @@ func TestWorkThatOutlastsTheAckWaitRunsOnce(t *testing.T) {
 	var slowRuns, crashes atomic.Int32
 	slowStarted, redelivered := make(chan struct{}), make(chan struct{})
 	// The entry that is crashed again and again is the clock: each return of it is an ack wait.
-	r.run(Call, Options{Hook: func(_ Stage, _ Point, env *sluicev1.Envelope) bool {
+	r.run(Call, Options{Hook: func(_ Stage, _ Point, env *meshv1.Envelope) bool {
 		if env.GetTaskId() == "clock" && crashes.Add(1) == 3 {
 			close(redelivered)
 		}
@@ -239,7 +240,7 @@ func TestAnEnvelopeThatCannotBeEncodedFailsItsTurnAtOnce(t *testing.T) {
 	var runs atomic.Int32
 	r.run(Route, Options{}, func(_ context.Context, w *Work) (Stage, error) {
 		if runs.Add(1) == 1 {
-			w.Env.Calls = []*sluicev1.Call{{Input: &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart("환불"[:4])}}}}
+			w.Env.Calls = []*meshv1.Call{{Input: &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart("환불"[:4])}}}}
 			return Call, nil
 		}
 		return Release, nil

@@ -11,9 +11,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/subjects"
 	"github.com/sluice/sluice/internal/telemetry"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // tracing is an attempt's place in its task's trace. Every stage's span lies directly
@@ -21,7 +21,7 @@ import (
 type tracing struct {
 	// started is zero if there is nothing to trace.
 	started time.Time
-	came    *sluicev1.TraceContext
+	came    *meshv1.TraceContext
 	span    trace.Span
 }
 
@@ -32,7 +32,7 @@ func (d *delivery) traced(ctx context.Context, w *Work) (Stage, error) {
 	if d.stage == Inbox {
 		came = traceOf(d.msg.Headers())
 	}
-	if came == nil && !telemetry.On() || w.Env.GetCause() == sluicev1.Envelope_CAUSE_RECORD {
+	if came == nil && !telemetry.On() || w.Env.GetCause() == meshv1.Envelope_CAUSE_RECORD {
 		return d.handler(ctx, w)
 	}
 	w.tracing = tracing{started: time.Now(), came: came}
@@ -40,7 +40,7 @@ func (d *delivery) traced(ctx context.Context, w *Work) (Stage, error) {
 		ctx = w.Trace(ctx)
 	}
 	next, err := d.handler(ctx, w)
-	if w.Env.GetCause() != sluicev1.Envelope_CAUSE_RECORD {
+	if w.Env.GetCause() != meshv1.Envelope_CAUSE_RECORD {
 		w.Trace(ctx)
 		w.endSpan(next, err)
 	}
@@ -99,7 +99,7 @@ func (w *Work) endSpan(next Stage, err error) {
 
 // traceOf reads a submit's trace context. NATS keeps the case of a header's name, and
 // OpenTelemetry's libraries differ in it.
-func traceOf(header nats.Header) *sluicev1.TraceContext {
+func traceOf(header nats.Header) *meshv1.TraceContext {
 	var parent, state string
 	for name, values := range header {
 		switch strings.ToLower(name) {
@@ -112,5 +112,5 @@ func traceOf(header nats.Header) *sluicev1.TraceContext {
 	if parent == "" {
 		return nil
 	}
-	return &sluicev1.TraceContext{Parent: parent, State: state}
+	return &meshv1.TraceContext{Parent: parent, State: state}
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -23,7 +24,7 @@ type Handler func(ctx context.Context, w *Work) (next Stage, err error)
 
 // Work is one attempt at one entry. Its methods are for one goroutine at a time.
 type Work struct {
-	Env *sluicev1.Envelope
+	Env *meshv1.Envelope
 	// Project is the configuration that the turn has pinned. If that cannot be read, it is
 	// nil, the outcome is a failure, and only open, release and close still run.
 	Project *config.Project
@@ -120,7 +121,7 @@ func (w *Work) Silence() time.Duration { return 2 * w.runner.ackWait }
 
 // Conclude sets the turn's outcome and returns the next stage on its way out: a question
 // becomes a pause, then come the finalizer, staff review and the output policy.
-func (w *Work) Conclude(outcome *sluicev1.Outcome) Stage {
+func (w *Work) Conclude(outcome *meshv1.Outcome) Stage {
 	w.Env.Outcome = outcome
 	question := outcome.GetState() == sluicev1.State_STATE_INPUT_REQUIRED
 	switch {
@@ -138,7 +139,7 @@ func (w *Work) Conclude(outcome *sluicev1.Outcome) Stage {
 
 // Audit adds records to the envelope, for close to commit. It fills in their id, time,
 // tenant and task, and the user as the actor if there is none.
-func (w *Work) Audit(records ...*sluicev1.AuditRecord) {
+func (w *Work) Audit(records ...*meshv1.AuditRecord) {
 	env := w.Env
 	for _, r := range records {
 		r.Id = ID(env.GetTaskId(), env.GetTurn(), strconv.Itoa(len(env.GetAudit())))
@@ -152,7 +153,7 @@ func (w *Work) Audit(records ...*sluicev1.AuditRecord) {
 
 // OnlyRecord replaces the envelope by one that carries nothing but an audit record, for
 // a submit that names no task.
-func (w *Work) OnlyRecord(record *sluicev1.AuditRecord) {
+func (w *Work) OnlyRecord(record *meshv1.AuditRecord) {
 	record.Id, record.Tenant, record.Time = w.Submit.ID, w.Submit.Tenant, timestamppb.Now()
 	w.Env = recordEnvelope(record)
 }
@@ -162,11 +163,11 @@ func (w *Work) OnlyRecord(record *sluicev1.AuditRecord) {
 func (w *Work) BeforeAck(fn func(context.Context) error) { w.beforeAck = append(w.beforeAck, fn) }
 
 // Failed returns the outcome of a turn that fails.
-func Failed(failure *sluicev1.Failure) *sluicev1.Outcome {
-	return &sluicev1.Outcome{State: sluicev1.State_STATE_FAILED, Failure: failure}
+func Failed(failure *sluicev1.Failure) *meshv1.Outcome {
+	return &meshv1.Outcome{State: sluicev1.State_STATE_FAILED, Failure: failure}
 }
 
 // Refused returns the outcome of a turn whose message is not accepted.
-func Refused(failure *sluicev1.Failure) *sluicev1.Outcome {
-	return &sluicev1.Outcome{State: sluicev1.State_STATE_FAILED, Failure: failure, Refused: true}
+func Refused(failure *sluicev1.Failure) *meshv1.Outcome {
+	return &meshv1.Outcome{State: sluicev1.State_STATE_FAILED, Failure: failure, Refused: true}
 }

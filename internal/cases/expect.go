@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/document"
 	"github.com/sluice/sluice/internal/guards"
 	"github.com/sluice/sluice/internal/jsonpath"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/rules"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -18,7 +19,7 @@ import (
 func (l loader) route(n *document.Node) func(context.Context) (string, error) {
 	in := rules.Input{Request: l.message(n), Contracts: l.project.Contracts}
 	if result := n.Get("result"); result.Exists() {
-		in.Prev = &sluicev1.Result{Parts: l.message(result).GetParts()}
+		in.Prev = &meshv1.Result{Parts: l.message(result).GetParts()}
 	}
 	known := map[string]string{}
 	for _, rule := range l.project.Rules.All() {

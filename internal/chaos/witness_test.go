@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -59,7 +60,7 @@ func (w *witness) entry(seq uint64, subject string, data []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.read++
-	env := new(sluicev1.Envelope)
+	env := new(meshv1.Envelope)
 	if proto.Unmarshal(data, env) != nil || bytes.Contains(data, []byte(contraband)) {
 		w.violate(keptNowhere, env.GetTaskId(), "the journal holds it at %s", subject)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/a2apart"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/upstream"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -48,7 +49,7 @@ type exchange struct {
 	stopped error
 }
 
-func (c *call) converse(ctx context.Context) (*sluicev1.Result, error) {
+func (c *call) converse(ctx context.Context) (*meshv1.Result, error) {
 	at, err := c.pool.locate(ctx, c.agent)
 	if err != nil {
 		return nil, err
@@ -71,7 +72,7 @@ func (c *call) converse(ctx context.Context) (*sluicev1.Result, error) {
 		}
 		return err
 	})
-	var result *sluicev1.Result
+	var result *meshv1.Result
 	if refused, ok := errors.AsType[*a2a.Error](err); ok && !x.delivered && fault.Of(err).Code == sluicev1.CodeChildFailed {
 		return c.refusal("", refused.Error(), nil), nil
 	} else if err == nil {
@@ -242,9 +243,9 @@ func (x *exchange) settled() bool {
 	return x.bare != nil || state.Terminal() || state == a2a.TaskStateInputRequired || state == a2a.TaskStateAuthRequired
 }
 
-func (x *exchange) result() (*sluicev1.Result, error) {
+func (x *exchange) result() (*meshv1.Result, error) {
 	if x.bare != nil {
-		return &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: a2apart.From(x.bare.Parts)}, nil
+		return &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: a2apart.From(x.bare.Parts)}, nil
 	}
 	var said []*sluicev1.Part
 	if x.status.Message != nil {
@@ -256,13 +257,13 @@ func (x *exchange) result() (*sluicev1.Result, error) {
 		return nil, fault.New(sluicev1.CodeAuthRequired, errors.New("the child's task asks for credentials"))
 	case a2a.TaskStateCompleted:
 		parts, err := x.answer.finish(said)
-		return &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: parts, ChildState: state}, err
+		return &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: parts, ChildState: state}, err
 	case a2a.TaskStateInputRequired:
 		if len(said) == 0 {
 			// Some children put their question in an artifact.
 			said = x.answer.parts()
 		}
-		return &sluicev1.Result{Kind: sluicev1.Result_KIND_INPUT_REQUIRED, Parts: said, ChildState: state}, nil
+		return &meshv1.Result{Kind: meshv1.Result_KIND_INPUT_REQUIRED, Parts: said, ChildState: state}, nil
 	}
 	return x.refusal(state, sluicev1.Text(said), append(x.answer.parts(), said...)), nil
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -70,7 +71,7 @@ func deskAt(t *testing.T, url string, keys ...string) desk {
 }
 
 func request(id string, parts ...*sluicev1.Part) child.Request {
-	env := &sluicev1.Envelope{Tenant: "acme", User: "김", TaskId: "t-1", Turn: "1", ContextId: "c-1"}
+	env := &meshv1.Envelope{Tenant: "acme", User: "김", TaskId: "t-1", Turn: "1", ContextId: "c-1"}
 	req := child.RequestFor(env, id, "a", &sluicev1.Message{Parts: parts})
 	req.Log = slog.New(slog.DiscardHandler)
 	return req
@@ -78,7 +79,7 @@ func request(id string, parts ...*sluicev1.Part) child.Request {
 
 func say(text string) child.Request { return request(text, sluicev1.TextPart(text)) }
 
-func (d desk) ask(req child.Request) *sluicev1.Result {
+func (d desk) ask(req child.Request) *meshv1.Result {
 	d.t.Helper()
 	result, err := d.Ask(d.t.Context(), d.project, req)
 	if err != nil {
@@ -102,7 +103,7 @@ func (d desk) failure(req child.Request, code string) error {
 }
 
 // show writes a result as its kind and its parts.
-func show(result *sluicev1.Result) string {
+func show(result *meshv1.Result) string {
 	words := []string{strings.TrimPrefix(result.GetKind().String(), "KIND_")}
 	for _, part := range result.GetParts() {
 		words = append(words, part.GetText()+string(part.GetData())+part.GetUrl()+string(part.GetRaw())+part.GetFilename()+string(part.GetMetadata()))
@@ -110,7 +111,7 @@ func show(result *sluicev1.Result) string {
 	return strings.Join(words, "|")
 }
 
-func expect(t *testing.T, result *sluicev1.Result, want string) {
+func expect(t *testing.T, result *meshv1.Result, want string) {
 	t.Helper()
 	if got := show(result); got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -241,7 +242,7 @@ func TestChildIsToldWhoAsks(t *testing.T) {
 
 func TestIDsAreStableAndKeptApart(t *testing.T) {
 	ids := func(tenant, user, conversation, task, id, alias string) (string, string) {
-		req := child.RequestFor(&sluicev1.Envelope{Tenant: tenant, User: user, ContextId: conversation, TaskId: task}, id, alias, nil)
+		req := child.RequestFor(&meshv1.Envelope{Tenant: tenant, User: user, ContextId: conversation, TaskId: task}, id, alias, nil)
 		return req.MessageID, req.ContextID
 	}
 	message, conversation := ids("t", "u", "c", "k", "1", "a")

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/upstream"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -78,7 +79,7 @@ type Request struct {
 // RequestFor returns a request on behalf of a turn's user. The child's message id is the
 // same whenever task, turn and id are. Its context id is the same throughout the
 // conversation, and differs from child to child.
-func RequestFor(env *sluicev1.Envelope, id, alias string, message *sluicev1.Message) Request {
+func RequestFor(env *meshv1.Envelope, id, alias string, message *sluicev1.Message) Request {
 	return Request{
 		Alias: alias, Message: message, User: env.GetUser(), Tenant: env.GetTenant(),
 		MessageID: StableID("message", env.GetTenant(), env.GetTaskId(), env.GetTurn(), id),
@@ -98,7 +99,7 @@ func StableID(names ...string) string {
 // together. The result is of any kind but KIND_FAILED: a call that could not be made is
 // an error, and not worth trying again at once. That error has a *fault.Error in its
 // chain unless it came from Write or is an outage of the registry.
-func (p *Pool) Ask(ctx context.Context, project *config.Project, req Request) (result *sluicev1.Result, err error) {
+func (p *Pool) Ask(ctx context.Context, project *config.Project, req Request) (result *meshv1.Result, err error) {
 	agent, err := Agent(project, req.Alias)
 	if err != nil {
 		return nil, err
@@ -121,7 +122,7 @@ func (p *Pool) Ask(ctx context.Context, project *config.Project, req Request) (r
 	case err == nil:
 		return result, nil
 	case errors.Is(err, errUnregistered):
-		return &sluicev1.Result{Kind: sluicev1.Result_KIND_UNAVAILABLE, Failure: errUnregistered.Failure()}, nil
+		return &meshv1.Result{Kind: meshv1.Result_KIND_UNAVAILABLE, Failure: errUnregistered.Failure()}, nil
 	case ctx.Err() != nil:
 		err = fault.Transport(ctx.Err())
 	}
@@ -237,10 +238,10 @@ func (c *call) mayResend() bool { return !c.AtMostOnce || !c.sent.Load() }
 
 // refusal is the result of a child that reported an error. Its words go to the log and
 // no further, so that no controller can repeat them; its data stays for gates to read.
-func (c *call) refusal(state, text string, parts []*sluicev1.Part) *sluicev1.Result {
+func (c *call) refusal(state, text string, parts []*sluicev1.Part) *meshv1.Result {
 	c.Log.Warn("the child reported an error", "agent", c.Alias, "state", state, "error", fault.Quote(text))
-	result := &sluicev1.Result{
-		Kind: sluicev1.Result_KIND_APPLICATION_ERROR, ChildState: state,
+	result := &meshv1.Result{
+		Kind: meshv1.Result_KIND_APPLICATION_ERROR, ChildState: state,
 		Failure: fault.New(sluicev1.CodeChildFailed, nil).Failure(),
 	}
 	for _, part := range parts {

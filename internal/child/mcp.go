@@ -23,6 +23,7 @@ import (
 	"github.com/sluice/sluice/internal/a2apart"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/telemetry"
 	"github.com/sluice/sluice/internal/upstream"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -177,7 +178,7 @@ func (p *Pool) describeTool(ctx context.Context, agent *config.Agent) (Descripti
 	return description, err
 }
 
-func (c *call) tool(ctx context.Context) (*sluicev1.Result, error) {
+func (c *call) tool(ctx context.Context) (*meshv1.Result, error) {
 	arguments := json.RawMessage("{}")
 	parts := c.Message.GetParts()
 	if i := slices.IndexFunc(parts, (*sluicev1.Part).IsData); i >= 0 {
@@ -220,7 +221,7 @@ func (c *call) tool(ctx context.Context) (*sluicev1.Result, error) {
 	case answer.IsError:
 		return c.refusal("", sluicev1.Text(parts), parts), nil
 	}
-	return &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: parts}, nil
+	return &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: parts}, nil
 }
 
 // fromMCP converts a tool's answer. Text that only repeats the structured content, as the

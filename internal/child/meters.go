@@ -10,9 +10,9 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/telemetry"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 var callSeconds = metrics.Factory.NewHistogramVec(prometheus.HistogramOpts{
@@ -21,7 +21,7 @@ var callSeconds = metrics.Factory.NewHistogramVec(prometheus.HistogramOpts{
 }, []string{"agent", "result"})
 
 // measure starts the span and the clock of a call.
-func measure(ctx context.Context, agent *config.Agent) (context.Context, func(*sluicev1.Result, error)) {
+func measure(ctx context.Context, agent *config.Agent) (context.Context, func(*meshv1.Result, error)) {
 	operation, target := "invoke_agent", agent.Alias
 	if agent.MCPTool != "" {
 		operation, target = "tools/call", agent.MCPTool
@@ -35,7 +35,7 @@ func measure(ctx context.Context, agent *config.Agent) (context.Context, func(*s
 	default:
 		span.SetAttributes(semconv.GenAIOperationNameInvokeAgent, semconv.GenAIAgentName(target), semconv.GenAIProviderNameKey.String("a2a"))
 	}
-	return ctx, func(result *sluicev1.Result, err error) {
+	return ctx, func(result *meshv1.Result, err error) {
 		code, label := result.GetFailure().GetErrorCode(), strings.ToLower(strings.TrimPrefix(result.GetKind().String(), "KIND_"))
 		if err != nil {
 			code = fault.Of(err).Code

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -18,7 +19,7 @@ const (
 // Verdict returns what a guarding agent decided: the "verdict" in its data or its JSON
 // text, or its text if that is the one word. A rejected task blocks, and a block outweighs
 // an allow. It is empty if the agent said neither, or said something else as well.
-func Verdict(result *sluicev1.Result) string {
+func Verdict(result *meshv1.Result) string {
 	var words []string
 	for _, object := range Objects(result.GetParts()) {
 		if word := object.Get("verdict"); word.Exists() {
@@ -31,7 +32,7 @@ func Verdict(result *sluicev1.Result) string {
 	switch {
 	case result.GetChildState() == "rejected", slices.Contains(words, Block):
 		return Block
-	case result.GetKind() == sluicev1.Result_KIND_COMPLETED && slices.Equal(slices.Compact(words), []string{Allow}):
+	case result.GetKind() == meshv1.Result_KIND_COMPLETED && slices.Equal(slices.Compact(words), []string{Allow}):
 		return Allow
 	}
 	return ""

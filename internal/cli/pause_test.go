@@ -7,16 +7,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // threeApprovals is a task that waits for staff on one call, and for its owner on two.
 func threeApprovals() *sluicev1.Task {
-	var pauses []*sluicev1.Pause
+	var pauses []*meshv1.Pause
 	inputs := map[string]*sluicev1.Message{}
 	for _, id := range []string{"a", "b", "c"} {
-		pauses = append(pauses, &sluicev1.Pause{Kind: sluicev1.Pause_KIND_APPROVAL, Id: id, Tool: "pay", Staff: id == "a", Allowed: []string{"approve", "edit"}})
+		pauses = append(pauses, &meshv1.Pause{Kind: meshv1.Pause_KIND_APPROVAL, Id: id, Tool: "pay", Staff: id == "a", Allowed: []string{"approve", "edit"}})
 		inputs[id] = &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.DataPart([]byte(`{"n":1}`))}}
 	}
 	return &sluicev1.Task{TaskId: "t", Status: &sluicev1.Status{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: pause.Notice(pauses, inputs)}}

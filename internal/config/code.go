@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/document"
 	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/replay"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -24,7 +25,7 @@ func codeOf(code []*extension.Code) *extension.Code {
 }
 
 // Scope returns the context in which a turn calls the program's own code.
-func (p *Project) Scope(ctx context.Context, env *sluicev1.Envelope) context.Context {
+func (p *Project) Scope(ctx context.Context, env *meshv1.Envelope) context.Context {
 	return extension.WithMiddleware(replay.WithScope(ctx, replay.ScopeOf(env, p.App)), p.Code.Middleware)
 }
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/document"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/rules"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // DefaultStaffTimeout is how long a review or an unknown outcome waits.
@@ -48,17 +48,17 @@ type HumanReview struct {
 
 // ReviewOf returns who must review what a turn is about to say, or nil if nobody must.
 // A question is reviewed only if it draws on an agent that needs review.
-func (p *Project) ReviewOf(env *sluicev1.Envelope, question bool) *HumanReview {
+func (p *Project) ReviewOf(env *meshv1.Envelope, question bool) *HumanReview {
 	review, progress := &p.defaultReview, env.GetProgress()
 	program := p.Programs[progress.GetProgram()]
 	if program != nil {
 		review = &program.Review
 	}
-	for _, calls := range [][]*sluicev1.Call{progress.GetDone(), env.GetCalls()} {
+	for _, calls := range [][]*meshv1.Call{progress.GetDone(), env.GetCalls()} {
 		for _, call := range calls {
 			agent := p.Agents[call.GetAlias()]
 			switch {
-			case agent == nil, agent.Review == nil, call.GetResult().GetKind() == sluicev1.Result_KIND_REJECTED:
+			case agent == nil, agent.Review == nil, call.GetResult().GetKind() == meshv1.Result_KIND_REJECTED:
 			case agent.Review == &p.defaultReview:
 				return review
 			default:

@@ -10,8 +10,8 @@ import (
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/document"
 	"github.com/sluice/sluice/internal/extension"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/rules"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // Problems is the error of a project that is not valid: every mistake, sorted by place.
@@ -62,13 +62,13 @@ func (p *Project) ReadsHistory() bool { return p.readsHistory }
 
 // VerificationOf returns the verification of the rule that a task took, else that of its
 // program, else that of its workflow or the rule that started that, else nil.
-func (p *Project) VerificationOf(progress *sluicev1.Progress) *Verification {
+func (p *Project) VerificationOf(progress *meshv1.Progress) *Verification {
 	v, workflow := p.Verification, progress.GetWorkflow()
 	return cmp.Or(v[progress.GetRule()], v[progress.GetProgram()], v[workflow.GetRule()], v[workflow.GetName()])
 }
 
 // Finalizes reports whether the finalizer has anything to do before an answer is released.
-func (p *Project) Finalizes(progress *sluicev1.Progress) bool {
+func (p *Project) Finalizes(progress *meshv1.Progress) bool {
 	f := p.FinalResponse
 	return f.Generator != nil || f.Writer != "" || f.Reviewer != "" || p.VerificationOf(progress) != nil
 }

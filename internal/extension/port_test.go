@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/extension"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
@@ -98,7 +99,7 @@ func TestReviewPort(t *testing.T) {
 	if n := strings.Count(m.Log(), "human_review_decision_invalid"); n < 4 {
 		t.Errorf("%d malformed decisions are logged", n)
 	}
-	if !slices.ContainsFunc(m.Audit(tasks["edit"].GetTaskId()), func(r *sluicev1.AuditRecord) bool { return r.GetKind() == "decision" && r.GetActor() == "park" }) {
+	if !slices.ContainsFunc(m.Audit(tasks["edit"].GetTaskId()), func(r *meshv1.AuditRecord) bool { return r.GetKind() == "decision" && r.GetActor() == "park" }) {
 		t.Error("the decision is not audited")
 	}
 }

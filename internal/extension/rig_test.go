@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/extension"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
@@ -86,7 +87,7 @@ func pauseID(t testing.TB, task *sluicev1.Task) string {
 // after returns a task once another of its turns has closed.
 func after(m *meshtest.Mesh, task *sluicev1.Task) *sluicev1.Task {
 	m.T.Helper()
-	var record *sluicev1.TaskRecord
+	var record *meshv1.TaskRecord
 	ctx := m.Context()
 	natstest.Eventually(m.T, "the task to go on", func() bool {
 		record, _ = m.Store().Task(ctx, meshtest.Tenant, task.GetTaskId())
@@ -98,7 +99,7 @@ func after(m *meshtest.Mesh, task *sluicev1.Task) *sluicev1.Task {
 func decide(m *meshtest.Mesh, task *sluicev1.Task, action, text string) *sluicev1.Task {
 	m.T.Helper()
 	d := desk.New(m.Bus, func(context.Context) (store.Store, error) { return m.Store(), nil })
-	decision := &sluicev1.Decision{PauseId: pauseID(m.T, task), DecisionId: "d", Action: action, Text: text, Actor: "park"}
+	decision := &meshv1.Decision{PauseId: pauseID(m.T, task), DecisionId: "d", Action: action, Text: text, Actor: "park"}
 	if _, err := d.Decide(m.Context(), meshtest.Tenant, decision, []string{"reviewer"}); err != nil {
 		m.T.Fatal(err)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/examples/workflow/returns"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/extension"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/modeltest"
@@ -81,7 +82,7 @@ func TestExampleSurvivesTheRouterAtEveryPoint(t *testing.T) {
 	const points = 4*visits + 2
 	var mu sync.Mutex
 	passed, killed := map[string]int{}, map[bus.Point]int{}
-	s := startShop(t, `{"facts":[]}`, meshtest.Options{AckWait: 2 * time.Second, Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+	s := startShop(t, `{"facts":[]}`, meshtest.Options{AckWait: 2 * time.Second, Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 		if stage != bus.Route {
 			return true
 		}
@@ -126,7 +127,7 @@ func TestExampleSurvivesTheRouterAtEveryPoint(t *testing.T) {
 		for _, entry := range s.Trace(task.GetTaskId()) {
 			streamed = streamed || entry.Envelope.GetStreaming()
 			for _, op := range entry.Envelope.GetProgress().GetWorkflow().GetOperations() {
-				if op.GetKind() == sluicev1.Operation_KIND_STEP {
+				if op.GetKind() == meshv1.Operation_KIND_STEP {
 					ages[string(op.GetValue())] = true
 				}
 			}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/model"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // Guard is a policy at a place.
@@ -63,15 +63,15 @@ func derive(p *config.Project, rail *config.Guardrail, place string) (*Guard, er
 
 // Audit returns one record for each rule that blocked, or else for each that masked.
 // Id, time, tenant and task are left to the caller.
-func (g *Guard) Audit(v guard.Verdict) (records []*sluicev1.AuditRecord) {
-	byRule := map[string]*sluicev1.AuditRecord{}
+func (g *Guard) Audit(v guard.Verdict) (records []*meshv1.AuditRecord) {
+	byRule := map[string]*meshv1.AuditRecord{}
 	for _, f := range v.Findings {
 		if f.Action != v.Action {
 			continue
 		}
 		record := byRule[f.Rule]
 		if record == nil {
-			record = &sluicev1.AuditRecord{Kind: string(v.Action), Place: g.place, Policy: g.policy, Rule: f.Rule}
+			record = &meshv1.AuditRecord{Kind: string(v.Action), Place: g.place, Policy: g.policy, Rule: f.Rule}
 			byRule[f.Rule], records = record, append(records, record)
 		}
 		record.Confidence = max(record.Confidence, f.Confidence)

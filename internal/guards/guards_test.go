@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/guards"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/modeltest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -133,11 +134,11 @@ func TestJudgeAndAudit(t *testing.T) {
 	for _, c := range []struct {
 		g    *guards.Guard
 		text string
-		want *sluicev1.AuditRecord
+		want *meshv1.AuditRecord
 	}{
-		{output(t, p), "a@example.com b@example.com", &sluicev1.AuditRecord{Kind: "mask", Place: "output", Policy: "p", Rule: "EMAIL_ADDRESS"}},
-		{output(t, p), "a@example.com, you fool", &sluicev1.AuditRecord{Kind: "block", Place: "output", Policy: "p", Rule: "rude", Confidence: 0.9}},
-		{tool, "a@example.com", &sluicev1.AuditRecord{Kind: "block", Place: "tool:tool", Policy: "p", Rule: "EMAIL_ADDRESS"}},
+		{output(t, p), "a@example.com b@example.com", &meshv1.AuditRecord{Kind: "mask", Place: "output", Policy: "p", Rule: "EMAIL_ADDRESS"}},
+		{output(t, p), "a@example.com, you fool", &meshv1.AuditRecord{Kind: "block", Place: "output", Policy: "p", Rule: "rude", Confidence: 0.9}},
+		{tool, "a@example.com", &meshv1.AuditRecord{Kind: "block", Place: "tool:tool", Policy: "p", Rule: "EMAIL_ADDRESS"}},
 	} {
 		v, err := c.g.CheckParts(t.Context(), parts(c.text))
 		if got := c.g.Audit(v); err != nil || len(got) != 1 || !proto.Equal(got[0], c.want) {

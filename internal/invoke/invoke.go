@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/guards"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -52,9 +53,9 @@ type Call struct {
 type Reply struct {
 	// Result has passed the agent's output guardrail and its contracts. Its large files
 	// are blobs. It is nil if the call failed.
-	Result *sluicev1.Result
+	Result *meshv1.Result
 	// Audit is for the caller to add to the envelope, also if the call failed.
-	Audit []*sluicev1.AuditRecord
+	Audit []*meshv1.AuditRecord
 	// Streamed means that the turn has been handed to guard-out, and that the draft holds
 	// all of a completed answer.
 	Streamed bool
@@ -70,7 +71,7 @@ func (v *Invoker) Call(ctx context.Context, w *bus.Work, c Call) (Reply, error) 
 }
 
 // Screen returns a call's input as it would be sent, with its text and data inline.
-func (v *Invoker) Screen(ctx context.Context, w *bus.Work, alias string, m *sluicev1.Message) (*sluicev1.Message, []*sluicev1.AuditRecord, error) {
+func (v *Invoker) Screen(ctx context.Context, w *bus.Work, alias string, m *sluicev1.Message) (*sluicev1.Message, []*meshv1.AuditRecord, error) {
 	rail, err := guards.ToolInput(w.Project, alias)
 	if err != nil {
 		return nil, nil, err
@@ -124,7 +125,7 @@ func (i *invocation) run(ctx context.Context) error {
 		return err
 	}
 	// The contract binds what the child said: a mask may turn a number into a string.
-	if result.GetKind() == sluicev1.Result_KIND_COMPLETED {
+	if result.GetKind() == meshv1.Result_KIND_COMPLETED {
 		if err := i.contracts.Check(result.GetParts(), i.call.ResponseSchema); err != nil {
 			return fmt.Errorf("agent %s: %w", req.Alias, err)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/guards"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/replay"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	"github.com/sluice/sluice/workflow"
@@ -32,16 +33,16 @@ type wrapped struct {
 
 	tries int
 	// result and err are of the last try, and refusal stands for a result that is no answer.
-	result       *sluicev1.Result
+	result       *meshv1.Result
 	err, refusal error
 }
 
 // ask makes the call, after the input guardrail and before the checks of the result.
-func (i *invocation) ask(ctx context.Context, agent *config.Agent, req child.Request) (*sluicev1.Result, error) {
+func (i *invocation) ask(ctx context.Context, agent *config.Agent, req child.Request) (*meshv1.Result, error) {
 	project := i.w.Project
 	if !i.call.Tool || !extension.WrapsTools(project.Code.Middleware) {
 		result, err := i.Ask(ctx, project, req)
-		i.reply.Answered = err == nil && result.GetKind() != sluicev1.Result_KIND_UNAVAILABLE
+		i.reply.Answered = err == nil && result.GetKind() != meshv1.Result_KIND_UNAVAILABLE
 		return result, err
 	}
 	c := &wrapped{invocation: i, req: req, once: agent.SideEffecting || req.Target != ""}
@@ -62,7 +63,7 @@ func (i *invocation) ask(ctx context.Context, agent *config.Agent, req child.Req
 	case i.reply.Streamed:
 		return nil, extension.ErrStreamed
 	}
-	result := &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: answer.GetParts()}
+	result := &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: answer.GetParts()}
 	if c.result != nil && c.refusal == nil {
 		result.Kind, result.ChildState = c.result.GetKind(), c.result.GetChildState()
 	}
@@ -86,7 +87,7 @@ func (c *wrapped) try(ctx context.Context, call workflow.ToolCall) (workflow.Mes
 	if c.result, c.err = c.Ask(ctx, c.w.Project, req); c.err != nil {
 		return workflow.Message{}, c.err
 	}
-	c.reply.Answered = c.result.GetKind() != sluicev1.Result_KIND_UNAVAILABLE
+	c.reply.Answered = c.result.GetKind() != meshv1.Result_KIND_UNAVAILABLE
 	if failure := c.result.GetFailure(); failure != nil {
 		c.refusal = fault.New(failure.GetErrorCode(), nil)
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store/kv"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // ApplyOptions says how a project is applied.
@@ -53,7 +53,7 @@ func Apply(ctx context.Context, nc *nats.Conn, p *config.Project, o ApplyOptions
 	}); err != nil {
 		return nil, err
 	}
-	return previous, b.Journal.Record(ctx, &sluicev1.AuditRecord{
+	return previous, b.Journal.Record(ctx, &meshv1.AuditRecord{
 		Id: bus.ID(p.Digest, strconv.FormatUint(revision, 10)), Time: timestamppb.Now(), Actor: o.Actor, Kind: "apply", Digest: p.Digest,
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
@@ -110,7 +111,7 @@ func crashEverywhere(t *testing.T, settings string, options meshtest.Options) {
 			plan[submit.GetTaskId()], submits[submit.GetTaskId()] = mishap, submit
 		}
 	}
-	options.Hook = func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+	options.Hook = func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 		mishap := plan[env.GetTaskId()]
 		return mishap == nil || mishap.hook(t, stage, at)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -43,9 +44,9 @@ func Invalid(format string, args ...any) error {
 }
 
 // Check returns why a decision cannot answer a pause, or nil. The call is nil for a review.
-func Check(d *sluicev1.Decision, p *sluicev1.Pause, call *sluicev1.Call, project *config.Project) error {
+func Check(d *meshv1.Decision, p *meshv1.Pause, call *meshv1.Call, project *config.Project) error {
 	action, hasText, hasArguments := d.GetAction(), strings.TrimSpace(d.GetText()) != "", len(d.GetArguments()) > 0
-	editsCall := action == Edit && p.GetKind() == sluicev1.Pause_KIND_APPROVAL
+	editsCall := action == Edit && p.GetKind() == meshv1.Pause_KIND_APPROVAL
 	switch {
 	case !slices.Contains(p.GetAllowed(), action):
 		return Invalid("The action must be one of: %s.", strings.Join(p.GetAllowed(), ", "))
@@ -71,7 +72,7 @@ func isObject(data []byte) bool {
 
 // Edited returns a call's input with the edit's arguments in the place of the stored
 // ones of the same names.
-func Edited(call *sluicev1.Call, edit []byte, project *config.Project) (*sluicev1.Message, error) {
+func Edited(call *meshv1.Call, edit []byte, project *config.Project) (*sluicev1.Message, error) {
 	at := Arguments(call.GetInput())
 	var stored, changes map[string]json.RawMessage
 	if json.Unmarshal(edit, &changes) != nil || len(changes) == 0 {

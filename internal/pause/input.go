@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -116,34 +117,34 @@ func Encode(value any) json.RawMessage {
 }
 
 // CallOf returns the call that a pause is about, or nil.
-func CallOf(p *sluicev1.Pause, calls []*sluicev1.Call) *sluicev1.Call {
-	if i := slices.IndexFunc(calls, func(c *sluicev1.Call) bool { return c.GetId() == p.GetCallId() }); i >= 0 {
+func CallOf(p *meshv1.Pause, calls []*meshv1.Call) *meshv1.Call {
+	if i := slices.IndexFunc(calls, func(c *meshv1.Call) bool { return c.GetId() == p.GetCallId() }); i >= 0 {
 		return calls[i]
 	}
 	return nil
 }
 
 // Find returns the pause with an id, or nil.
-func Find(pauses []*sluicev1.Pause, id string) *sluicev1.Pause {
-	if i := slices.IndexFunc(pauses, func(p *sluicev1.Pause) bool { return p.GetId() == id }); i >= 0 && id != "" {
+func Find(pauses []*meshv1.Pause, id string) *meshv1.Pause {
+	if i := slices.IndexFunc(pauses, func(p *meshv1.Pause) bool { return p.GetId() == id }); i >= 0 && id != "" {
 		return pauses[i]
 	}
 	return nil
 }
 
 // KindName returns "approval", "review", "unknown_outcome" or "question".
-func KindName(kind sluicev1.Pause_Kind) string {
+func KindName(kind meshv1.Pause_Kind) string {
 	return strings.ToLower(strings.TrimPrefix(kind.String(), "KIND_"))
 }
 
 // Waits reports whether a call cannot go on without hitl: it is not approved yet, or
 // nobody knows whether it ran.
-func Waits(call *sluicev1.Call) bool {
-	return call.GetResult() == nil && (call.GetApproval().GetState() == sluicev1.Approval_STATE_PENDING ||
-		call.GetClaim().GetOutcome() == sluicev1.Claim_OUTCOME_UNKNOWN)
+func Waits(call *meshv1.Call) bool {
+	return call.GetResult() == nil && (call.GetApproval().GetState() == meshv1.Approval_STATE_PENDING ||
+		call.GetClaim().GetOutcome() == meshv1.Claim_OUTCOME_UNKNOWN)
 }
 
 // Audit returns a record of the given kind about a pause.
-func Audit(kind string, p *sluicev1.Pause, actor string) *sluicev1.AuditRecord {
-	return &sluicev1.AuditRecord{Kind: kind, Actor: actor, PauseId: p.GetId(), Place: KindName(p.GetKind()), Rule: p.GetTool(), Digest: p.GetDigest()}
+func Audit(kind string, p *meshv1.Pause, actor string) *meshv1.AuditRecord {
+	return &meshv1.AuditRecord{Kind: kind, Actor: actor, PauseId: p.GetId(), Place: KindName(p.GetKind()), Rule: p.GetTool(), Digest: p.GetDigest()}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -48,7 +49,7 @@ type approval struct {
 
 // Notice returns what the user is told of pauses other than a question. Its only content
 // is the approvals' inputs, which come from verified, by pause id.
-func Notice(pauses []*sluicev1.Pause, verified map[string]*sluicev1.Message) []*sluicev1.Part {
+func Notice(pauses []*meshv1.Pause, verified map[string]*sluicev1.Message) []*sluicev1.Part {
 	var sentences []string
 	var data []*sluicev1.Part
 	var approvals []approval
@@ -56,13 +57,13 @@ func Notice(pauses []*sluicev1.Pause, verified map[string]*sluicev1.Message) []*
 	for _, p := range pauses {
 		expires := p.GetExpiresAt().AsTime()
 		switch p.GetKind() {
-		case sluicev1.Pause_KIND_REVIEW:
+		case meshv1.Pause_KIND_REVIEW:
 			sentences = append(sentences, "The answer is waiting for review by our staff.")
 			data = append(data, dataPart(map[string]any{"schema": ReviewRequest, "reviewId": p.GetId(), "expiresAt": expires}))
-		case sluicev1.Pause_KIND_UNKNOWN_OUTCOME:
+		case meshv1.Pause_KIND_UNKNOWN_OUTCOME:
 			sentences = append(sentences, "Our staff are checking whether "+p.GetTool()+" went through.")
 			data = append(data, dataPart(map[string]any{"schema": UnknownOutcome, "pauseId": p.GetId(), "tool": p.GetTool(), "expiresAt": expires}))
-		case sluicev1.Pause_KIND_APPROVAL:
+		case meshv1.Pause_KIND_APPROVAL:
 			a := approval{ApprovalID: p.GetId(), Tool: p.GetTool(), Shown: Show(verified[p.GetId()]), Approver: "user", Allowed: p.GetAllowed(), ExpiresAt: expires}
 			sentence := "Do you approve " + p.GetTool() + "?"
 			if p.GetStaff() {
@@ -81,7 +82,7 @@ func Notice(pauses []*sluicev1.Pause, verified map[string]*sluicev1.Message) []*
 
 // Reviewed returns the part that a reviewed answer carries. It is not checked, so a
 // decision id is in it only if it is a plain id, and the actor never is.
-func Reviewed(d *sluicev1.Decision) *sluicev1.Part {
+func Reviewed(d *meshv1.Decision) *sluicev1.Part {
 	fields := map[string]any{"schema": ReviewDecision, "reviewId": d.GetPauseId(), "action": d.GetAction()}
 	if subjects.ValidID(d.GetDecisionId()) {
 		fields["decisionId"] = d.GetDecisionId()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -93,10 +94,10 @@ func project() *config.Project {
 	}
 }
 
-func callWith(t *rapid.T, arguments map[string]string) *sluicev1.Call {
+func callWith(t *rapid.T, arguments map[string]string) *meshv1.Call {
 	arguments["customer"], arguments["schema"] = `"kim"`, `"refund.v1"`
 	data := sluicev1.DataPart([]byte(object(t, arguments)))
-	return &sluicev1.Call{Alias: "refund", Input: &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart("please"), data}}}
+	return &meshv1.Call{Alias: "refund", Input: &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart("please"), data}}}
 }
 
 func TestAnEditChangesWhatItNamesAndNothingElse(t *testing.T) {

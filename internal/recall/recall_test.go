@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/recall"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -92,9 +93,9 @@ func TestRecallInKoreanAndEnglish(t *testing.T) {
 		"Where is my bike parked?": "Is parking at the office",
 	}
 	var memories []*sluicev1.Memory
-	work := new(sluicev1.WorkMemory)
+	work := new(meshv1.WorkMemory)
 	for _, text := range asked {
-		memories, work.Items = append(memories, &sluicev1.Memory{Text: text}), append(work.Items, &sluicev1.WorkItem{Summary: text})
+		memories, work.Items = append(memories, &sluicev1.Memory{Text: text}), append(work.Items, &meshv1.WorkItem{Summary: text})
 	}
 	for i := range 40 {
 		memories = append(memories, &sluicev1.Memory{Text: fmt.Sprint("사용자는 취미가 있습니다 ", i)})
@@ -111,7 +112,7 @@ func TestRecallInKoreanAndEnglish(t *testing.T) {
 }
 
 func TestTheModesOfAProjection(t *testing.T) {
-	work := recall.AddWork(nil, []*sluicev1.WorkItem{
+	work := recall.AddWork(nil, []*meshv1.WorkItem{
 		{TaskId: "1", Summary: "a", Facts: []byte(`{"city":"\ubd80\uc0b0"}`)}, {TaskId: "1", Key: "k", Summary: "old"}, {TaskId: "1", Summary: "b"},
 		{TaskId: "2", Key: "k", Summary: "new"}, {TaskId: "2", Summary: "b"}, {TaskId: "2", Summary: "big", Facts: []byte(`"` + strings.Repeat("x", 500) + `"`)},
 	}, config.WorkMemory{MaxItems: 10, MaxBytes: 400})
@@ -131,8 +132,8 @@ func TestTheModesOfAProjection(t *testing.T) {
 }
 
 func TestWorkMemoryAndItsProjectionStayWithinTheirLimits(t *testing.T) {
-	item := rapid.Custom(func(t *rapid.T) *sluicev1.WorkItem {
-		return &sluicev1.WorkItem{Summary: rapid.String().Draw(t, "summary"), Facts: []byte(rapid.SampledFrom([]string{``, `{`, `{"a": "<가>"}`, `[1]`}).Draw(t, "facts"))}
+	item := rapid.Custom(func(t *rapid.T) *meshv1.WorkItem {
+		return &meshv1.WorkItem{Summary: rapid.String().Draw(t, "summary"), Facts: []byte(rapid.SampledFrom([]string{``, `{`, `{"a": "<가>"}`, `[1]`}).Draw(t, "facts"))}
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		limits := config.WorkMemory{MaxItems: rapid.IntRange(1, 8).Draw(t, "items"), MaxBytes: rapid.IntRange(1, 400).Draw(t, "bytes")}

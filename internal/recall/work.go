@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/config"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/internal/meshv1"
 )
 
 // WorkSchema labels the data part in which a child gets a Projection.
@@ -17,9 +17,9 @@ const WorkSchema = "sluice.work_memory.v1"
 
 // AddWork returns the work memory with the candidates added. The oldest items make room.
 // An item that is too large by itself loses its facts, and failing that is left out.
-func AddWork(work *sluicev1.WorkMemory, candidates []*sluicev1.WorkItem, limits config.WorkMemory) *sluicev1.WorkMemory {
-	over := func(items ...*sluicev1.WorkItem) bool {
-		return len(items) > limits.MaxItems || proto.Size(&sluicev1.WorkMemory{Items: items}) > limits.MaxBytes
+func AddWork(work *meshv1.WorkMemory, candidates []*meshv1.WorkItem, limits config.WorkMemory) *meshv1.WorkMemory {
+	over := func(items ...*meshv1.WorkItem) bool {
+		return len(items) > limits.MaxItems || proto.Size(&meshv1.WorkMemory{Items: items}) > limits.MaxBytes
 	}
 	items := slices.Clone(work.GetItems())
 	for _, item := range candidates {
@@ -28,16 +28,16 @@ func AddWork(work *sluicev1.WorkMemory, candidates []*sluicev1.WorkItem, limits 
 			item.Facts = nil
 		}
 		if !over(item) && len(item.GetSummary())+len(item.GetFacts()) > 0 {
-			items = append(slices.DeleteFunc(items, func(old *sluicev1.WorkItem) bool { return replaces(item, old) }), item)
+			items = append(slices.DeleteFunc(items, func(old *meshv1.WorkItem) bool { return replaces(item, old) }), item)
 		}
 	}
 	for len(items) > 0 && over(items...) {
 		items = items[1:]
 	}
-	return &sluicev1.WorkMemory{Items: items}
+	return &meshv1.WorkMemory{Items: items}
 }
 
-func replaces(item, old *sluicev1.WorkItem) bool {
+func replaces(item, old *meshv1.WorkItem) bool {
 	return item.GetKey() == old.GetKey() && (item.GetKey() != "" ||
 		item.GetSchema() == old.GetSchema() && item.GetSummary() == old.GetSummary() && slices.Equal(item.GetFacts(), old.GetFacts()))
 }
@@ -52,7 +52,7 @@ type shownItem struct {
 
 // Projection returns what a program is shown of the work memory, as {"items":[…]} with the
 // oldest first, or nil for nothing.
-func Projection(work *sluicev1.WorkMemory, c config.WorkContext, query string) []byte {
+func Projection(work *meshv1.WorkMemory, c config.WorkContext, query string) []byte {
 	const begin, end = `{"items":[`, `]}`
 	items := work.GetItems()
 	shown, count, room := make([]string, len(items)), 0, c.MaxBytes-len(begin+end)+len(",")
@@ -74,7 +74,7 @@ func Projection(work *sluicev1.WorkMemory, c config.WorkContext, query string) [
 }
 
 // choose returns the indexes of the items that a mode shows, those first that matter most.
-func choose(items []*sluicev1.WorkItem, mode, query string) (chosen []int) {
+func choose(items []*meshv1.WorkItem, mode, query string) (chosen []int) {
 	if mode == config.WorkRelevant {
 		texts := make([]string, len(items))
 		for i, item := range items {

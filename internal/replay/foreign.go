@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -24,7 +25,7 @@ type Scope struct {
 type scopeKey struct{}
 
 // ScopeOf returns a turn's scope.
-func ScopeOf(env *sluicev1.Envelope, app map[string][]byte) Scope {
+func ScopeOf(env *meshv1.Envelope, app map[string][]byte) Scope {
 	return Scope{
 		env.GetTaskId(), env.GetContextId(), env.GetUser(), env.GetTenant(), env.GetRoles(),
 		func(namespace string) []byte { return app[namespace] },

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -18,11 +19,11 @@ import (
 func (s *Session) State(key string, change func([]byte) ([]byte, error)) (value []byte, err error) {
 	key = strings.ToValidUTF8(key, "\uFFFD")
 	sum := digest(nil, key, fmt.Sprint(change != nil))
-	var fresh *sluicev1.Operation
+	var fresh *meshv1.Operation
 	s.do(func() {
-		op, ok := s.begin(sluicev1.Operation_KIND_STATE, sum)
+		op, ok := s.begin(meshv1.Operation_KIND_STATE, sum)
 		if ok && op == nil {
-			op = &sluicev1.Operation{Kind: sluicev1.Operation_KIND_STATE, Digest: sum, Value: state(s.Env)[key]}
+			op = &meshv1.Operation{Kind: meshv1.Operation_KIND_STATE, Digest: sum, Value: state(s.Env)[key]}
 			fresh = op
 			s.add(op)
 		}
@@ -49,14 +50,14 @@ func (s *Session) State(key string, change func([]byte) ([]byte, error)) (value 
 	return value, err
 }
 
-func state(env *sluicev1.Envelope) map[string]json.RawMessage {
+func state(env *meshv1.Envelope) map[string]json.RawMessage {
 	values := map[string]json.RawMessage{}
 	_ = json.Unmarshal(env.GetState(), &values) // It is empty, or withValue wrote it.
 	return values
 }
 
 // withValue returns the state with a key set, or removed for null.
-func withValue(env *sluicev1.Envelope, key string, value []byte) []byte {
+func withValue(env *meshv1.Envelope, key string, value []byte) []byte {
 	values := state(env)
 	if values[key] = value; len(value) == 0 || string(value) == "null" {
 		delete(values, key)
@@ -69,7 +70,7 @@ func withValue(env *sluicev1.Envelope, key string, value []byte) []byte {
 }
 
 // undo takes a write back, unless another task has written over it.
-func undo(env *sluicev1.Envelope, op *sluicev1.Operation) {
+func undo(env *meshv1.Envelope, op *meshv1.Operation) {
 	if key := string(op.GetKey()); bytes.Equal(op.GetWritten(), digest(nil, string(state(env)[key]))) {
 		env.State = withValue(env, key, op.GetValue())
 	}
@@ -88,8 +89,8 @@ func (s *Session) seen(name string, read func() []byte) []byte {
 }
 
 // view returns a copy of some fields of the envelope, as the task first saw them.
-func (s *Session) view(name string, fields *sluicev1.Envelope) *sluicev1.Envelope {
-	view := new(sluicev1.Envelope)
+func (s *Session) view(name string, fields *meshv1.Envelope) *meshv1.Envelope {
+	view := new(meshv1.Envelope)
 	// The envelope that they come from has been through both already.
 	_ = proto.Unmarshal(s.seen(name, func() []byte { data, _ := proto.Marshal(fields); return data }), view)
 	return view
@@ -103,10 +104,10 @@ func (s *Session) app(namespace string) (settings []byte) {
 
 // Earlier returns the conversation's turns that belong to other tasks, and the summary of
 // those before them.
-func (s *Session) Earlier() (history []*sluicev1.Exchange, summary string) {
+func (s *Session) Earlier() (history []*meshv1.Exchange, summary string) {
 	s.do(func() {
-		others := slices.DeleteFunc(slices.Clone(s.History), func(e *sluicev1.Exchange) bool { return e.GetTaskId() == s.Env.GetTaskId() })
-		view := s.view("history", &sluicev1.Envelope{History: others, Summary: s.Env.GetSummary()})
+		others := slices.DeleteFunc(slices.Clone(s.History), func(e *meshv1.Exchange) bool { return e.GetTaskId() == s.Env.GetTaskId() })
+		view := s.view("history", &meshv1.Envelope{History: others, Summary: s.Env.GetSummary()})
 		history, summary = view.GetHistory(), view.GetSummary()
 	})
 	return history, summary
@@ -127,12 +128,12 @@ func (s *Session) Said() (messages []*sluicev1.Message) {
 
 // Memories returns what is remembered of the user.
 func (s *Session) Memories() (memories []*sluicev1.Memory) {
-	s.do(func() { memories = s.view("memories", &sluicev1.Envelope{Memories: s.Env.GetMemories()}).GetMemories() })
+	s.do(func() { memories = s.view("memories", &meshv1.Envelope{Memories: s.Env.GetMemories()}).GetMemories() })
 	return memories
 }
 
 // AddWork notes a candidate for the work memory.
-func (s *Session) AddWork(item *sluicev1.WorkItem) {
+func (s *Session) AddWork(item *meshv1.WorkItem) {
 	s.do(func() {
 		switch progress := s.Env.GetProgress(); {
 		case !s.WorkMemory:
@@ -149,11 +150,11 @@ func (s *Session) AddWork(item *sluicev1.WorkItem) {
 
 // Work returns the work memory with this task's candidates, oldest first. With a query,
 // it returns up to limit of the items that bear on it.
-func (s *Session) Work(query string, limit int) (items []*sluicev1.WorkItem) {
+func (s *Session) Work(query string, limit int) (items []*meshv1.WorkItem) {
 	s.do(func() {
-		items = s.view("work", &sluicev1.Envelope{WorkMemory: s.Env.GetWorkMemory()}).GetWorkMemory().GetItems()
+		items = s.view("work", &meshv1.Envelope{WorkMemory: s.Env.GetWorkMemory()}).GetWorkMemory().GetItems()
 		for _, item := range s.Env.GetProgress().GetWorkItems() {
-			items = slices.DeleteFunc(items, func(old *sluicev1.WorkItem) bool { return item.GetKey() != "" && old.GetKey() == item.GetKey() })
+			items = slices.DeleteFunc(items, func(old *meshv1.WorkItem) bool { return item.GetKey() != "" && old.GetKey() == item.GetKey() })
 			items = append(items, proto.CloneOf(item))
 		}
 		if query == "" {

@@ -13,13 +13,14 @@ import (
 
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 const maxCalls = 16
 
 // NotApproved is the answer of a task that ends with a call which was rejected.
-func NotApproved(call *sluicev1.Call) *sluicev1.Part {
+func NotApproved(call *meshv1.Call) *sluicev1.Part {
 	return sluicev1.TextPart(call.GetAlias() + " was not approved, so it was not run.")
 }
 
@@ -32,7 +33,7 @@ type Call struct {
 // Result is what came of a Call.
 type Result struct {
 	// Call is the function's own copy, with the first input that was sent.
-	Call *sluicev1.Call
+	Call *meshv1.Call
 	// Findings is a JSON list of contracts.Finding.
 	Findings []byte
 	Asked    bool
@@ -46,7 +47,7 @@ func (s *Session) Calls(calls []Call) (results []Result) {
 			s.misuse("gathers more than 16 calls", "Split them over several Gathers")
 			return
 		}
-		var planned []*sluicev1.Call
+		var planned []*meshv1.Call
 		for _, call := range calls {
 			switch op, plan := s.call(call, len(planned), len(calls) > 1); {
 			case op == nil:
@@ -68,7 +69,7 @@ func (s *Session) Calls(calls []Call) (results []Result) {
 func (s *Session) Last(call Call) {
 	s.do(func() {
 		if op, plan := s.call(call, 0, false); plan != nil {
-			s.last = &Stop{Calls: []*sluicev1.Call{plan}, Last: true}
+			s.last = &Stop{Calls: []*meshv1.Call{plan}, Last: true}
 		} else if op != nil {
 			s.last = &Stop{Call: finished(s.Env, op.GetCallId())}
 		}
@@ -77,12 +78,12 @@ func (s *Session) Last(call Call) {
 
 // call returns a call's record, and its plan if it is yet to be made. Without a record,
 // the run has failed.
-func (s *Session) call(call Call, planned int, gathered bool) (*sluicev1.Operation, *sluicev1.Call) {
+func (s *Session) call(call Call, planned int, gathered bool) (*meshv1.Operation, *meshv1.Call) {
 	if !s.useKey(call.Key) {
 		return nil, nil
 	}
 	sum := digest(call.Input, call.Key, call.Alias)
-	if op, ok := s.begin(sluicev1.Operation_KIND_CALL, sum); op != nil || !ok {
+	if op, ok := s.begin(meshv1.Operation_KIND_CALL, sum); op != nil || !ok {
 		return op, nil
 	}
 	if !s.HasAgent(call.Alias) {
@@ -93,15 +94,15 @@ func (s *Session) call(call Call, planned int, gathered bool) (*sluicev1.Operati
 		revision := map[string]any{"number": s.Env.GetProgress().GetRevisions(), "feedback": s.feedback}
 		call.Input.Metadata, _ = sjson.SetBytes(call.Input.GetMetadata(), "revision", revision) // Only a bad path fails.
 	}
-	plan := &sluicev1.Call{Id: "call-" + strconv.Itoa(len(s.Env.GetProgress().GetDone())+planned+1), Alias: call.Alias, Input: call.Input}
-	op := &sluicev1.Operation{Kind: sluicev1.Operation_KIND_CALL, Digest: sum, CallId: plan.GetId(), Gathered: gathered}
+	plan := &meshv1.Call{Id: "call-" + strconv.Itoa(len(s.Env.GetProgress().GetDone())+planned+1), Alias: call.Alias, Input: call.Input}
+	op := &meshv1.Operation{Kind: meshv1.Operation_KIND_CALL, Digest: sum, CallId: plan.GetId(), Gathered: gathered}
 	if !s.add(op) {
 		return nil, nil
 	}
 	return op, plan
 }
 
-func (s *Session) result(op *sluicev1.Operation) Result {
+func (s *Session) result(op *meshv1.Operation) Result {
 	call, done := finished(s.Env, op.GetCallId()), s.Env.GetProgress().GetDone()
 	if call == nil {
 		s.err = errors.New("a recorded call has no result")
@@ -111,12 +112,12 @@ func (s *Session) result(op *sluicev1.Operation) Result {
 		// The contracts may change before the next run.
 		op.Value, _ = json.Marshal(append([]contracts.Finding{}, s.Contracts.Findings(call.GetResult().GetParts(), "")...)) // Facts are valid JSON.
 	}
-	first := done[slices.IndexFunc(done, func(c *sluicev1.Call) bool { return c.GetId() == call.GetId() })]
+	first := done[slices.IndexFunc(done, func(c *meshv1.Call) bool { return c.GetId() == call.GetId() })]
 	r := Result{Call: proto.CloneOf(call), Findings: op.GetValue(), Asked: first != call}
 	r.Call.Input = proto.CloneOf(first.GetInput())
 	switch call.GetResult().GetKind() {
-	case sluicev1.Result_KIND_COMPLETED:
-	case sluicev1.Result_KIND_REJECTED:
+	case meshv1.Result_KIND_COMPLETED:
+	case meshv1.Result_KIND_REJECTED:
 		r.Err = s.give(&sluicev1.Failure{ErrorCode: "REJECTED", Message: "The call was not approved."}, call)
 	default:
 		r.Err = s.give(cmp.Or(call.GetResult().GetFailure(), fault.New(sluicev1.CodeChildFailed, nil).Failure()), call)
@@ -128,11 +129,11 @@ func (s *Session) result(op *sluicev1.Operation) Result {
 func (s *Session) Ask(question *sluicev1.Message) (reply *sluicev1.Message) {
 	sum := digest(question)
 	s.do(func() {
-		if op, ok := s.begin(sluicev1.Operation_KIND_ASK, sum); op != nil {
+		if op, ok := s.begin(meshv1.Operation_KIND_ASK, sum); op != nil {
 			reply = op.GetReply()
 		} else if ok && len(question.GetParts()) == 0 {
 			s.misuse("asks an empty question", "Give it a text")
-		} else if ok && s.add(&sluicev1.Operation{Kind: sluicev1.Operation_KIND_ASK, Digest: sum}) {
+		} else if ok && s.add(&meshv1.Operation{Kind: meshv1.Operation_KIND_ASK, Digest: sum}) {
 			s.stop = &Stop{Question: question}
 		}
 	})
@@ -142,15 +143,15 @@ func (s *Session) Ask(question *sluicev1.Message) (reply *sluicev1.Message) {
 // Step returns what fn gave the first time. Its error comes back in the same form then as later.
 func (s *Session) Step(key string, fn func() ([]byte, error)) (value []byte, err error) {
 	sum := digest(nil, key)
-	var op *sluicev1.Operation
+	var op *meshv1.Operation
 	s.do(func() {
 		if ok := s.useKey(key); ok {
-			op, ok = s.begin(sluicev1.Operation_KIND_STEP, sum)
+			op, ok = s.begin(meshv1.Operation_KIND_STEP, sum)
 			s.inStep = ok && op == nil
 		}
 	})
 	if op == nil {
-		op = &sluicev1.Operation{Kind: sluicev1.Operation_KIND_STEP, Digest: sum}
+		op = &meshv1.Operation{Kind: meshv1.Operation_KIND_STEP, Digest: sum}
 		if op.Value, err = fn(); err != nil {
 			op.Value, op.Failure = []byte(err.Error()), fault.Of(Sealed(err)).Failure()
 		}
@@ -166,7 +167,7 @@ func (s *Session) Step(key string, fn func() ([]byte, error)) (value []byte, err
 }
 
 // keep records an operation that has been carried out here, and makes that durable.
-func (s *Session) keep(op *sluicev1.Operation) {
+func (s *Session) keep(op *meshv1.Operation) {
 	// What ended because the worker is stopping is no result.
 	if s.err = context.Cause(s.ctx); s.err == nil && s.add(op) {
 		s.err = s.Note(s.ctx)
@@ -177,7 +178,7 @@ func (s *Session) keep(op *sluicev1.Operation) {
 func (s *Session) Generate(generator string, input *sluicev1.Message) (text string, err error) {
 	sum := digest(input, generator)
 	s.do(func() {
-		op, ok := s.begin(sluicev1.Operation_KIND_GENERATE, sum)
+		op, ok := s.begin(meshv1.Operation_KIND_GENERATE, sum)
 		if ok && op == nil {
 			op = s.generate(generator, input, sum)
 		}
@@ -188,7 +189,7 @@ func (s *Session) Generate(generator string, input *sluicev1.Message) (text stri
 	return text, err
 }
 
-func (s *Session) generate(generator string, input *sluicev1.Message, sum []byte) *sluicev1.Operation {
+func (s *Session) generate(generator string, input *sluicev1.Message, sum []byte) *meshv1.Operation {
 	if !s.HasGenerator(generator) {
 		s.misuse("uses a generator that is not configured", "Add it to [generators], or with sluice.Generator")
 		return nil
@@ -196,7 +197,7 @@ func (s *Session) generate(generator string, input *sluicev1.Message, sum []byte
 	text, err := s.Host.Generate(s.ctx, generator, Prompt{
 		Text: sluicev1.Text(input.GetParts()), Feedback: s.feedback, Findings: s.Contracts.Findings(input.GetParts(), ""),
 	})
-	op := &sluicev1.Operation{Kind: sluicev1.Operation_KIND_GENERATE, Digest: sum, Value: []byte(text)}
+	op := &meshv1.Operation{Kind: meshv1.Operation_KIND_GENERATE, Digest: sum, Value: []byte(text)}
 	if f, ok := errors.AsType[*fault.Error](err); ok {
 		op.Value, op.Failure = nil, f.Failure()
 	} else if s.err = err; err != nil {
@@ -210,9 +211,9 @@ func (s *Session) generate(generator string, input *sluicev1.Message, sum []byte
 func (s *Session) Route(input *sluicev1.Message) (err error) {
 	sum := digest(input)
 	s.do(func() {
-		op, ok := s.begin(sluicev1.Operation_KIND_ROUTE, sum)
+		op, ok := s.begin(meshv1.Operation_KIND_ROUTE, sum)
 		if ok && op == nil {
-			if op = (&sluicev1.Operation{Kind: sluicev1.Operation_KIND_ROUTE, Digest: sum}); !s.Routes(input) {
+			if op = (&meshv1.Operation{Kind: meshv1.Operation_KIND_ROUTE, Digest: sum}); !s.Routes(input) {
 				op.Failure = fault.New(sluicev1.CodeNoRoute, nil).Failure()
 			}
 			ok = s.add(op)

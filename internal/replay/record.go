@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -31,12 +32,12 @@ func digest(m *sluicev1.Message, words ...string) []byte {
 
 // begin returns the record of the next operation, or nil if that is new. If ok is false,
 // the run has failed.
-func (s *Session) begin(kind sluicev1.Operation_Kind, digest []byte) (op *sluicev1.Operation, ok bool) {
+func (s *Session) begin(kind meshv1.Operation_Kind, digest []byte) (op *meshv1.Operation, ok bool) {
 	operations := s.record.GetOperations()
 	switch {
 	case s.inStep:
 		s.misuse("starts an operation while a Step is running", "Move it out of the Step, and use Gather in place of goroutines")
-	case s.last != nil && kind != sluicev1.Operation_KIND_STATE:
+	case s.last != nil && kind != meshv1.Operation_KIND_STATE:
 		s.misuse("goes on after CallStream or Route", "Return their values as they are")
 	case s.next == len(operations):
 		return nil, true
@@ -52,7 +53,7 @@ func (s *Session) begin(kind sluicev1.Operation_Kind, digest []byte) (op *sluice
 }
 
 // add records a new operation, or fails the run.
-func (s *Session) add(op *sluicev1.Operation) bool {
+func (s *Session) add(op *meshv1.Operation) bool {
 	size := len(op.GetValue())
 	for _, earlier := range s.record.GetOperations() {
 		size += len(earlier.GetValue())
@@ -79,7 +80,7 @@ func (s *Session) useKey(key string) bool {
 }
 
 func (s *Session) skipFeedback() {
-	for operations := s.record.GetOperations(); s.next < len(operations) && operations[s.next].GetKind() == sluicev1.Operation_KIND_FEEDBACK; s.next++ {
+	for operations := s.record.GetOperations(); s.next < len(operations) && operations[s.next].GetKind() == meshv1.Operation_KIND_FEEDBACK; s.next++ {
 		s.feedback = string(operations[s.next].GetValue())
 	}
 }
@@ -92,9 +93,9 @@ func (s *Session) Feedback() (feedback string) {
 
 // Answered gives the user's reply to the question that a workflow waits on, and reports
 // whether it does wait on one.
-func Answered(record *sluicev1.Workflow, reply *sluicev1.Message) bool {
+func Answered(record *meshv1.Workflow, reply *sluicev1.Message) bool {
 	for _, op := range record.GetOperations() {
-		if op.GetKind() == sluicev1.Operation_KIND_ASK && op.GetReply() == nil {
+		if op.GetKind() == meshv1.Operation_KIND_ASK && op.GetReply() == nil {
 			op.Reply = proto.CloneOf(reply)
 			return true
 		}
@@ -105,29 +106,29 @@ func Answered(record *sluicev1.Workflow, reply *sluicev1.Message) bool {
 // Revise prepares a run that gives a better answer. If the function ended with a
 // generation, or with a call that repeatable accepts, that is forgotten and so done again,
 // and the state that was written after it is taken back.
-func Revise(env *sluicev1.Envelope, feedback string, repeatable func(*sluicev1.Call) bool) {
+func Revise(env *meshv1.Envelope, feedback string, repeatable func(*meshv1.Call) bool) {
 	record := env.GetProgress().GetWorkflow()
 	operations := record.GetOperations()
 	end := len(operations)
-	for end > 0 && operations[end-1].GetKind() == sluicev1.Operation_KIND_STATE {
+	for end > 0 && operations[end-1].GetKind() == meshv1.Operation_KIND_STATE {
 		end--
 	}
 	if end > 0 {
 		last := operations[end-1]
 
-		alone := last.GetKind() == sluicev1.Operation_KIND_CALL && !last.GetGathered()
-		if last.GetKind() == sluicev1.Operation_KIND_GENERATE || alone && repeatable(finished(env, last.GetCallId())) {
+		alone := last.GetKind() == meshv1.Operation_KIND_CALL && !last.GetGathered()
+		if last.GetKind() == meshv1.Operation_KIND_GENERATE || alone && repeatable(finished(env, last.GetCallId())) {
 			for _, op := range slices.Backward(operations[end:]) {
 				undo(env, op)
 			}
 			record.Operations = operations[:end-1]
 		}
 	}
-	record.Operations = append(record.Operations, &sluicev1.Operation{Kind: sluicev1.Operation_KIND_FEEDBACK, Value: []byte(feedback)})
+	record.Operations = append(record.Operations, &meshv1.Operation{Kind: meshv1.Operation_KIND_FEEDBACK, Value: []byte(feedback)})
 }
 
 // finished returns a call as it ended. One whose child asked a question is there more than once.
-func finished(env *sluicev1.Envelope, id string) *sluicev1.Call {
+func finished(env *meshv1.Envelope, id string) *meshv1.Call {
 	for _, call := range slices.Backward(env.GetProgress().GetDone()) {
 		if call.GetId() == id {
 			return call

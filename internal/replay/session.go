@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -27,9 +28,9 @@ type Func func(ctx context.Context, request *sluicev1.Message) (*sluicev1.Messag
 // Host is what a run needs from outside.
 type Host struct {
 	// Env has a Progress with a Workflow, and all finished calls in Progress.Done.
-	Env *sluicev1.Envelope
+	Env *meshv1.Envelope
 	// History has its text and data inline.
-	History   []*sluicev1.Exchange
+	History   []*meshv1.Exchange
 	Contracts contracts.Set
 	// App holds each [app.<namespace>] as TOML.
 	App        map[string][]byte
@@ -45,7 +46,7 @@ type Host struct {
 	// Routes reports whether a rule or the default program takes a folded input.
 	Routes func(input *sluicev1.Message) bool
 	// Recall returns up to limit of the items that bear on the query.
-	Recall   func(items []*sluicev1.WorkItem, query string, limit int) []*sluicev1.WorkItem
+	Recall   func(items []*meshv1.WorkItem, query string, limit int) []*meshv1.WorkItem
 	ReadFile func(context.Context, *sluicev1.Blob) ([]byte, error)
 	// Note makes the envelope durable.
 	Note func(context.Context) error
@@ -60,7 +61,7 @@ type Prompt struct {
 // Stop is why a run has ended. One of its fields is set, or Calls together with Last.
 type Stop struct {
 	// Calls are to be made before the next run. With Last, the one call's result is the answer.
-	Calls []*sluicev1.Call
+	Calls []*meshv1.Call
 	Last  bool
 	// Question is for the user, whose reply goes to Answered.
 	Question *sluicev1.Message
@@ -68,7 +69,7 @@ type Stop struct {
 	Input  *sluicev1.Message
 	Answer *sluicev1.Message
 	// Call has finished, and the task ends as it did.
-	Call *sluicev1.Call
+	Call *meshv1.Call
 }
 
 // Session is one run. Its exported methods are for the function's goroutine.
@@ -80,7 +81,7 @@ type Session struct {
 	// All below belongs to the goroutine in Run.
 	Host
 	ctx    context.Context
-	record *sluicev1.Workflow
+	record *meshv1.Workflow
 	// next is the index of the operation that comes next, and at where the function is.
 	next     int
 	at       []uintptr
@@ -97,7 +98,7 @@ type Session struct {
 
 type given struct {
 	failure *sluicev1.Failure
-	call    *sluicev1.Call
+	call    *meshv1.Call
 }
 
 type request struct {
@@ -229,7 +230,7 @@ func (s *Session) misuse(what, advice string) {
 }
 
 // give returns a failure as an error for the function, which may change its copy.
-func (s *Session) give(failure *sluicev1.Failure, call *sluicev1.Call) error {
+func (s *Session) give(failure *sluicev1.Failure, call *meshv1.Call) error {
 	err := &sluicev1.Failure{ErrorCode: failure.GetErrorCode(), Retryable: failure.GetRetryable(), Message: failure.GetMessage()}
 	s.given[err] = given{failure, call}
 	return err

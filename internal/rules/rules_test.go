@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/document"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/rules"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -182,7 +183,7 @@ func TestSelectors(t *testing.T) {
 	in.Earlier = func(*rules.Rule) [][]*sluicev1.Part {
 		return [][]*sluicev1.Part{parts("before", `{"name":"lee","old":{"a":1}}`, "old.pdf")}
 	}
-	in.Prev = &sluicev1.Result{Parts: parts("checked", `{"ok":{"a":true}}`, `{"second":1}`)}
+	in.Prev = &meshv1.Result{Parts: parts("checked", `{"ok":{"a":true}}`, `{"second":1}`)}
 	for _, tt := range []struct{ selectors, want string }{
 		{"", `now|{"id":9007199254740993,"name":"kim"}|{"schema":"s","rows":[{"n":1},{"n":2}],"nil":null}|new.pdf|{"channel":"web"}`},
 		{"text: $user.text", "now"},

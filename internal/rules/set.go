@@ -9,6 +9,7 @@ import (
 	"unique"
 
 	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -111,7 +112,7 @@ type Input struct {
 	Earlier func(*Rule) [][]*sluicev1.Part
 	// Prev is the result of the call before, with its fallback schema applied. If it is
 	// set, Route tries the result rules; otherwise the request rules.
-	Prev      *sluicev1.Result
+	Prev      *meshv1.Result
 	Contracts contracts.Set
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/internal/meshv1"
 )
 
 var (
@@ -25,23 +25,23 @@ var (
 // if it was pending. A record expires with its task.
 type Pauses interface {
 	// Pause returns a record, or ErrNoPause. It is never stale.
-	Pause(ctx context.Context, tenant, id string) (*sluicev1.PauseRecord, error)
+	Pause(ctx context.Context, tenant, id string) (*meshv1.PauseRecord, error)
 	// ListPauses returns a page of the pauses that are for staff, and the next page's
 	// token. Pending ones come oldest first; any other query, newest first.
-	ListPauses(ctx context.Context, q PauseQuery) ([]*sluicev1.PauseRecord, string, error)
+	ListPauses(ctx context.Context, q PauseQuery) ([]*meshv1.PauseRecord, string, error)
 	// DuePauses returns up to limit records, of any tenant, that are due by now, soonest first.
-	DuePauses(ctx context.Context, now time.Time, limit int) ([]*sluicev1.PauseRecord, error)
+	DuePauses(ctx context.Context, now time.Time, limit int) ([]*meshv1.PauseRecord, error)
 	// UpdatePause stores a record that was read and changed, and gives it its new revision.
 	// It returns ErrChanged if the stored revision is another, which after an outage may
 	// be this very write's.
-	UpdatePause(ctx context.Context, r *sluicev1.PauseRecord) error
+	UpdatePause(ctx context.Context, r *meshv1.PauseRecord) error
 }
 
 // PauseQuery filters one tenant's pauses. A zero field matches everything.
 type PauseQuery struct {
 	Tenant string
-	State  sluicev1.PauseRecord_State
-	Kind   sluicev1.Pause_Kind
+	State  meshv1.PauseRecord_State
+	Kind   meshv1.Pause_Kind
 	// Roles keeps the pauses whose role is one of these.
 	Roles []string
 	// Limit must be positive.
@@ -50,18 +50,18 @@ type PauseQuery struct {
 }
 
 // Pending reports whether the query is for the queue, which is listed oldest first.
-func (q PauseQuery) Pending() bool { return q.State == sluicev1.PauseRecord_STATE_PENDING }
+func (q PauseQuery) Pending() bool { return q.State == meshv1.PauseRecord_STATE_PENDING }
 
 // NewPauses returns the records that the close's pauses get if they have none.
-func (c Close) NewPauses() []*sluicev1.PauseRecord {
-	var records []*sluicev1.PauseRecord
+func (c Close) NewPauses() []*meshv1.PauseRecord {
+	var records []*meshv1.PauseRecord
 	for _, p := range c.Checkpoint.GetPauses() {
 		if p.GetId() == "" {
 			continue
 		}
-		r := &sluicev1.PauseRecord{
+		r := &meshv1.PauseRecord{
 			Version: Version, Tenant: c.Tenant, TaskId: c.Task.GetTaskId(), User: c.Task.GetUser(), ContextId: c.Task.GetContextId(),
-			Pause: p, State: sluicev1.PauseRecord_STATE_PENDING, DueAt: p.GetExpiresAt(),
+			Pause: p, State: meshv1.PauseRecord_STATE_PENDING, DueAt: p.GetExpiresAt(),
 		}
 		if p.GetStaff() {
 			r.DueAt = timestamppb.New(c.Now)

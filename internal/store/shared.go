@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -25,7 +26,7 @@ func (o Open) NewTask() *sluicev1.Task {
 }
 
 // Messages returns how many messages an exchange counts as.
-func Messages(e *sluicev1.Exchange) int { return 1 + min(1, len(e.GetAnswer())) }
+func Messages(e *meshv1.Exchange) int { return 1 + min(1, len(e.GetAnswer())) }
 
 // Hash returns a short name for a list of texts, which is safe in a subject and in SQL.
 func Hash(texts ...string) string {

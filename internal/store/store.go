@@ -12,6 +12,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -43,15 +44,15 @@ type Store interface {
 	//
 	// If the turn that now holds the conversation got it by waiting, its parked envelope
 	// is returned. So a repeat returns it again for as long as that turn has not closed.
-	CloseTurn(ctx context.Context, c Close) (wake *sluicev1.Envelope, err error)
+	CloseTurn(ctx context.Context, c Close) (wake *meshv1.Envelope, err error)
 
 	// Task returns a task's record, or ErrNoTask. It is never stale.
-	Task(ctx context.Context, tenant, taskID string) (*sluicev1.TaskRecord, error)
+	Task(ctx context.Context, tenant, taskID string) (*meshv1.TaskRecord, error)
 	// List returns a page of records, newest created first, and the next page's token.
 	// For the filter, a task with a turn is WORKING, whatever its last close stored.
-	List(ctx context.Context, q ListQuery) ([]*sluicev1.TaskRecord, string, error)
+	List(ctx context.Context, q ListQuery) ([]*meshv1.TaskRecord, string, error)
 	// History returns a conversation, oldest first. An unknown one is empty.
-	History(ctx context.Context, c Conversation) ([]*sluicev1.Exchange, error)
+	History(ctx context.Context, c Conversation) ([]*meshv1.Exchange, error)
 	// Summary returns what stands for the exchanges that have been folded.
 	Summary(ctx context.Context, c Conversation) (string, error)
 	// Fold puts a new summary in the place of the oldest exchanges, in one step. It changes
@@ -60,12 +61,12 @@ type Store interface {
 	// Overdue returns up to limit tasks whose turn was opened before the given time,
 	// oldest first. A turn that waits behind another is not among them, and one that has
 	// waited counts from the close that woke it.
-	Overdue(ctx context.Context, openedBefore time.Time, limit int) ([]*sluicev1.TaskRecord, error)
+	Overdue(ctx context.Context, openedBefore time.Time, limit int) ([]*meshv1.TaskRecord, error)
 
 	// Record adds to the audit log.
-	Record(ctx context.Context, records ...*sluicev1.AuditRecord) error
+	Record(ctx context.Context, records ...*meshv1.AuditRecord) error
 	// Audit returns matching records in the order of their times, and the next page's token.
-	Audit(ctx context.Context, q AuditQuery) ([]*sluicev1.AuditRecord, string, error)
+	Audit(ctx context.Context, q AuditQuery) ([]*meshv1.AuditRecord, string, error)
 
 	// Expire deletes what was last written before the cut-offs. It never deletes a task
 	// that has a turn or is paused, nor a conversation that is held. A write's time is the
@@ -87,7 +88,7 @@ type Conversation struct {
 type Open struct {
 	// Envelope names the tenant, task, turn, user and context, and is what gets parked.
 	// For a new task an empty context id means the task id; for a stored task, its own.
-	Envelope *sluicev1.Envelope
+	Envelope *meshv1.Envelope
 	Now      time.Time
 	// Take is false for a turn that only refuses or cancels: it needs no conversation.
 	// Such a turn runs even if it is parked at present, and leaves the queue at its close.
@@ -132,11 +133,11 @@ type Opened struct {
 	Admission Admission
 	// Record is the task as it now stands. A new task is WORKING at sequence 0.
 	// It is nil with Forgotten and Erasing.
-	Record *sluicev1.TaskRecord
+	Record *meshv1.TaskRecord
 	// These are set with Run, if asked for.
-	History  []*sluicev1.Exchange
+	History  []*meshv1.Exchange
 	Summary  string
-	Work     *sluicev1.WorkMemory
+	Work     *meshv1.WorkMemory
 	State    []byte
 	Memories []*sluicev1.Memory
 	// ToolCalls is set with Run: how many the conversation's closed turns have made.
@@ -153,11 +154,11 @@ type Close struct {
 	Task        *sluicev1.Task
 	EventCursor uint64
 	// Checkpoint is nil unless the task is paused.
-	Checkpoint *sluicev1.Checkpoint
+	Checkpoint *meshv1.Checkpoint
 	// Exchange, if not nil, joins the conversation, provided that the turn holds it.
-	Exchange *sluicev1.Exchange
+	Exchange *meshv1.Exchange
 	// Work and State, unless nil, replace the conversation's, provided that the turn holds it.
-	Work  *sluicev1.WorkMemory
+	Work  *meshv1.WorkMemory
 	State []byte
 	// The oldest exchanges go until the conversation is within both limits. An exchange
 	// counts as two messages, or as one if it has no answer, and as its encoded size. The
@@ -165,14 +166,14 @@ type Close struct {
 	MaxMessages, MaxBytes int
 	// ToolCalls is added to the conversation's count, once.
 	ToolCalls int
-	Audit     []*sluicev1.AuditRecord
+	Audit     []*meshv1.AuditRecord
 	Now       time.Time
 }
 
 // Fold replaces the summary From, and the exchanges up to and including Through, by To.
 type Fold struct {
 	From, To string
-	Through  *sluicev1.Exchange
+	Through  *meshv1.Exchange
 }
 
 // ListQuery filters one tenant's tasks. A zero field matches everything.

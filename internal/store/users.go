@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/internal/meshv1"
 )
 
 // Users is the part of a Store that keeps memories and erases users.
@@ -15,22 +15,22 @@ import (
 // prepared before an erasure loses after it.
 type Users interface {
 	// User returns a user's record, which is empty at revision 0 if none is stored.
-	User(ctx context.Context, tenant, user string) (*sluicev1.UserRecord, error)
+	User(ctx context.Context, tenant, user string) (*meshv1.UserRecord, error)
 	// UpdateUser stores a record that was read and changed, and gives it its new revision.
 	// It returns ErrChanged if the stored revision is another.
-	UpdateUser(ctx context.Context, r *sluicev1.UserRecord) error
+	UpdateUser(ctx context.Context, r *meshv1.UserRecord) error
 	// Erasures returns the records, of any tenant, whose erasure has not finished.
-	Erasures(ctx context.Context) ([]*sluicev1.UserRecord, error)
+	Erasures(ctx context.Context) ([]*meshv1.UserRecord, error)
 	// EraseTask deletes a task that has ended, with its pauses. Any other is left alone.
 	EraseTask(ctx context.Context, tenant, taskID string) error
 	// EraseConversations deletes the conversations of a user whose tasks have been erased.
 	// It deletes nothing that was written after the record had left its revision.
-	EraseConversations(ctx context.Context, r *sluicev1.UserRecord) error
+	EraseConversations(ctx context.Context, r *meshv1.UserRecord) error
 }
 
 // StoredUser returns a record as it is to be stored: it names its user only while a
 // process may have to take the erasure over.
-func StoredUser(r *sluicev1.UserRecord) *sluicev1.UserRecord {
+func StoredUser(r *meshv1.UserRecord) *meshv1.UserRecord {
 	r = proto.CloneOf(r)
 	if r.Version, r.Revision = Version, 0; !r.GetErasing() {
 		r.User = ""
@@ -40,11 +40,11 @@ func StoredUser(r *sluicev1.UserRecord) *sluicev1.UserRecord {
 
 // Submitted returns when the turn's message came, or nil if no message started the turn.
 func (o Open) Submitted() *time.Time {
-	if o.Envelope.GetCause() != sluicev1.Envelope_CAUSE_MESSAGE {
+	if o.Envelope.GetCause() != meshv1.Envelope_CAUSE_MESSAGE {
 		return nil
 	}
 	return new(o.Envelope.GetSubmittedAt().AsTime())
 }
 
 // ExchangeKey names an exchange within its conversation.
-func ExchangeKey(e *sluicev1.Exchange) string { return Hash(e.GetTaskId(), e.GetTurn()) }
+func ExchangeKey(e *meshv1.Exchange) string { return Hash(e.GetTaskId(), e.GetTurn()) }

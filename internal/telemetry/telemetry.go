@@ -15,7 +15,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/internal/meshv1"
 )
 
 // tracer is nil unless spans are exported.
@@ -37,10 +37,10 @@ func Call(ctx context.Context, operation, target string) (context.Context, trace
 // Stage describes one attempt at an entry.
 type Stage struct {
 	Name, Orchestrator string
-	Envelope           *sluicev1.Envelope
+	Envelope           *meshv1.Envelope
 	Started            time.Time
 	// Came is the context that the entry came with, which is linked if it is another trace.
-	Came *sluicev1.TraceContext
+	Came *meshv1.TraceContext
 }
 
 // Start starts the attempt's span below the envelope's trace context. Without one it is a
@@ -79,17 +79,17 @@ func End(span trace.Span, code string) {
 }
 
 // Context returns a span's W3C trace context, or nil if it has none.
-func Context(span trace.Span) *sluicev1.TraceContext {
+func Context(span trace.Span) *meshv1.TraceContext {
 	if !span.SpanContext().IsValid() {
 		return nil
 	}
 	fields := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(trace.ContextWithSpan(context.Background(), span), fields)
-	return &sluicev1.TraceContext{Parent: fields["traceparent"], State: fields["tracestate"]}
+	return &meshv1.TraceContext{Parent: fields["traceparent"], State: fields["tracestate"]}
 }
 
 // extract ignores a trace context that is not well-formed.
-func extract(ctx context.Context, c *sluicev1.TraceContext) context.Context {
+func extract(ctx context.Context, c *meshv1.TraceContext) context.Context {
 	if c == nil {
 		return ctx
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/bus"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/internal/meshv1"
 )
 
 // A Step is one stage's part in a turn. The journal holds unverified content, so a
@@ -68,7 +68,7 @@ func Steps(entries []bus.Entry) []Step {
 			if !step.Start.IsZero() {
 				step.Seconds = e.Time.Sub(step.Start).Seconds()
 			}
-			if step.Stage != bus.Inbox || e.Stage == bus.Open && e.Envelope.GetCause() == sluicev1.Envelope_CAUSE_MESSAGE {
+			if step.Stage != bus.Inbox || e.Stage == bus.Open && e.Envelope.GetCause() == meshv1.Envelope_CAUSE_MESSAGE {
 				steps = append(steps, step)
 			}
 			step = Step{Turn: i + 1, Stage: e.Stage, Service: e.Stage.Service(), Start: e.Time}
@@ -78,7 +78,7 @@ func Steps(entries []bus.Entry) []Step {
 	return steps
 }
 
-func factsOf(env *sluicev1.Envelope) (facts []string) {
+func factsOf(env *meshv1.Envelope) (facts []string) {
 	add := func(set bool, words ...string) {
 		if set {
 			facts = append(facts, strings.Join(strings.Fields(strings.Join(words, " ")), " "))

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -26,9 +27,9 @@ func (s *Service) bind(ctx context.Context, w *bus.Work) error {
 		err := s.bindCall(ctx, w, call, agent)
 		if f, ok := errors.AsType[*fault.Error](err); ok && ctx.Err() == nil {
 			w.Log.Warn("a call cannot be put up for approval", "agent", call.GetAlias(), "code", f.Code, "cause", f.Cause)
-			call.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_FAILED, Failure: f.Failure()}
+			call.Result = &meshv1.Result{Kind: meshv1.Result_KIND_FAILED, Failure: f.Failure()}
 			if f.Code == sluicev1.CodeChildUnresolved {
-				call.Result.Kind = sluicev1.Result_KIND_UNAVAILABLE
+				call.Result.Kind = meshv1.Result_KIND_UNAVAILABLE
 			}
 		} else if err != nil {
 			return err
@@ -37,14 +38,14 @@ func (s *Service) bind(ctx context.Context, w *bus.Work) error {
 	return nil
 }
 
-func (s *Service) bindCall(ctx context.Context, w *bus.Work, call *sluicev1.Call, agent *config.Agent) error {
+func (s *Service) bindCall(ctx context.Context, w *bus.Work, call *meshv1.Call, agent *config.Agent) error {
 	target, err := s.invoker.Target(ctx, agent)
 	if err != nil {
 		return err
 	}
 	had, policy := call.GetApproval(), pause.PolicyDigest(agent)
 	// A reply to the child's question carries on a call that was approved.
-	if call.GetReply() && had.GetState() == sluicev1.Approval_STATE_APPROVED && had.GetTarget() == target {
+	if call.GetReply() && had.GetState() == meshv1.Approval_STATE_APPROVED && had.GetTarget() == target {
 		// Before the claim, when a block still proves that nothing was sent.
 		input, audit, err := s.invoker.Screen(ctx, w, call.GetAlias(), call.GetInput())
 		if w.Audit(audit...); err == nil {
@@ -75,8 +76,8 @@ func (s *Service) bindCall(ctx context.Context, w *bus.Work, call *sluicev1.Call
 		return err
 	}
 	call.Input = input
-	call.Approval = &sluicev1.Approval{
-		State: sluicev1.Approval_STATE_PENDING, Target: target, Policy: policy, Digest: pause.Digest(call.GetAlias(), input),
+	call.Approval = &meshv1.Approval{
+		State: meshv1.Approval_STATE_PENDING, Target: target, Policy: policy, Digest: pause.Digest(call.GetAlias(), input),
 		Proposed: had.GetProposed(), Schema: schema,
 	}
 	return nil
@@ -98,7 +99,7 @@ func (s *Service) argumentSchema(ctx context.Context, w *bus.Work, agent *config
 
 // approvedRequest returns the request for an approved call. Its message id is the same in every
 // turn, so that a child can tell a repeat.
-func approvedRequest(env *sluicev1.Envelope, call *sluicev1.Call) child.Request {
+func approvedRequest(env *meshv1.Envelope, call *meshv1.Call) child.Request {
 	req := child.RequestFor(env, call.GetId(), call.GetAlias(), call.GetInput())
 	replies := 0
 	for _, done := range env.GetProgress().GetDone() {

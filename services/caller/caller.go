@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/invoke"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -51,7 +52,7 @@ func (s *Service) call(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 	if err := s.bind(ctx, w); err != nil {
 		return bus.Done, err
 	}
-	pending := slices.DeleteFunc(slices.Clone(calls), func(c *sluicev1.Call) bool { return c.GetResult() != nil || pause.Waits(c) })
+	pending := slices.DeleteFunc(slices.Clone(calls), func(c *meshv1.Call) bool { return c.GetResult() != nil || pause.Waits(c) })
 	granted, release, ok := s.permits.acquire(w.Project, pending)
 	if !ok {
 		return bus.Done, bus.Wait(busyWait)
@@ -71,27 +72,27 @@ func conclude(w *bus.Work, streamed bool) bus.Stage {
 	}
 	w.Env.Pauses = nil
 	for _, call := range w.Env.GetCalls() {
-		if result := call.GetResult(); result.GetKind() == sluicev1.Result_KIND_INPUT_REQUIRED {
+		if result := call.GetResult(); result.GetKind() == meshv1.Result_KIND_INPUT_REQUIRED {
 			question := result.GetParts()
 			if len(question) == 0 {
 				question = []*sluicev1.Part{sluicev1.TextPart("The agent needs more information to go on.")}
 			}
-			return w.Conclude(&sluicev1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: question})
+			return w.Conclude(&meshv1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: question})
 		}
 	}
 	// What a rejection means for the task is the router's to say.
-	if !w.Env.GetLastCall() || w.Env.GetCalls()[0].GetResult().GetKind() == sluicev1.Result_KIND_REJECTED {
+	if !w.Env.GetLastCall() || w.Env.GetCalls()[0].GetResult().GetKind() == meshv1.Result_KIND_REJECTED {
 		return bus.Route
 	}
 	call := w.Env.GetCalls()[0]
-	if call.GetResult().GetKind() != sluicev1.Result_KIND_COMPLETED {
+	if call.GetResult().GetKind() != meshv1.Result_KIND_COMPLETED {
 		if w.Env.GetProgress().GetController() != nil && !streamed {
 			// The controller hears of it, and may find another way.
 			return bus.Route
 		}
 		return w.Conclude(bus.Failed(call.GetResult().GetFailure()))
 	}
-	outcome := &sluicev1.Outcome{State: sluicev1.State_STATE_COMPLETED}
+	outcome := &meshv1.Outcome{State: sluicev1.State_STATE_COMPLETED}
 	if !streamed {
 		outcome.Parts = contracts.Label(call.GetResult().GetParts(), call.GetResponseDataSchema())
 	}

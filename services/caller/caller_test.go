@@ -11,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
@@ -31,7 +32,7 @@ func project(target, more string, then ...string) meshtest.Files {
 	}
 }
 
-func notes(m *meshtest.Mesh, task string) (envelopes []*sluicev1.Envelope) {
+func notes(m *meshtest.Mesh, task string) (envelopes []*meshv1.Envelope) {
 	for _, entry := range m.Trace(task) {
 		if entry.Stage == "note" {
 			envelopes = append(envelopes, entry.Envelope)

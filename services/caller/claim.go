@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/invoke"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -32,7 +33,7 @@ func licensed(w *bus.Work) (longest time.Duration) {
 
 // makeOnce makes an approved call. Only the worker that wins the claim sends it, and
 // from then on nothing but the claim's deadline or the process's end interrupts it.
-func (s *step) makeOnce(ctx context.Context, call *sluicev1.Call) {
+func (s *step) makeOnce(ctx context.Context, call *meshv1.Call) {
 	agent := s.w.Project.Agents[call.GetAlias()]
 	s.mu.Lock()
 	c := invoke.Call{Request: approvedRequest(s.w.Env, call), ResponseSchema: call.GetResponseDataSchema(), Screened: true, Tool: true}
@@ -44,7 +45,7 @@ func (s *step) makeOnce(ctx context.Context, call *sluicev1.Call) {
 	if inherited && !agent.Idempotent {
 		// The claim's holder is gone. The child can be asked, but is sent nothing.
 		if c.Reply = false; c.TaskID == "" {
-			s.settle(call, invoke.Reply{}, sluicev1.Claim_OUTCOME_UNKNOWN)
+			s.settle(call, invoke.Reply{}, meshv1.Claim_OUTCOME_UNKNOWN)
 			return
 		}
 	} else if err := s.claim(ctx, call, agent.Timeout); err != nil {
@@ -72,10 +73,10 @@ func (s *step) makeOnce(ctx context.Context, call *sluicev1.Call) {
 	if err != nil {
 		failure := fault.Transport(err)
 		s.w.Log.Warn("a side-effecting call failed", "agent", call.GetAlias(), "code", failure.Code, "cause", failure.Cause, "outcome", outcome)
-		if outcome != sluicev1.Claim_OUTCOME_UNKNOWN {
-			reply.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_FAILED, Failure: failure.Failure()}
+		if outcome != meshv1.Claim_OUTCOME_UNKNOWN {
+			reply.Result = &meshv1.Result{Kind: meshv1.Result_KIND_FAILED, Failure: failure.Failure()}
 		}
-	} else if outcome == sluicev1.Claim_OUTCOME_UNKNOWN {
+	} else if outcome == meshv1.Claim_OUTCOME_UNKNOWN {
 		reply.Result = nil
 	}
 	s.settle(call, reply, outcome)
@@ -83,24 +84,24 @@ func (s *step) makeOnce(ctx context.Context, call *sluicev1.Call) {
 
 // outcomeOf says what is known of a side effect. If started, the child may have had the
 // call before this request, whose own failure then proves nothing.
-func outcomeOf(reply invoke.Reply, err error, started bool) sluicev1.Claim_Outcome {
+func outcomeOf(reply invoke.Reply, err error, started bool) meshv1.Claim_Outcome {
 	code := fault.Of(err).Code
 	switch {
 	case reply.Answered:
-		return sluicev1.Claim_OUTCOME_RAN
+		return meshv1.Claim_OUTCOME_RAN
 	case started:
 	case err == nil, errors.Is(err, child.ErrNotSent), code == sluicev1.CodeAuthRequired, code == sluicev1.CodeRateLimited:
-		return sluicev1.Claim_OUTCOME_NOT_RUN
+		return meshv1.Claim_OUTCOME_NOT_RUN
 	}
-	return sluicev1.Claim_OUTCOME_UNKNOWN
+	return meshv1.Claim_OUTCOME_UNKNOWN
 }
 
 // claim appends the licence to send. The cancel flag is read from the leader, because a
 // watcher may lag behind a cancel that has been acknowledged.
-func (s *step) claim(ctx context.Context, call *sluicev1.Call, timeout time.Duration) error {
+func (s *step) claim(ctx context.Context, call *meshv1.Call, timeout time.Duration) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if call.GetApproval().GetState() != sluicev1.Approval_STATE_APPROVED {
+	if call.GetApproval().GetState() != meshv1.Approval_STATE_APPROVED {
 		return errors.New("the call is not approved")
 	}
 	if canceled, err := s.bus.Flags.Canceled(ctx, s.w.Env); err != nil {
@@ -117,7 +118,7 @@ func (s *step) claim(ctx context.Context, call *sluicev1.Call, timeout time.Dura
 	// on it, so its holder may append a new one, which loses if a successor has come first.
 	for range claimTries {
 		deadline := time.Now().Add(timeout)
-		call.Claim = &sluicev1.Claim{Deadline: timestamppb.New(deadline)}
+		call.Claim = &meshv1.Claim{Deadline: timestamppb.New(deadline)}
 		if err := s.w.Note(s.w.Uninterrupted()); err != nil {
 			call.Claim = before
 			return err
@@ -134,7 +135,7 @@ func (s *step) claim(ctx context.Context, call *sluicev1.Call, timeout time.Dura
 
 // settle notes how a claimed call ended. A result that comes after the turn has gone on
 // without it is audited, where staff see it beside the unknown outcome.
-func (s *step) settle(call *sluicev1.Call, reply invoke.Reply, outcome sluicev1.Claim_Outcome) {
+func (s *step) settle(call *meshv1.Call, reply invoke.Reply, outcome meshv1.Claim_Outcome) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.w.Pass(bus.AfterSend) {
@@ -150,7 +151,7 @@ func (s *step) settle(call *sluicev1.Call, reply invoke.Reply, outcome sluicev1.
 		return
 	}
 	s.abort(err)
-	if outcome != sluicev1.Claim_OUTCOME_UNKNOWN {
+	if outcome != meshv1.Claim_OUTCOME_UNKNOWN {
 		env, late := s.w.Env, sideEffect(call, "late result: "+outcomeNames[outcome]+", "+call.GetResult().GetKind().String())
 		late.Id, late.Time = bus.ID(env.GetTaskId(), env.GetTurn(), call.GetId(), "late"), timestamppb.Now()
 		late.Tenant, late.TaskId, late.Actor = env.GetTenant(), env.GetTaskId(), env.GetUser()
@@ -160,12 +161,12 @@ func (s *step) settle(call *sluicev1.Call, reply invoke.Reply, outcome sluicev1.
 	}
 }
 
-var outcomeNames = map[sluicev1.Claim_Outcome]string{
-	sluicev1.Claim_OUTCOME_RAN: "ran", sluicev1.Claim_OUTCOME_NOT_RUN: "not run", sluicev1.Claim_OUTCOME_UNKNOWN: "unknown",
+var outcomeNames = map[meshv1.Claim_Outcome]string{
+	meshv1.Claim_OUTCOME_RAN: "ran", meshv1.Claim_OUTCOME_NOT_RUN: "not run", meshv1.Claim_OUTCOME_UNKNOWN: "unknown",
 }
 
-func sideEffect(call *sluicev1.Call, reason string) *sluicev1.AuditRecord {
-	return &sluicev1.AuditRecord{
+func sideEffect(call *meshv1.Call, reason string) *meshv1.AuditRecord {
+	return &meshv1.AuditRecord{
 		Kind: "side_effect", Place: string(bus.Call), Rule: call.GetAlias(), Reason: reason,
 		Digest: call.GetApproval().GetDigest(), PauseId: call.GetApproval().GetPauseId(),
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/config"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/internal/meshv1"
 )
 
 // busyWait is how long a step that gets no permit first stays away.
@@ -28,7 +28,7 @@ func newPermits(slots int) *permits {
 // of their aliases has had its share. An alias gets a further slot only while it holds
 // fewer than three times as many as would stay free: one slow child leaves a quarter of
 // the slots, a second leaves a quarter of those. A project's only child leaves none.
-func (p *permits) acquire(project *config.Project, calls []*sluicev1.Call) (granted map[string]int, release func(), ok bool) {
+func (p *permits) acquire(project *config.Project, calls []*meshv1.Call) (granted map[string]int, release func(), ok bool) {
 	granted = map[string]int{}
 	for _, call := range calls {
 		granted[call.GetAlias()]++

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/invoke"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/internal/meshv1"
 )
 
 // noteAfter is how long a child's task runs before its id is worth a write. A quicker
@@ -36,13 +36,13 @@ type step struct {
 
 // run gives each call a result. Its error is not about any one call: the turn was
 // interrupted, the bus is away, or another worker has taken over.
-func (s *step) run(ctx context.Context, calls []*sluicev1.Call, granted map[string]int) error {
+func (s *step) run(ctx context.Context, calls []*meshv1.Call, granted map[string]int) error {
 	s.turn = ctx
 	ctx, s.abort = context.WithCancelCause(ctx)
 	defer s.abort(nil)
-	queues := map[string]chan *sluicev1.Call{}
+	queues := map[string]chan *meshv1.Call{}
 	for alias := range granted {
-		queues[alias] = make(chan *sluicev1.Call, len(calls))
+		queues[alias] = make(chan *meshv1.Call, len(calls))
 	}
 	for _, call := range calls {
 		queues[call.GetAlias()] <- call
@@ -65,7 +65,7 @@ func (s *step) run(ctx context.Context, calls []*sluicev1.Call, granted map[stri
 	return nil
 }
 
-func (s *step) work(ctx context.Context, queue <-chan *sluicev1.Call) {
+func (s *step) work(ctx context.Context, queue <-chan *meshv1.Call) {
 	defer s.recover()
 	for call := range queue {
 		if call.GetApproval() != nil {
@@ -92,7 +92,7 @@ type task struct {
 	over  bool
 }
 
-func (s *step) make(ctx context.Context, call *sluicev1.Call) {
+func (s *step) make(ctx context.Context, call *meshv1.Call) {
 	t := &task{id: call.GetChildTaskId(), noted: call.GetChildTaskId() != ""}
 	c := invoke.Call{
 		Request:        child.RequestFor(s.w.Env, call.GetId(), call.GetAlias(), call.GetInput()),
@@ -108,7 +108,7 @@ func (s *step) make(ctx context.Context, call *sluicev1.Call) {
 	// A call that failed for a reason of its own has a result like any other.
 	if failure, ok := errors.AsType[*fault.Error](err); ok && ctx.Err() == nil {
 		s.w.Log.Warn("a call failed", "agent", call.GetAlias(), "code", failure.Code, "cause", failure.Cause)
-		reply.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_FAILED, Failure: failure.Failure()}
+		reply.Result = &meshv1.Result{Kind: meshv1.Result_KIND_FAILED, Failure: failure.Failure()}
 	} else if err != nil {
 		s.abort(err)
 	}
@@ -126,7 +126,7 @@ func (s *step) make(ctx context.Context, call *sluicev1.Call) {
 
 // started notes the child's task if it goes on working, so that a redelivery asks after
 // it instead of sending the message again.
-func (s *step) started(ctx context.Context, call *sluicev1.Call, t *task, id string) {
+func (s *step) started(ctx context.Context, call *meshv1.Call, t *task, id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t.id, t.noted = id, false
@@ -145,7 +145,7 @@ func (s *step) started(ctx context.Context, call *sluicev1.Call, t *task, id str
 }
 
 // finish records how a call ended. The last result needs no note: the hand-over holds it.
-func (s *step) finish(ctx context.Context, call *sluicev1.Call, t *task, reply invoke.Reply) {
+func (s *step) finish(ctx context.Context, call *meshv1.Call, t *task, reply invoke.Reply) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t.over = true; t.timer != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -25,7 +26,7 @@ func fanOut(t testing.TB, files meshtest.Files, options meshtest.Options) *mesht
 		if len(w.Env.Calls) == 0 {
 			for i, word := range strings.Fields(sluicev1.Text(w.Env.Request.Parts)) {
 				input := &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart(word)}}
-				w.Env.Calls = append(w.Env.Calls, &sluicev1.Call{Id: strconv.Itoa(i), Alias: "a", Input: input})
+				w.Env.Calls = append(w.Env.Calls, &meshv1.Call{Id: strconv.Itoa(i), Alias: "a", Input: input})
 			}
 			return bus.Call, nil
 		}
@@ -34,7 +35,7 @@ func fanOut(t testing.TB, files meshtest.Files, options meshtest.Options) *mesht
 			words = append(words, sluicev1.Text(call.Result.GetParts())+call.Result.GetFailure().GetErrorCode())
 		}
 		answer := sluicev1.TextPart(strings.Join(words, " "))
-		return w.Conclude(&sluicev1.Outcome{State: sluicev1.State_STATE_COMPLETED, Parts: []*sluicev1.Part{answer}}), nil
+		return w.Conclude(&meshv1.Outcome{State: sluicev1.State_STATE_COMPLETED, Parts: []*sluicev1.Part{answer}}), nil
 	}
 	var running sync.WaitGroup
 	ctx, stop := context.WithCancel(context.Background())

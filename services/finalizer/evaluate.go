@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/model"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -54,7 +55,7 @@ func (t turn) evaluate(ctx context.Context) error {
 }
 
 // scoreAll runs evaluators in order, on a call's result or, without a call, on the answer.
-func (t turn) scoreAll(ctx context.Context, evaluators []*config.Evaluator, call *sluicev1.Call, request, answer []*sluicev1.Part, evidence []*sluicev1.Call) error {
+func (t turn) scoreAll(ctx context.Context, evaluators []*config.Evaluator, call *meshv1.Call, request, answer []*sluicev1.Part, evidence []*meshv1.Call) error {
 	if len(evaluators) == 0 {
 		return nil
 	}
@@ -63,12 +64,12 @@ func (t turn) scoreAll(ctx context.Context, evaluators []*config.Evaluator, call
 		return err
 	}
 	for _, evaluator := range evaluators {
-		if slices.ContainsFunc(t.Env.GetScores(), func(s *sluicev1.Score) bool {
+		if slices.ContainsFunc(t.Env.GetScores(), func(s *meshv1.Score) bool {
 			return !s.GetVerification() && s.GetEvaluator() == evaluator.ID && s.GetCallId() == call.GetId()
 		}) {
 			continue
 		}
-		score := &sluicev1.Score{Evaluator: evaluator.ID, Alias: call.GetAlias(), CallId: call.GetId()}
+		score := &meshv1.Score{Evaluator: evaluator.ID, Alias: call.GetAlias(), CallId: call.GetId()}
 		if _, err := t.score(ctx, evaluator, subject, score); err != nil && score.GetErrorCode() == "" {
 			return err
 		}
@@ -97,7 +98,7 @@ type content struct {
 	Data []json.RawMessage `json:"data,omitempty"`
 }
 
-func (t turn) subject(ctx context.Context, request, answer []*sluicev1.Part, evidence []*sluicev1.Call) (subject, error) {
+func (t turn) subject(ctx context.Context, request, answer []*sluicev1.Part, evidence []*meshv1.Call) (subject, error) {
 	messages := [][]*sluicev1.Part{request, answer}
 	for _, call := range evidence {
 		messages = append(messages, call.GetResult().GetParts())
@@ -120,7 +121,7 @@ func (t turn) subject(ctx context.Context, request, answer []*sluicev1.Part, evi
 
 // score fills in a score, adds it to the envelope and returns the evaluator's reason. If
 // the error is the evaluator's own, the score has its code. Any other error leaves no score.
-func (t turn) score(ctx context.Context, evaluator *config.Evaluator, subject subject, score *sluicev1.Score) (string, error) {
+func (t turn) score(ctx context.Context, evaluator *config.Evaluator, subject subject, score *meshv1.Score) (string, error) {
 	limited := ctx
 	if evaluator.Timeout > 0 {
 		var cancel context.CancelFunc

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/invoke"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -75,7 +76,7 @@ func (t turn) finalize(ctx context.Context) (bus.Stage, error) {
 }
 
 func (t turn) complete(answer []*sluicev1.Part) bus.Stage {
-	return t.Conclude(&sluicev1.Outcome{State: sluicev1.State_STATE_COMPLETED, Parts: answer})
+	return t.Conclude(&meshv1.Outcome{State: sluicev1.State_STATE_COMPLETED, Parts: answer})
 }
 
 // request returns what the answer is to. For a workflow that is the task's first message,
@@ -98,11 +99,11 @@ func (t turn) ask(ctx context.Context, role, alias string, message *sluicev1.Mes
 }
 
 // incomplete returns an error for a result that is not a completed answer.
-func incomplete(result *sluicev1.Result) error {
+func incomplete(result *meshv1.Result) error {
 	switch result.GetKind() {
-	case sluicev1.Result_KIND_COMPLETED:
+	case meshv1.Result_KIND_COMPLETED:
 		return nil
-	case sluicev1.Result_KIND_INPUT_REQUIRED:
+	case meshv1.Result_KIND_INPUT_REQUIRED:
 		return fault.New(sluicev1.CodeChildFailed, errors.New("the agent asked a question, which nobody can answer at this stage"))
 	}
 	return fault.New(result.GetFailure().GetErrorCode(), nil)
@@ -110,14 +111,14 @@ func incomplete(result *sluicev1.Result) error {
 
 // results returns the task's completed calls, oldest first. Of a call that a gate or a
 // revision had repeated, only the latest counts.
-func (t turn) results() []*sluicev1.Call {
-	var kept []*sluicev1.Call
+func (t turn) results() []*meshv1.Call {
+	var kept []*meshv1.Call
 	for _, call := range slices.Concat(t.Env.GetProgress().GetDone(), t.Env.GetCalls()) {
-		kept = slices.DeleteFunc(kept, func(earlier *sluicev1.Call) bool {
+		kept = slices.DeleteFunc(kept, func(earlier *meshv1.Call) bool {
 			return earlier.GetAlias() == call.GetAlias() &&
 				slices.EqualFunc(earlier.GetInput().GetParts(), call.GetInput().GetParts(), func(a, b *sluicev1.Part) bool { return proto.Equal(a, b) })
 		})
-		if call.GetResult().GetKind() == sluicev1.Result_KIND_COMPLETED {
+		if call.GetResult().GetKind() == meshv1.Result_KIND_COMPLETED {
 			kept = append(kept, call)
 		}
 	}

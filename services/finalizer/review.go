@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -28,11 +29,11 @@ func (t turn) review(ctx context.Context, answer []*sluicev1.Part, state sluicev
 	}
 	said := reply.Result
 	text := sluicev1.Text(said.GetParts())
-	textIsVerdict := child.Verdict(&sluicev1.Result{Kind: said.GetKind(), Parts: []*sluicev1.Part{sluicev1.TextPart(text)}}) != ""
+	textIsVerdict := child.Verdict(&meshv1.Result{Kind: said.GetKind(), Parts: []*sluicev1.Part{sluicev1.TextPart(text)}}) != ""
 	judged := slices.ContainsFunc(child.Objects(said.GetParts()), func(o gjson.Result) bool { return o.Get("verdict").Exists() })
 	switch verdict := child.Verdict(said); {
 	case verdict == child.Block:
-		t.Audit(&sluicev1.AuditRecord{Kind: "block", Place: "output", Policy: "agent:" + alias, Rule: "reviewer"})
+		t.Audit(&meshv1.AuditRecord{Kind: "block", Place: "output", Policy: "agent:" + alias, Rule: "reviewer"})
 		return nil, fault.New(sluicev1.CodeGuardrailBlocked, nil)
 	case incomplete(said) != nil:
 		return nil, unreviewed(incomplete(said))

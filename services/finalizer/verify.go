@@ -6,6 +6,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -16,7 +17,7 @@ func (t turn) verify(ctx context.Context, v *config.Verification, answer []*slui
 	if err != nil {
 		return bus.Done, err
 	}
-	score := &sluicev1.Score{Evaluator: v.Evaluator.ID, Verification: true}
+	score := &meshv1.Score{Evaluator: v.Evaluator.ID, Verification: true}
 	reason, err := t.score(ctx, v.Evaluator, subject, score)
 	progress := t.Env.GetProgress()
 	switch {
@@ -27,7 +28,7 @@ func (t turn) verify(ctx context.Context, v *config.Verification, answer []*slui
 		return t.complete(answer), nil
 	case int(progress.GetRevisions()) < v.MaxRevisions:
 		progress.Revisions++
-		progress.Revision = &sluicev1.Revision{Draft: answer, Feedback: reason}
+		progress.Revision = &meshv1.Revision{Draft: answer, Feedback: reason}
 		progress.Done = append(progress.Done, t.Env.GetCalls()...)
 		t.Env.Outcome, t.Env.Calls, t.Env.LastCall = nil, nil, false
 		return bus.Route, nil

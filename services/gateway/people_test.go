@@ -9,11 +9,11 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	staff "github.com/sluice/sluice/services/hitl/desk"
 )
 
@@ -54,7 +54,7 @@ func TestApprovalAndReview(t *testing.T) {
 		}
 
 		chat := subscribe(t, a, task.ID)
-		decision := &sluicev1.Decision{PauseId: review, DecisionId: name(), Action: "edit", Text: "환불했습니다", Actor: "park"}
+		decision := &meshv1.Decision{PauseId: review, DecisionId: name(), Action: "edit", Text: "환불했습니다", Actor: "park"}
 		natstest.Eventually(t, "the review to be stored", func() bool {
 			return errOf(reviewers.Decide(t.Context(), meshtest.Tenant, decision, []string{"reviewer"})) == nil
 		})

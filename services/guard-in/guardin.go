@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/invoke"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -52,7 +53,7 @@ func (s *Service) inbox(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 		const reason = "the tenant and the taskId must each be 1 to 64 letters, digits, _ or -"
 		w.Log.Warn("a submit names no task: " + reason)
 		w.Submit.Erase = true
-		w.OnlyRecord(&sluicev1.AuditRecord{Kind: "refusal", Place: string(bus.Inbox), Reason: reason})
+		w.OnlyRecord(&meshv1.AuditRecord{Kind: "refusal", Place: string(bus.Inbox), Reason: reason})
 		return bus.Open, nil
 	}
 	address(w, submit)
@@ -91,8 +92,8 @@ func address(w *bus.Work, submit *sluicev1.Submit) {
 	if messageID == "" {
 		turn = w.Submit.ID
 	}
-	w.Env = &sluicev1.Envelope{
-		Tenant: w.Submit.Tenant, TaskId: submit.GetTaskId(), Turn: turn, Cause: sluicev1.Envelope_CAUSE_MESSAGE,
+	w.Env = &meshv1.Envelope{
+		Tenant: w.Submit.Tenant, TaskId: submit.GetTaskId(), Turn: turn, Cause: meshv1.Envelope_CAUSE_MESSAGE,
 		User: user, ContextId: valid(submit.GetContextId()), ConfigDigest: w.Project.Digest,
 		Request: &sluicev1.Message{MessageId: messageID}, SubmittedAt: timestamppb.New(w.Submit.Time),
 	}

@@ -11,11 +11,12 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/guards"
 	"github.com/sluice/sluice/internal/invoke"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // A check returns the message as it may go on and what to audit, or the reason why it may not.
-type check func(context.Context, *sluicev1.Message) (*sluicev1.Message, []*sluicev1.AuditRecord, error)
+type check func(context.Context, *sluicev1.Message) (*sluicev1.Message, []*meshv1.AuditRecord, error)
 
 // screen applies the input guardrail. With run = "parallel", its slow part is left to
 // finish after the hand-over; the submit is acknowledged only once that verdict is stored.
@@ -24,7 +25,7 @@ func (s *Service) screen(ctx context.Context, w *bus.Work, message *sluicev1.Mes
 	if err != nil {
 		return nil, err
 	}
-	run := func(ctx context.Context, c check) (*sluicev1.Message, []*sluicev1.AuditRecord, error) {
+	run := func(ctx context.Context, c check) (*sluicev1.Message, []*meshv1.AuditRecord, error) {
 		ctx, cancel := context.WithTimeout(ctx, w.Project.Orchestrator.TurnTimeout)
 		defer cancel()
 		return c(ctx, message)
@@ -71,11 +72,11 @@ func (s *Service) checks(w *bus.Work) (first, later check, err error) {
 	return policyCheck(g, g.Guard), nil, nil
 }
 
-func (s *Service) decide(ctx context.Context, w *bus.Work, audit []*sluicev1.AuditRecord, refusal error) error {
+func (s *Service) decide(ctx context.Context, w *bus.Work, audit []*meshv1.AuditRecord, refusal error) error {
 	if ctx.Err() != nil || bus.IsOutage(refusal) {
 		return errors.Join(refusal, ctx.Err())
 	}
-	verdict := &sluicev1.Verdict{Audit: audit}
+	verdict := &meshv1.Verdict{Audit: audit}
 	if refusal != nil {
 		f := fault.Of(refusal)
 		w.Log.Info("the parallel guard refuses", "code", f.Code, "cause", f.Cause)
@@ -97,7 +98,7 @@ func (s *Service) erase(ctx context.Context, w *bus.Work, uploaded []*sluicev1.B
 }
 
 func policyCheck(policy *guards.Guard, tracks *guard.Guard) check {
-	return func(ctx context.Context, message *sluicev1.Message) (*sluicev1.Message, []*sluicev1.AuditRecord, error) {
+	return func(ctx context.Context, message *sluicev1.Message) (*sluicev1.Message, []*meshv1.AuditRecord, error) {
 		verdict, err := tracks.Check(ctx, message)
 		if err != nil {
 			return nil, nil, err
@@ -109,7 +110,7 @@ func policyCheck(policy *guards.Guard, tracks *guard.Guard) check {
 
 // agentCheck shows an agent the whole message. Only its verdict is taken from the answer.
 func (s *Service) agentCheck(w *bus.Work, alias string) check {
-	return func(ctx context.Context, message *sluicev1.Message) (*sluicev1.Message, []*sluicev1.AuditRecord, error) {
+	return func(ctx context.Context, message *sluicev1.Message) (*sluicev1.Message, []*meshv1.AuditRecord, error) {
 		reply, err := s.invoker.Call(ctx, w, invoke.Call{Request: child.RequestFor(w.Env, "guard-"+w.Submit.ID, alias, message)})
 		if err != nil {
 			return nil, reply.Audit, err
@@ -119,8 +120,8 @@ func (s *Service) agentCheck(w *bus.Work, alias string) check {
 		case child.Allow:
 			return message, reply.Audit, nil
 		case child.Block:
-			record := &sluicev1.AuditRecord{Kind: "block", Place: "input", Rule: "agent:" + alias}
-			return nil, []*sluicev1.AuditRecord{record}, fault.New(sluicev1.CodeGuardrailBlocked, nil)
+			record := &meshv1.AuditRecord{Kind: "block", Place: "input", Rule: "agent:" + alias}
+			return nil, []*meshv1.AuditRecord{record}, fault.New(sluicev1.CodeGuardrailBlocked, nil)
 		}
 		code := cmp.Or(result.GetFailure().GetErrorCode(), sluicev1.CodeInternalError)
 		return nil, nil, fault.New(code, errors.New("the guard agent answered neither allow nor block"))

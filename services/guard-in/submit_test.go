@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/subjects"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
@@ -97,7 +98,7 @@ func TestASubmitThatNamesNoTaskIsOnlyAudited(t *testing.T) {
 	}
 	publish(m, "not=an=id", withParts(`{"text": "hello"}`), nil)
 	m.Drain()
-	refusals := slices.DeleteFunc(m.Audit(""), func(r *sluicev1.AuditRecord) bool { return r.GetKind() != "refusal" })
+	refusals := slices.DeleteFunc(m.Audit(""), func(r *meshv1.AuditRecord) bool { return r.GetKind() != "refusal" })
 	if len(refusals) != len(bodies)+1 {
 		t.Errorf("want %d refusals, got %v", len(bodies)+1, refusals)
 	}

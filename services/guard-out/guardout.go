@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/guards"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -38,7 +39,7 @@ type release struct {
 	// last is the task's last event, if this attempt has published or adopted any.
 	last *sluicev1.Event
 	// findings is what the guard found, for the audit log.
-	findings []*sluicev1.AuditRecord
+	findings []*meshv1.AuditRecord
 }
 
 // release always verifies and tries to publish. If another attempt was first, the publish
@@ -74,7 +75,7 @@ func (r *release) run(ctx context.Context) (err error) {
 	switch {
 	case len(env.GetEmission()) > 0:
 		return r.say(ctx, sluicev1.State_STATE_WORKING, env.GetEmission())
-	case state == sluicev1.State_STATE_INPUT_REQUIRED && len(env.GetPauses()) > 0 && env.GetPauses()[0].GetKind() != sluicev1.Pause_KIND_QUESTION:
+	case state == sluicev1.State_STATE_INPUT_REQUIRED && len(env.GetPauses()) > 0 && env.GetPauses()[0].GetKind() != meshv1.Pause_KIND_QUESTION:
 		return r.notify(ctx)
 	case r.unreviewed(state == sluicev1.State_STATE_INPUT_REQUIRED):
 		return errors.New("the outcome has not been reviewed")
@@ -138,13 +139,13 @@ func (r *release) end(ctx context.Context, build func() *sluicev1.Event) error {
 // audit records the findings in line with what the user was told, which another attempt,
 // with another answer from a judge, may have decided.
 func (r *release) audit() {
-	isBlock := func(a *sluicev1.AuditRecord) bool { return a.GetKind() == "block" }
+	isBlock := func(a *meshv1.AuditRecord) bool { return a.GetKind() == "block" }
 	if r.ended() || r.emitted() {
 		blocked := r.last.GetStatus().GetFailure().GetErrorCode() == sluicev1.CodeGuardrailBlocked
 		if !blocked {
 			r.findings = slices.DeleteFunc(r.findings, isBlock)
 		} else if !slices.ContainsFunc(r.findings, isBlock) && !slices.ContainsFunc(r.Env.GetAudit(), isBlock) {
-			r.findings = append(r.findings, &sluicev1.AuditRecord{Kind: "block", Place: "output"})
+			r.findings = append(r.findings, &meshv1.AuditRecord{Kind: "block", Place: "output"})
 		}
 	}
 	r.Audit(r.findings...)
@@ -154,7 +155,7 @@ func (r *release) audit() {
 func (r *release) prepareClose() {
 	env := r.Env
 	state := env.GetTask().GetStatus().GetState()
-	env.Outcome = &sluicev1.Outcome{State: state, Refused: env.GetOutcome().GetRefused(), DiscardMemory: env.GetOutcome().GetDiscardMemory()}
+	env.Outcome = &meshv1.Outcome{State: state, Refused: env.GetOutcome().GetRefused(), DiscardMemory: env.GetOutcome().GetDiscardMemory()}
 	env.History, env.Summary, env.Memories = nil, "", nil
 	needed := state == sluicev1.State_STATE_COMPLETED && r.Project != nil && (r.Project.Evaluates() || r.Project.Remembers())
 	if state.Terminal() && !needed {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -15,7 +16,7 @@ import (
 func (r *release) notify(ctx context.Context) error {
 	verified := map[string]*sluicev1.Message{}
 	for _, p := range r.Env.GetPauses() {
-		if p.GetKind() != sluicev1.Pause_KIND_APPROVAL {
+		if p.GetKind() != meshv1.Pause_KIND_APPROVAL {
 			continue
 		}
 		input, err := r.verify(ctx, pause.CallOf(p, r.Env.GetCalls()).GetInput())
@@ -54,13 +55,13 @@ func (r *release) withReview(parts []*sluicev1.Part) []*sluicev1.Part {
 }
 
 // sideEffects lists the task's calls that were sent, or may have been.
-func sideEffects(env *sluicev1.Envelope) (effects []*sluicev1.SideEffect) {
+func sideEffects(env *meshv1.Envelope) (effects []*sluicev1.SideEffect) {
 	// A call that asked a question stands in the list again for each reply.
 	seen := map[string]bool{}
 	for _, call := range slices.Concat(env.GetProgress().GetDone(), env.GetCalls()) {
-		if outcome := call.GetClaim().GetOutcome(); call.GetClaim() != nil && outcome != sluicev1.Claim_OUTCOME_NOT_RUN && !seen[call.GetId()] {
+		if outcome := call.GetClaim().GetOutcome(); call.GetClaim() != nil && outcome != meshv1.Claim_OUTCOME_NOT_RUN && !seen[call.GetId()] {
 			seen[call.GetId()] = true
-			effects = append(effects, &sluicev1.SideEffect{Tool: call.GetAlias(), Unknown: outcome != sluicev1.Claim_OUTCOME_RAN})
+			effects = append(effects, &sluicev1.SideEffect{Tool: call.GetAlias(), Unknown: outcome != meshv1.Claim_OUTCOME_RAN})
 		}
 	}
 	return effects

@@ -10,22 +10,23 @@ import (
 
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // A source yields an answer's frames from its start, each time it is called.
-type source func(context.Context) iter.Seq2[*sluicev1.Frame, error]
+type source func(context.Context) iter.Seq2[*meshv1.Frame, error]
 
 // errOvertaken means that another attempt has released segments that this one had not.
 var errOvertaken = errors.New("overtaken by another attempt")
 
-func (r *release) draft(ctx context.Context) iter.Seq2[*sluicev1.Frame, error] {
+func (r *release) draft(ctx context.Context) iter.Seq2[*meshv1.Frame, error] {
 	return r.bus.Drafts.Read(ctx, r.Env, r.Silence())
 }
 
 // finished presents an answer that is already whole as a draft of one frame.
-func (r *release) finished(context.Context) iter.Seq2[*sluicev1.Frame, error] {
-	return func(yield func(*sluicev1.Frame, error) bool) { yield(&sluicev1.Frame{End: r.Env}, nil) }
+func (r *release) finished(context.Context) iter.Seq2[*meshv1.Frame, error] {
+	return func(yield func(*meshv1.Frame, error) bool) { yield(&meshv1.Frame{End: r.Env}, nil) }
 }
 
 // stream releases an answer in segments. Whenever it is overtaken it reads the answer
@@ -47,7 +48,7 @@ func (r *release) stream(ctx context.Context, frames source) error {
 	}
 }
 
-func (r *release) pass(ctx context.Context, frames iter.Seq2[*sluicev1.Frame, error], verifier *guard.Stream) error {
+func (r *release) pass(ctx context.Context, frames iter.Seq2[*meshv1.Frame, error], verifier *guard.Stream) error {
 	defer func() { r.findings = r.guard.Audit(verifier.Verdict()) }()
 	for frame, err := range frames {
 		if err != nil {
@@ -83,7 +84,7 @@ func (r *release) send(ctx context.Context, segments []guard.Segment, verifier *
 
 // finish releases the rest of the answer. What is held back when a producer fails stays
 // back, since it was never verified with what would have followed.
-func (r *release) finish(ctx context.Context, end *sluicev1.Envelope, verifier *guard.Stream) error {
+func (r *release) finish(ctx context.Context, end *meshv1.Envelope, verifier *guard.Stream) error {
 	r.takeOver(end)
 	outcome := end.GetOutcome()
 	var rest []*sluicev1.Part
@@ -122,17 +123,17 @@ func (r *release) finish(ctx context.Context, end *sluicev1.Envelope, verifier *
 }
 
 // takeOver adopts what the producer did after it had handed the turn on.
-func (r *release) takeOver(end *sluicev1.Envelope) {
+func (r *release) takeOver(end *meshv1.Envelope) {
 	env := r.Env
 	env.Outcome, env.Progress, env.Calls = end.GetOutcome(), end.GetProgress(), end.GetCalls()
 	for _, record := range end.GetAudit() {
-		if !slices.ContainsFunc(env.GetAudit(), func(a *sluicev1.AuditRecord) bool { return sameFinding(a, record) }) {
+		if !slices.ContainsFunc(env.GetAudit(), func(a *meshv1.AuditRecord) bool { return sameFinding(a, record) }) {
 			r.Audit(record)
 		}
 	}
 }
 
-func sameFinding(a, b *sluicev1.AuditRecord) bool {
+func sameFinding(a, b *meshv1.AuditRecord) bool {
 	return a.GetKind() == b.GetKind() && a.GetPlace() == b.GetPlace() && a.GetRule() == b.GetRule()
 }
 

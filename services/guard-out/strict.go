@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -85,7 +86,7 @@ func (r *release) tell(ctx context.Context, state sluicev1.State, verified []*sl
 }
 
 // stop releases a failure or a cancel. Neither has content to check.
-func (r *release) stop(ctx context.Context, outcome *sluicev1.Outcome) error {
+func (r *release) stop(ctx context.Context, outcome *meshv1.Outcome) error {
 	return r.end(ctx, func() *sluicev1.Event {
 		task := r.Env.GetTask()
 		event := &sluicev1.Event{Status: &sluicev1.Status{State: outcome.GetState(), Failure: outcome.GetFailure()}}

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/guards"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	"github.com/sluice/sluice/internal/rules"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -21,7 +22,7 @@ import (
 // holdCalls applies the automatic policy to the calls that wait, and pauses for the rest.
 // A pause that is still standing keeps its id and its deadline.
 func (t turn) holdCalls() (bus.Stage, error) {
-	var held []*sluicev1.Call
+	var held []*meshv1.Call
 	decided := false
 	for _, call := range t.Env.GetCalls() {
 		if !pause.Waits(call) {
@@ -40,7 +41,7 @@ func (t turn) holdCalls() (bus.Stage, error) {
 	if decided || len(held) == 0 {
 		return bus.Call, nil
 	}
-	var pauses []*sluicev1.Pause
+	var pauses []*meshv1.Pause
 	for _, call := range held {
 		p := pause.Find(t.Env.GetPauses(), call.GetApproval().GetPauseId())
 		if p == nil {
@@ -52,13 +53,13 @@ func (t turn) holdCalls() (bus.Stage, error) {
 	return t.wait(pauses...), nil
 }
 
-func (t turn) openFor(call *sluicev1.Call, policy config.Approval) *sluicev1.Pause {
-	p := &sluicev1.Pause{Role: policy.Role, CallId: call.GetId(), Tool: call.GetAlias(), Digest: call.GetApproval().GetDigest()}
+func (t turn) openFor(call *meshv1.Call, policy config.Approval) *meshv1.Pause {
+	p := &meshv1.Pause{Role: policy.Role, CallId: call.GetId(), Tool: call.GetAlias(), Digest: call.GetApproval().GetDigest()}
 	if call.GetClaim() != nil {
-		p.Kind, p.Staff, p.Allowed = sluicev1.Pause_KIND_UNKNOWN_OUTCOME, true, []string{pause.Done, pause.Retry, pause.Fail}
+		p.Kind, p.Staff, p.Allowed = meshv1.Pause_KIND_UNKNOWN_OUTCOME, true, []string{pause.Done, pause.Retry, pause.Fail}
 		return t.open(p, config.DefaultStaffTimeout)
 	}
-	p.Kind, p.Staff = sluicev1.Pause_KIND_APPROVAL, policy.Staff
+	p.Kind, p.Staff = meshv1.Pause_KIND_APPROVAL, policy.Staff
 	p.Allowed = slices.DeleteFunc(slices.Clone(policy.Allowed), func(action string) bool {
 		return action == pause.Edit && pause.Arguments(call.GetInput()) < 0
 	})
@@ -66,15 +67,15 @@ func (t turn) openFor(call *sluicev1.Call, policy config.Approval) *sluicev1.Pau
 }
 
 // automatic decides a call without a person, if it can. Rejection comes first.
-func (t turn) automatic(call *sluicev1.Call, agent *config.Agent) bool {
-	record := &sluicev1.AuditRecord{Kind: "decision", Actor: "policy", Place: "approval", Rule: call.GetAlias(), Digest: call.GetApproval().GetDigest()}
+func (t turn) automatic(call *meshv1.Call, agent *config.Agent) bool {
+	record := &meshv1.AuditRecord{Kind: "decision", Actor: "policy", Place: "approval", Rule: call.GetAlias(), Digest: call.GetApproval().GetDigest()}
 	switch {
 	case t.turnedDown(call):
 		reject(call, "The same call was already turned down in this task.")
 	case t.forbids(agent, call):
 		reject(call, rejectedByPolicy)
 	case t.holds(agent.Approval.AutoApprove, pause.Show(call.GetInput()).Input):
-		call.Approval.State = sluicev1.Approval_STATE_APPROVED
+		call.Approval.State = meshv1.Approval_STATE_APPROVED
 	default:
 		return false
 	}
@@ -88,16 +89,16 @@ func (t turn) automatic(call *sluicev1.Call, agent *config.Agent) bool {
 const rejectedByPolicy = "The approval policy does not allow this call."
 
 // turnedDown reports whether the task has had this very call rejected, or edited into another.
-func (t turn) turnedDown(call *sluicev1.Call) bool {
+func (t turn) turnedDown(call *meshv1.Call) bool {
 	digest := call.GetApproval().GetDigest()
-	return slices.ContainsFunc(t.Env.GetProgress().GetDone(), func(earlier *sluicev1.Call) bool {
+	return slices.ContainsFunc(t.Env.GetProgress().GetDone(), func(earlier *meshv1.Call) bool {
 		a := earlier.GetApproval()
-		return a.GetState() == sluicev1.Approval_STATE_REJECTED && a.GetDigest() == digest || a.GetProposed() == digest
+		return a.GetState() == meshv1.Approval_STATE_REJECTED && a.GetDigest() == digest || a.GetProposed() == digest
 	})
 }
 
 // forbids tries auto_reject_when on each data part too, since a child may act on any one.
-func (t turn) forbids(agent *config.Agent, call *sluicev1.Call) bool {
+func (t turn) forbids(agent *config.Agent, call *meshv1.Call) bool {
 	when := agent.Approval.AutoReject
 	return t.holds(when, pause.Show(call.GetInput()).Input) ||
 		slices.ContainsFunc(call.GetInput().GetParts(), func(p *sluicev1.Part) bool { return p.IsData() && t.holds(when, p.GetData()) })
@@ -110,9 +111,9 @@ func (t turn) holds(when rules.Condition, input json.RawMessage) bool {
 	}))
 }
 
-func reject(call *sluicev1.Call, reason string) {
-	call.Approval.State = sluicev1.Approval_STATE_REJECTED
-	call.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_REJECTED, Parts: textParts(reason)}
+func reject(call *meshv1.Call, reason string) {
+	call.Approval.State = meshv1.Approval_STATE_REJECTED
+	call.Result = &meshv1.Result{Kind: meshv1.Result_KIND_REJECTED, Parts: textParts(reason)}
 }
 
 func textParts(text string) []*sluicev1.Part {
@@ -124,16 +125,16 @@ func textParts(text string) []*sluicev1.Part {
 
 // decided returns a copy of the call as a decision leaves it. The caller will still ask
 // again if the target or the policy is no longer the one that was approved.
-func (t turn) decided(ctx context.Context, call *sluicev1.Call, d *sluicev1.Decision) (*sluicev1.Call, error) {
+func (t turn) decided(ctx context.Context, call *meshv1.Call, d *meshv1.Decision) (*meshv1.Call, error) {
 	call = proto.CloneOf(call)
 	switch d.GetAction() {
 	case pause.Approve:
-		call.Approval.State = sluicev1.Approval_STATE_APPROVED
+		call.Approval.State = meshv1.Approval_STATE_APPROVED
 	case pause.Reject:
 		reject(call, d.GetText())
 	case pause.Respond:
-		call.Approval.State = sluicev1.Approval_STATE_RESPONDED
-		call.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: textParts(d.GetText())}
+		call.Approval.State = meshv1.Approval_STATE_RESPONDED
+		call.Result = &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: textParts(d.GetText())}
 	case pause.Edit:
 		return call, t.edit(ctx, call, d.GetArguments())
 	}
@@ -141,7 +142,7 @@ func (t turn) decided(ctx context.Context, call *sluicev1.Call, d *sluicev1.Deci
 }
 
 // edit holds the new input to all that the old one had to pass.
-func (t turn) edit(ctx context.Context, call *sluicev1.Call, arguments []byte) error {
+func (t turn) edit(ctx context.Context, call *meshv1.Call, arguments []byte) error {
 	agent, err := child.Agent(t.Project, call.GetAlias())
 	if err != nil {
 		return err
@@ -150,7 +151,7 @@ func (t turn) edit(ctx context.Context, call *sluicev1.Call, arguments []byte) e
 		return err
 	}
 	approval := call.GetApproval()
-	approval.State = sluicev1.Approval_STATE_APPROVED
+	approval.State = meshv1.Approval_STATE_APPROVED
 	rail, err := guards.ToolInput(t.Project, call.GetAlias())
 	if err != nil {
 		return err
@@ -165,7 +166,7 @@ func (t turn) edit(ctx context.Context, call *sluicev1.Call, arguments []byte) e
 		}
 		if verdict.Action != guard.Allow {
 			// The masked input is not what was approved, so it is put up in turn.
-			call.Input, approval.State = &sluicev1.Message{Parts: verdict.Parts, Metadata: verdict.Metadata}, sluicev1.Approval_STATE_PENDING
+			call.Input, approval.State = &sluicev1.Message{Parts: verdict.Parts, Metadata: verdict.Metadata}, meshv1.Approval_STATE_PENDING
 		}
 	}
 	if digest := pause.Digest(call.GetAlias(), call.GetInput()); digest != approval.GetDigest() {
@@ -178,11 +179,11 @@ func (t turn) edit(ctx context.Context, call *sluicev1.Call, arguments []byte) e
 }
 
 // settle applies staff's word on a call whose outcome was unknown.
-func settle(call *sluicev1.Call, d *sluicev1.Decision) {
+func settle(call *meshv1.Call, d *meshv1.Decision) {
 	switch d.GetAction() {
 	case pause.Done:
-		call.Claim.Outcome = sluicev1.Claim_OUTCOME_RAN
-		call.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: textParts(d.GetText())}
+		call.Claim.Outcome = meshv1.Claim_OUTCOME_RAN
+		call.Result = &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: textParts(d.GetText())}
 		if len(d.GetArguments()) > 0 {
 			call.Result.Parts = append(call.Result.Parts, sluicev1.DataPart(d.GetArguments()))
 		}
@@ -191,17 +192,17 @@ func settle(call *sluicev1.Call, d *sluicev1.Decision) {
 			call.ChildTaskId = ""
 		}
 	default:
-		call.Result = &sluicev1.Result{Kind: sluicev1.Result_KIND_FAILED, Failure: fault.New(sluicev1.CodeChildFailed, nil).Failure()}
+		call.Result = &meshv1.Result{Kind: meshv1.Result_KIND_FAILED, Failure: fault.New(sluicev1.CodeChildFailed, nil).Failure()}
 	}
 }
 
 // replace puts a call in the place of the one with its id.
-func (t turn) replace(call *sluicev1.Call) {
+func (t turn) replace(call *meshv1.Call) {
 	calls := t.Env.GetCalls()
-	calls[slices.IndexFunc(calls, func(c *sluicev1.Call) bool { return c.GetId() == call.GetId() })] = call
+	calls[slices.IndexFunc(calls, func(c *meshv1.Call) bool { return c.GetId() == call.GetId() })] = call
 }
 
 // leave takes a pause off those that the task waits for.
-func (t turn) leave(p *sluicev1.Pause) {
-	t.Env.Pauses = slices.DeleteFunc(t.Env.Pauses, func(other *sluicev1.Pause) bool { return other == p })
+func (t turn) leave(p *meshv1.Pause) {
+	t.Env.Pauses = slices.DeleteFunc(t.Env.Pauses, func(other *meshv1.Pause) bool { return other == p })
 }

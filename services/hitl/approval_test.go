@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
@@ -111,7 +112,7 @@ func TestAYesThatWasSentBeforeTheQuestionApprovesNothing(t *testing.T) {
 	child, submit := bank(t), refund(`{"amount":5}`)
 	early := meshtest.ReplyTo(&sluicev1.Task{TaskId: submit.GetTaskId(), User: meshtest.User}, "yes")
 	asked := make(chan struct{})
-	r := start(t, refunds(child.URL, "", ""), meshtest.Options{Without: []string{"router"}, Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+	r := start(t, refunds(child.URL, "", ""), meshtest.Options{Without: []string{"router"}, Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 		if stage == bus.Inbox && at == bus.BeforeAppend && env.GetRequest().GetMessageId() == early.GetMessage().GetMessageId() {
 			<-asked
 		}
@@ -201,13 +202,13 @@ func TestOnlyStaffWithTheRoleDecideAStaffApproval(t *testing.T) {
 			t.Errorf("a message left %v", task)
 		}
 	}
-	decide := func(tenant string, d *sluicev1.Decision, role string) error {
+	decide := func(tenant string, d *meshv1.Decision, role string) error {
 		_, err := r.desk.Decide(r.Context(), tenant, d, []string{role})
 		return err
 	}
 	own, edit := staff(id, "approve", ""), staff(id, "edit", "")
 	own.Actor, edit.Arguments = meshtest.User, []byte(`{"amount": 4}`)
-	sameID := &sluicev1.Decision{PauseId: id, DecisionId: edit.GetDecisionId(), Action: "edit", Arguments: []byte(`{"amount":3}`), Actor: "park"}
+	sameID := &meshv1.Decision{PauseId: id, DecisionId: edit.GetDecisionId(), Action: "edit", Arguments: []byte(`{"amount":3}`), Actor: "park"}
 	for i, c := range []struct{ got, want error }{
 		{decide("default", staff(id, "approve", ""), "reviewer"), desk.ErrForbidden},
 		{decide("default", own, "finance"), desk.ErrForbidden},

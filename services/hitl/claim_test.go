@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/modeltest"
@@ -59,7 +60,7 @@ func TestNoCrashMakesASideEffectRunTwice(t *testing.T) {
 			child := bank(t)
 			r := start(t, refunds(child.URL, "", fmt.Sprintf("timeout = \"8s\"\nidempotent = %t", c.idempotent)), meshtest.Options{
 				NATS: natstest.Start(t, c.servers), AckWait: time.Second,
-				Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+				Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 					crash := crashes[env.GetTaskId()]
 					return !armed.Load() || crash == nil || crash.stage != stage || crash.at != at || crash.done.Swap(true)
 				},
@@ -111,7 +112,7 @@ func TestOfTwoWorkersOnlyTheOneThatClaimsSends(t *testing.T) {
 	stalls := map[string]bus.Point{"early": bus.BeforeWork, "late": bus.AfterSend}
 	var stalled sync.Map
 	goOn := make(chan struct{})
-	r := start(t, refunds(child.URL, "", `timeout = "5s"`), meshtest.Options{AckWait: time.Second, Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+	r := start(t, refunds(child.URL, "", `timeout = "5s"`), meshtest.Options{AckWait: time.Second, Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 		if stage == bus.Call && at == stalls[env.GetTaskId()] && env.GetReply() != nil {
 			if _, again := stalled.LoadOrStore(env.GetTaskId(), true); !again {
 				<-goOn
@@ -188,7 +189,7 @@ func TestACancelStopsACallBeforeItsClaimAndNotAfter(t *testing.T) {
 	t.Parallel()
 	gate, arrived, flagged := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	child := agenttest.Start(t, agenttest.After(gate, agenttest.Say("refunded")))
-	r := start(t, refunds(child.URL, "", ""), meshtest.Options{Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+	r := start(t, refunds(child.URL, "", ""), meshtest.Options{Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 		if stage == bus.Call && at == bus.BeforeWork && env.GetTaskId() == "before" && env.GetReply() != nil {
 			close(arrived)
 			<-flagged
@@ -269,7 +270,7 @@ func TestAnOutageOfTheBusDoesNotUseUpAClaim(t *testing.T) {
 	child := bank(t)
 	var armed atomic.Pointer[func()]
 	r := start(t, refunds(child.URL, "", `timeout = "3s"`), meshtest.Options{
-		Hook: func(stage bus.Stage, at bus.Point, _ *sluicev1.Envelope) bool {
+		Hook: func(stage bus.Stage, at bus.Point, _ *meshv1.Envelope) bool {
 			if stage == bus.Call && at == bus.BeforeWork {
 				if cut := armed.Swap(nil); cut != nil {
 					(*cut)()
@@ -316,7 +317,7 @@ func TestABlockedEditStaysOutOfTheHistoryOfATaskThatIsThenCanceled(t *testing.T)
 	t.Parallel()
 	refused, flagged := make(chan struct{}), make(chan struct{})
 	var once atomic.Bool
-	r := start(t, refunds(bank(t).URL, "", `input_guardrail = "pii"`), meshtest.Options{Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+	r := start(t, refunds(bank(t).URL, "", `input_guardrail = "pii"`), meshtest.Options{Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 		if stage == bus.Release && at == bus.BeforeWork && env.GetOutcome().GetRefused() && !once.Swap(true) {
 			close(refused)
 			<-flagged
@@ -346,8 +347,8 @@ func TestAStaleReleaseOfAnEmissionDoesNotEndTheTurn(t *testing.T) {
 	files := controller(model.URL, child.URL, child.URL, "")
 	files["orchestrator.toml"] = strings.Replace(files["orchestrator.toml"], `"side_effecting"`,
 		`"side_effecting", approval = { auto_approve_when = { path = "input.amount", op = "exists" } }`, 1)
-	var stale atomic.Pointer[sluicev1.Envelope]
-	r := start(t, files, meshtest.Options{AckWait: time.Second, Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+	var stale atomic.Pointer[meshv1.Envelope]
+	r := start(t, files, meshtest.Options{AckWait: time.Second, Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 		if stage == bus.Release && at == bus.BeforeWork && stale.CompareAndSwap(nil, env) {
 			<-goOn
 		} else if at == bus.BeforeAppend && stale.Load() == env {

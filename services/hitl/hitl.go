@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -47,11 +48,11 @@ func (t turn) pause() (bus.Stage, error) {
 	return t.holdForReview()
 }
 
-func question() []*sluicev1.Pause { return []*sluicev1.Pause{{Kind: sluicev1.Pause_KIND_QUESTION}} }
+func question() []*meshv1.Pause { return []*meshv1.Pause{{Kind: meshv1.Pause_KIND_QUESTION}} }
 
 // wait ends the turn in the pauses. guard-out words them for the user.
-func (t turn) wait(pauses ...*sluicev1.Pause) bus.Stage {
-	t.Env.Pauses, t.Env.Outcome = pauses, &sluicev1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED}
+func (t turn) wait(pauses ...*meshv1.Pause) bus.Stage {
+	t.Env.Pauses, t.Env.Outcome = pauses, &meshv1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED}
 	return bus.Release
 }
 
@@ -59,7 +60,7 @@ func (t turn) wait(pauses ...*sluicev1.Pause) bus.Stage {
 var toLetters = strings.NewReplacer("2", "A", "3", "B", "4", "C", "5", "D", "6", "E", "7", "F")
 
 // open completes a new pause and audits it.
-func (t turn) open(p *sluicev1.Pause, timeout time.Duration) *sluicev1.Pause {
+func (t turn) open(p *meshv1.Pause, timeout time.Duration) *meshv1.Pause {
 	env, now := t.Env, time.Now()
 	p.Id = toLetters.Replace(bus.ID(env.GetTenant(), env.GetTaskId(), env.GetTurn(), strconv.Itoa(int(env.GetEntry())), p.GetCallId()))
 	p.CreatedAt, p.ExpiresAt = timestamppb.New(now), timestamppb.New(now.Add(timeout))
@@ -71,19 +72,19 @@ func (t turn) open(p *sluicev1.Pause, timeout time.Duration) *sluicev1.Pause {
 // that is the user's. Only a turn that the desk started has a decision of staff.
 func (t turn) resume(ctx context.Context) (bus.Stage, error) {
 	env := t.Env
-	if env.GetPauses()[0].GetKind() == sluicev1.Pause_KIND_QUESTION {
+	if env.GetPauses()[0].GetKind() == meshv1.Pause_KIND_QUESTION {
 		// The router knows who asked, and the reply is now the request.
 		env.PausedRequest = nil
 		return bus.Route, nil
 	}
 	var next bus.Stage
 	var err error
-	if env.GetCause() == sluicev1.Envelope_CAUSE_DECISION {
+	if env.GetCause() == meshv1.Envelope_CAUSE_DECISION {
 		next, err = t.takeStaffDecision(ctx, env.GetDecision())
 	} else {
 		next, err = bus.Route, t.takeReply(ctx)
 		if f, ok := errors.AsType[*fault.Error](err); ok && f.Code != sluicev1.CodePauseExpired && f.Code != sluicev1.CodeNoRoute {
-			t.Audit(&sluicev1.AuditRecord{Kind: "refusal", Place: string(bus.Resume), Reason: f.Code})
+			t.Audit(&meshv1.AuditRecord{Kind: "refusal", Place: string(bus.Resume), Reason: f.Code})
 			env.Outcome, env.Request = bus.Refused(f.Failure()), &sluicev1.Message{MessageId: env.GetRequest().GetMessageId()}
 			return bus.Release, nil
 		}
@@ -99,7 +100,7 @@ func (t turn) resume(ctx context.Context) (bus.Stage, error) {
 	return next, nil
 }
 
-func (t turn) takeStaffDecision(ctx context.Context, d *sluicev1.Decision) (bus.Stage, error) {
+func (t turn) takeStaffDecision(ctx context.Context, d *meshv1.Decision) (bus.Stage, error) {
 	p := pause.Find(t.Env.GetPauses(), d.GetPauseId())
 	if !p.GetStaff() {
 		return bus.Done, errors.New("the decision names no pause that waits for staff")
@@ -107,9 +108,9 @@ func (t turn) takeStaffDecision(ctx context.Context, d *sluicev1.Decision) (bus.
 	t.leave(p)
 	call := pause.CallOf(p, t.Env.GetCalls())
 	switch p.GetKind() {
-	case sluicev1.Pause_KIND_REVIEW:
+	case meshv1.Pause_KIND_REVIEW:
 		return t.takeReview(d)
-	case sluicev1.Pause_KIND_UNKNOWN_OUTCOME:
+	case meshv1.Pause_KIND_UNKNOWN_OUTCOME:
 		settle(call, d)
 		return bus.Route, nil
 	}

@@ -13,13 +13,14 @@ import (
 
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // takeReply applies the owner's decisions: all of them or, if one is not valid, none.
 func (t turn) takeReply(ctx context.Context) error {
-	own := slices.DeleteFunc(slices.Clone(t.Env.GetPauses()), (*sluicev1.Pause).GetStaff)
+	own := slices.DeleteFunc(slices.Clone(t.Env.GetPauses()), (*meshv1.Pause).GetStaff)
 	if len(own) == 0 {
 		return pause.Invalid("This task is waiting for our staff.")
 	}
@@ -37,7 +38,7 @@ func (t turn) takeReply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	decided := map[string]*sluicev1.Call{}
+	decided := map[string]*meshv1.Call{}
 	for _, d := range decisions {
 		p := pause.Find(own, d.GetPauseId())
 		if p == nil || decided[p.GetId()] != nil {
@@ -64,7 +65,7 @@ func (t turn) takeReply(ctx context.Context) error {
 
 // readDecisions is strict, since a field that it skipped might be one that the sender
 // meant to change what runs.
-func readDecisions(parts []*sluicev1.Part) (decisions []*sluicev1.Decision, err error) {
+func readDecisions(parts []*sluicev1.Part) (decisions []*meshv1.Decision, err error) {
 	for _, part := range parts {
 		if part.Schema() != pause.ApprovalDecision {
 			continue
@@ -82,7 +83,7 @@ func readDecisions(parts []*sluicev1.Part) (decisions []*sluicev1.Decision, err 
 			return nil, pause.Invalid("A decision part has `decisions`, each with approvalId, action and at most arguments, reason or text.")
 		}
 		for _, d := range data.Decisions {
-			decision := &sluicev1.Decision{PauseId: d.ApprovalID, Action: d.Action, Text: cmp.Or(d.Text, d.Reason)}
+			decision := &meshv1.Decision{PauseId: d.ApprovalID, Action: d.Action, Text: cmp.Or(d.Text, d.Reason)}
 			if d.Arguments != nil {
 				decision.Arguments = *d.Arguments
 			}
@@ -93,7 +94,7 @@ func readDecisions(parts []*sluicev1.Part) (decisions []*sluicev1.Decision, err 
 }
 
 // readWord takes a bare yes or no for a decision, where it can mean only one thing.
-func (t turn) readWord(ctx context.Context) ([]*sluicev1.Decision, error) {
+func (t turn) readWord(ctx context.Context) ([]*meshv1.Decision, error) {
 	if len(t.Env.GetPauses()) > 1 {
 		return nil, pause.Invalid("Several calls are waiting. Answer with a %s part.", pause.ApprovalDecision)
 	}
@@ -104,7 +105,7 @@ func (t turn) readWord(ctx context.Context) ([]*sluicev1.Decision, error) {
 	}
 	said := norm.NFC.String(strings.TrimSpace(sluicev1.Text(parts)))
 	is := func(word string) bool { return strings.EqualFold(word, said) }
-	d := &sluicev1.Decision{PauseId: p.GetId()}
+	d := &meshv1.Decision{PauseId: p.GetId()}
 	switch {
 	case slices.ContainsFunc(parts, func(p *sluicev1.Part) bool { return !p.IsText() }):
 	case slices.ContainsFunc(agent.Approval.No, is):
@@ -122,5 +123,5 @@ func (t turn) readWord(ctx context.Context) ([]*sluicev1.Decision, error) {
 	if !t.Env.GetSubmittedAt().AsTime().After(asked) {
 		return nil, pause.Invalid("That answer was sent before this question. Please answer again.")
 	}
-	return []*sluicev1.Decision{d}, nil
+	return []*meshv1.Decision{d}, nil
 }

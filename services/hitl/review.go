@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -19,19 +20,19 @@ func (t turn) holdForReview() (bus.Stage, error) {
 		return bus.Done, errors.New("the outcome needs no pause")
 	}
 	t.Env.UnderReview = draft
-	return t.wait(t.open(&sluicev1.Pause{
-		Kind: sluicev1.Pause_KIND_REVIEW, Staff: true, Role: review.Role, Digest: pause.Digest("draft", draft),
+	return t.wait(t.open(&meshv1.Pause{
+		Kind: meshv1.Pause_KIND_REVIEW, Staff: true, Role: review.Role, Digest: pause.Digest("draft", draft),
 		Allowed: []string{pause.Approve, pause.Edit, pause.Reject, pause.RequestInput},
 	}, review.Timeout)), nil
 }
 
 // takeReview makes an outcome of the draft and the decision. The output policy still follows.
-func (t turn) takeReview(d *sluicev1.Decision) (bus.Stage, error) {
+func (t turn) takeReview(d *meshv1.Decision) (bus.Stage, error) {
 	env, draft, text := t.Env, t.Env.GetUnderReview(), d.GetText()
 	if strings.TrimSpace(text) == "" {
 		text = ""
 	}
-	outcome := &sluicev1.Outcome{State: draft.GetState(), Parts: draft.GetParts(), Review: pause.Reviewed(d)}
+	outcome := &meshv1.Outcome{State: draft.GetState(), Parts: draft.GetParts(), Review: pause.Reviewed(d)}
 	switch d.GetAction() {
 	case pause.Approve, pause.Edit:
 		if text != "" {
@@ -44,8 +45,8 @@ func (t turn) takeReview(d *sluicev1.Decision) (bus.Stage, error) {
 		outcome.State, outcome.Parts = sluicev1.State_STATE_INPUT_REQUIRED, textParts(text)
 		progress := env.GetProgress()
 		progress.ReviewAnswer = true
-		progress.Remarks = append(progress.Remarks, &sluicev1.Remark{
-			Kind: sluicev1.Remark_KIND_QUESTION, Parts: outcome.GetParts(), AfterCalls: uint32(len(progress.GetDone())),
+		progress.Remarks = append(progress.Remarks, &meshv1.Remark{
+			Kind: meshv1.Remark_KIND_QUESTION, Parts: outcome.GetParts(), AfterCalls: uint32(len(progress.GetDone())),
 		})
 	default:
 		return bus.Done, fault.New(sluicev1.CodeInternalError, errors.New("the decision is not one of a review"))

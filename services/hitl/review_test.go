@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/mesh"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/modeltest"
@@ -56,7 +57,7 @@ func TestADraftReachesOnlyStaffUntilTheyDecide(t *testing.T) {
 	if err != nil || sluicev1.Text(c.Draft) != "xylophone, says a@example.com" || sluicev1.Text(c.Request) != "may I?" || len(c.Evidence) != 1 {
 		t.Errorf("staff see %+v (%v)", c, err)
 	}
-	for _, bad := range []*sluicev1.Decision{staff(c.Record.GetPause().GetId(), "edit", " "), staff(c.Record.GetPause().GetId(), "respond", "x"),
+	for _, bad := range []*meshv1.Decision{staff(c.Record.GetPause().GetId(), "edit", " "), staff(c.Record.GetPause().GetId(), "respond", "x"),
 		staff(c.Record.GetPause().GetId(), "edit", strings.Repeat("가", 8001))} {
 		if err := r.try(bad); err == nil || !strings.Contains(err.Error(), sluicev1.CodeInvalidRequest) {
 			t.Errorf("%s: %v", bad.GetAction(), err)
@@ -77,7 +78,7 @@ func TestADraftReachesOnlyStaffUntilTheyDecide(t *testing.T) {
 		if kept := fmt.Sprint(r.History(task.GetContextId())); strings.Contains(kept, "xylophone") != (c.action == "approve") {
 			t.Errorf("%s: the history is %s", c.action, kept)
 		}
-		if !slices.ContainsFunc(r.Audit(task.GetTaskId()), func(a *sluicev1.AuditRecord) bool { return a.GetActor() == "park" && a.GetDigest() != "" }) {
+		if !slices.ContainsFunc(r.Audit(task.GetTaskId()), func(a *meshv1.AuditRecord) bool { return a.GetActor() == "park" && a.GetDigest() != "" }) {
 			t.Errorf("%s: audit %v", c.action, r.Audit(task.GetTaskId()))
 		}
 		paused = wantReview(t, r.Ask("may I?"))

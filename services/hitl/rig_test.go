@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
@@ -80,11 +81,11 @@ func decisions(t testing.TB, task *sluicev1.Task, each ...string) *sluicev1.Subm
 	return reply
 }
 
-func staff(id, action, text string) *sluicev1.Decision {
-	return &sluicev1.Decision{PauseId: id, DecisionId: rand.Text(), Action: action, Text: text, Actor: "park"}
+func staff(id, action, text string) *meshv1.Decision {
+	return &meshv1.Decision{PauseId: id, DecisionId: rand.Text(), Action: action, Text: text, Actor: "park"}
 }
 
-func (r rig) try(d *sluicev1.Decision) error {
+func (r rig) try(d *meshv1.Decision) error {
 	_, err := r.desk.Decide(r.Context(), meshtest.Tenant, d, []string{"reviewer"})
 	return err
 }
@@ -101,7 +102,7 @@ func (r rig) decide(task *sluicev1.Task, action, text string) *sluicev1.Task {
 // after returns a task once another of its turns has closed.
 func (r rig) after(task *sluicev1.Task) *sluicev1.Task {
 	r.T.Helper()
-	var record *sluicev1.TaskRecord
+	var record *meshv1.TaskRecord
 	ctx := r.Context()
 	natstest.Eventually(r.T, "the task to go on", func() bool {
 		record, _ = r.Store().Task(ctx, meshtest.Tenant, task.GetTaskId())

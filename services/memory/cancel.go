@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -87,9 +88,9 @@ func (s *Service) cancelPause(ctx context.Context, tenant string, task *sluicev1
 	if err != nil {
 		return bus.Outage(err)
 	}
-	return s.bus.Journal.Start(ctx, &sluicev1.Envelope{
+	return s.bus.Journal.Start(ctx, &meshv1.Envelope{
 		Tenant: tenant, TaskId: task.GetTaskId(), Turn: "cancel-" + strconv.Itoa(int(task.GetSequence())),
-		Cause: sluicev1.Envelope_CAUSE_CANCEL, User: task.GetUser(), ContextId: task.GetContextId(), ConfigDigest: project.Digest,
-		Outcome: &sluicev1.Outcome{State: sluicev1.State_STATE_CANCELED},
+		Cause: meshv1.Envelope_CAUSE_CANCEL, User: task.GetUser(), ContextId: task.GetContextId(), ConfigDigest: project.Digest,
+		Outcome: &meshv1.Outcome{State: sluicev1.State_STATE_CANCELED},
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -12,7 +13,7 @@ func TestCancelWorksInEveryState(t *testing.T) {
 	onBothStores(t, func(t *testing.T, start starter) {
 		desk, late := scripted(t, nil), meshtest.Text("ask")
 		flagged := make(chan struct{})
-		m := start(desk, "", meshtest.Options{Without: []string{"guard-in"}, Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+		m := start(desk, "", meshtest.Options{Without: []string{"guard-in"}, Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 			if stage == bus.Close && at == bus.BeforeWork && env.GetTaskId() == late.GetTaskId() {
 				<-flagged
 			}

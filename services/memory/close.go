@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -37,7 +38,7 @@ func (s *Service) close(ctx context.Context, w *bus.Work, st store.Store) (bus.S
 		// Before the close, so that the conversation's next turn knows them, and only until
 		// then, so that a redelivery does not bring back one that has been deleted.
 		if asked := env.GetProgress().GetMemories(); len(asked) > 0 && accepted(env) && w.Project.Memory.User != nil {
-			if err := remember(ctx, w, st, asked, func(r *sluicev1.TaskRecord) bool { return r.GetTurn() == env.GetTurn() }); err != nil {
+			if err := remember(ctx, w, st, asked, func(r *meshv1.TaskRecord) bool { return r.GetTurn() == env.GetTurn() }); err != nil {
 				return bus.Done, bus.Outage(err)
 			}
 		}
@@ -78,8 +79,8 @@ func (s *Service) close(ctx context.Context, w *bus.Work, st store.Store) (bus.S
 	return afterReflection(w), nil
 }
 
-func (s *Service) checkpoint(ctx context.Context, env *sluicev1.Envelope) (*sluicev1.Checkpoint, error) {
-	checkpoint := &sluicev1.Checkpoint{
+func (s *Service) checkpoint(ctx context.Context, env *meshv1.Envelope) (*meshv1.Checkpoint, error) {
+	checkpoint := &meshv1.Checkpoint{
 		Pauses: env.GetPauses(), Progress: env.GetProgress(), Calls: env.GetCalls(), LastCall: env.GetLastCall(),
 		Request: cmp.Or(env.GetPausedRequest(), env.GetRequest()), Roles: env.GetRoles(), UnderReview: env.GetUnderReview(),
 		Trace: env.GetTrace(),
@@ -88,16 +89,16 @@ func (s *Service) checkpoint(ctx context.Context, env *sluicev1.Envelope) (*slui
 		return checkpoint, nil
 	}
 	blob, err := s.bus.Blobs.Spill(ctx, env.GetTenant(), env.GetTaskId(), checkpoint)
-	return &sluicev1.Checkpoint{Pauses: env.GetPauses(), Spilled: blob}, err
+	return &meshv1.Checkpoint{Pauses: env.GetPauses(), Spilled: blob}, err
 }
 
 // exchange returns what the conversation keeps of a turn, or nil.
-func exchange(env *sluicev1.Envelope) *sluicev1.Exchange {
+func exchange(env *meshv1.Envelope) *meshv1.Exchange {
 	if env.GetOutcome().GetRefused() {
 		return nil
 	}
 	task, said := env.GetTask(), cmp.Or(env.GetReply(), env.GetRequest())
-	e := &sluicev1.Exchange{TaskId: env.GetTaskId(), Turn: env.GetTurn(), Time: task.GetUpdatedAt(), Request: withoutBytes(said.GetParts())}
+	e := &meshv1.Exchange{TaskId: env.GetTaskId(), Turn: env.GetTurn(), Time: task.GetUpdatedAt(), Request: withoutBytes(said.GetParts())}
 	if state := task.GetStatus().GetState(); state == sluicev1.State_STATE_COMPLETED {
 		e.Answer = withoutBytes(task.GetArtifact().GetParts())
 	} else if state == sluicev1.State_STATE_INPUT_REQUIRED {

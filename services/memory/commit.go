@@ -9,13 +9,14 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/recall"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // accepted reports whether the task's answer has passed review and the output policy.
-func accepted(env *sluicev1.Envelope) bool {
+func accepted(env *meshv1.Envelope) bool {
 	return env.GetTask().GetStatus().GetState() == sluicev1.State_STATE_COMPLETED && !env.GetOutcome().GetDiscardMemory()
 }
 
@@ -35,19 +36,19 @@ func state(w *bus.Work) []byte {
 
 // work returns the conversation's work memory with the task's candidates, or nil if it
 // has none. The turn has held the conversation since open loaded it.
-func (s *Service) work(ctx context.Context, w *bus.Work) *sluicev1.WorkMemory {
+func (s *Service) work(ctx context.Context, w *bus.Work) *meshv1.WorkMemory {
 	env := w.Env
 	if w.Project.Memory.Work == nil || !accepted(env) {
 		return nil
 	}
-	var candidates []*sluicev1.WorkItem
+	var candidates []*meshv1.WorkItem
 	known := s.contracts.Over(ctx, w.Project.Contracts)
 	for _, call := range slices.Concat(env.GetProgress().GetDone(), env.GetCalls()) {
-		if call.GetResult().GetKind() != sluicev1.Result_KIND_COMPLETED {
+		if call.GetResult().GetKind() != meshv1.Result_KIND_COMPLETED {
 			continue
 		}
 		for _, f := range known.Findings(call.GetResult().GetParts(), call.GetResponseDataSchema()) {
-			candidates = append(candidates, &sluicev1.WorkItem{Alias: call.GetAlias(), Schema: f.Schema, Summary: f.Summary, Facts: f.Facts})
+			candidates = append(candidates, &meshv1.WorkItem{Alias: call.GetAlias(), Schema: f.Schema, Summary: f.Summary, Facts: f.Facts})
 		}
 	}
 	if candidates = append(candidates, env.GetProgress().GetWorkItems()...); len(candidates) == 0 {
@@ -65,12 +66,12 @@ func (s *Service) work(ctx context.Context, w *bus.Work) *sluicev1.WorkMemory {
 //
 // The user's record is read before the task's, and an erasure writes it before it deletes
 // a task. So either the task is found to be gone, or the write loses.
-func remember(ctx context.Context, w *bus.Work, st store.Store, candidates []*sluicev1.Memory, wanted func(*sluicev1.TaskRecord) bool) error {
+func remember(ctx context.Context, w *bus.Work, st store.Store, candidates []*sluicev1.Memory, wanted func(*meshv1.TaskRecord) bool) error {
 	env := w.Env
 	for _, m := range candidates {
 		m.Time = env.GetTask().GetUpdatedAt()
 	}
-	return changeUser(ctx, st, env.GetTenant(), env.GetUser(), func(r *sluicev1.UserRecord) (bool, error) {
+	return changeUser(ctx, st, env.GetTenant(), env.GetUser(), func(r *meshv1.UserRecord) (bool, error) {
 		task, err := st.Task(ctx, env.GetTenant(), env.GetTaskId())
 		if errors.Is(err, store.ErrNoTask) || r.GetErasing() {
 			return false, nil
@@ -84,7 +85,7 @@ func remember(ctx context.Context, w *bus.Work, st store.Store, candidates []*sl
 }
 
 // changeUser applies change to a user's record, and again if another write came first.
-func changeUser(ctx context.Context, st store.Store, tenant, user string, change func(*sluicev1.UserRecord) (write bool, _ error)) error {
+func changeUser(ctx context.Context, st store.Store, tenant, user string, change func(*meshv1.UserRecord) (write bool, _ error)) error {
 	for {
 		r, err := st.User(ctx, tenant, user)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
@@ -138,7 +139,7 @@ func TestRejectRefusesOnlyWhileATurnIsRunning(t *testing.T) {
 		gate, closing := make(chan struct{}), make(chan struct{})
 		desk, first, next := scripted(t, gate), in("c", "hold"), in("c", "straight after")
 		var opens atomic.Int32
-		m := start(desk, `on_busy = "reject"`, meshtest.Options{Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+		m := start(desk, `on_busy = "reject"`, meshtest.Options{Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 			switch {
 			case at != bus.BeforeWork:
 			case stage == bus.Close && env.GetTaskId() == first.GetTaskId():

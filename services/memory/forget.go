@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -24,7 +25,7 @@ const stragglerPatience = 30 * time.Second
 // markErased begins an erasure. From this write on, open admits no message of the user's
 // and nothing adds to their memories.
 func (s *Service) markErased(ctx context.Context, st store.Store, tenant, user string) error {
-	return changeUser(ctx, st, tenant, user, func(r *sluicev1.UserRecord) (bool, error) {
+	return changeUser(ctx, st, tenant, user, func(r *meshv1.UserRecord) (bool, error) {
 		now, err := s.bus.Now(ctx)
 		r.Memories, r.Erasing, r.ForgottenAt = nil, true, timestamppb.New(now)
 		return err == nil, err
@@ -50,7 +51,7 @@ func (s *Service) resumeErasures(ctx context.Context, _ *config.Project) error {
 type erasure struct {
 	*Service
 	store        store.Store
-	mark         *sluicev1.UserRecord
+	mark         *meshv1.UserRecord
 	tenant, user string
 	// patient is whether it still waits for stragglers, and pending whether it waits for anything.
 	patient, pending bool
@@ -116,7 +117,7 @@ func (e *erasure) unopened(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if env.GetUser() != e.user || env.GetCause() != sluicev1.Envelope_CAUSE_MESSAGE || !e.covers(env.GetSubmittedAt().AsTime()) {
+		if env.GetUser() != e.user || env.GetCause() != meshv1.Envelope_CAUSE_MESSAGE || !e.covers(env.GetSubmittedAt().AsTime()) {
 			continue
 		}
 		record, err := e.store.Task(ctx, e.tenant, env.GetTaskId())
@@ -156,7 +157,7 @@ func (e *erasure) tasks(ctx context.Context) error {
 
 // settle cancels a task that is open, and deletes one that has closed for good. The record
 // goes last, because it leads to all the rest.
-func (e *erasure) settle(ctx context.Context, record *sluicev1.TaskRecord) error {
+func (e *erasure) settle(ctx context.Context, record *meshv1.TaskRecord) error {
 	// If the mark still stands, the record was read before the user could start afresh.
 	if now, err := e.store.User(ctx, e.tenant, e.user); err != nil {
 		return err
@@ -182,7 +183,7 @@ func (e *erasure) finish(ctx context.Context) error {
 		return err
 	}
 	began := e.mark.GetForgottenAt()
-	if err := e.store.Record(ctx, &sluicev1.AuditRecord{
+	if err := e.store.Record(ctx, &meshv1.AuditRecord{
 		Id: bus.ID("forget", e.user, strconv.FormatInt(began.AsTime().UnixNano(), 10)), Time: timestamppb.Now(),
 		Tenant: e.tenant, Actor: e.user, Kind: "forget",
 	}); err != nil {
@@ -193,7 +194,7 @@ func (e *erasure) finish(ctx context.Context) error {
 }
 
 // discard deletes a message that is not to become a turn.
-func (s *Service) discard(ctx context.Context, st store.Store, env *sluicev1.Envelope) error {
+func (s *Service) discard(ctx context.Context, st store.Store, env *meshv1.Envelope) error {
 	if err := s.discardBlobs(ctx, st, env.GetTenant(), env.GetTaskId()); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/subjects"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
@@ -97,7 +98,7 @@ func TestAnErasureThatOnlyGotAsFarAsItsMarkIsFinished(t *testing.T) {
 		straggler := withFile(meshtest.Text("xylophone, in guard-in's hands"))
 		held, goOn := make(chan struct{}), make(chan struct{})
 		hold := sync.OnceFunc(func() { close(held) })
-		r := newRig(t, backend, `turn_timeout = "8s"`, note, meshtest.Options{Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+		r := newRig(t, backend, `turn_timeout = "8s"`, note, meshtest.Options{Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 			if stage == bus.Inbox && at == bus.BeforeAppend && env.GetTaskId() == straggler.GetTaskId() {
 				hold()
 				<-goOn

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
@@ -56,7 +57,7 @@ func TestEachTurnSeesThoseBeforeItThoughItsHolderIsKilled(t *testing.T) {
 		stuck, killed := make(chan struct{}), make(chan struct{})
 		r := newRig(t, backend, "", note, meshtest.Options{
 			AckWait: time.Second, Without: []string{"memory", "router"},
-			Hook: func(stage bus.Stage, at bus.Point, _ *sluicev1.Envelope) bool {
+			Hook: func(stage bus.Stage, at bus.Point, _ *meshv1.Envelope) bool {
 				if stage != bus.Route || at != bus.BeforeAppend || routed.Add(1) != 3 {
 					return true
 				}
@@ -80,7 +81,7 @@ func TestAStoreOutageInMidLoadLosesNoTurnAndNoHistory(t *testing.T) {
 	eachBackend(t, func(t *testing.T, backend string) {
 		var closes atomic.Int32
 		busy := make(chan struct{})
-		options := meshtest.Options{AckWait: time.Second, Hook: func(stage bus.Stage, at bus.Point, _ *sluicev1.Envelope) bool {
+		options := meshtest.Options{AckWait: time.Second, Hook: func(stage bus.Stage, at bus.Point, _ *meshv1.Envelope) bool {
 			if stage == bus.Close && at == bus.BeforeWork && closes.Add(1) == 5 {
 				close(busy)
 			}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -23,7 +24,7 @@ const (
 var errNotFound = fault.New(sluicev1.CodeNotFound, nil)
 
 // record returns a task that the user may see. An empty user is the application itself.
-func (a *api) record(ctx context.Context, task, user string) (*sluicev1.TaskRecord, error) {
+func (a *api) record(ctx context.Context, task, user string) (*meshv1.TaskRecord, error) {
 	if !subjects.ValidID(task) {
 		return nil, errNotFound
 	}
@@ -36,7 +37,7 @@ func (a *api) record(ctx context.Context, task, user string) (*sluicev1.TaskReco
 
 // snapshot adds the events of a turn that has not closed, so that a look-up is never
 // staler than an event which the asker has seen.
-func (a *api) snapshot(ctx context.Context, record *sluicev1.TaskRecord) (*sluicev1.Task, error) {
+func (a *api) snapshot(ctx context.Context, record *meshv1.TaskRecord) (*sluicev1.Task, error) {
 	task := record.GetTask()
 	if record.GetTurn() == "" {
 		return task, nil

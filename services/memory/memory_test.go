@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/modeltest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
@@ -139,11 +140,11 @@ func TestAWorkflowsStateAndItemsAreKeptUnlessTheTurnIsBlocked(t *testing.T) {
 		var loaded atomic.Value
 		r := newRig(t, backend, "[limits]\nmax_state_bytes = 1000\n[work_memory]\nenabled = true", note, meshtest.Options{
 			// This stands where a workflow runs.
-			Hook: func(stage bus.Stage, at bus.Point, env *sluicev1.Envelope) bool {
+			Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 				if text := sluicev1.Text(env.GetRequest().GetParts()); stage == bus.Route && at == bus.BeforeWork && env.GetProgress() == nil {
 					loaded.Store(string(env.GetState()))
 					env.State = fmt.Appendf(nil, `{"last":%q}`, text)
-					env.Progress = &sluicev1.Progress{WorkItems: []*sluicev1.WorkItem{{Key: "basket", Summary: "noted " + text}}}
+					env.Progress = &meshv1.Progress{WorkItems: []*meshv1.WorkItem{{Key: "basket", Summary: "noted " + text}}}
 				}
 				return true
 			},

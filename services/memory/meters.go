@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/metrics"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -28,7 +29,7 @@ var (
 
 // count reads a closed turn's metrics from its envelope, so that what several attempts
 // at a stage have done counts once.
-func count(env *sluicev1.Envelope) {
+func count(env *meshv1.Envelope) {
 	state := env.GetTask().GetStatus().GetState()
 	if at := env.GetSubmittedAt(); at != nil {
 		turnSeconds.WithLabelValues(state.String()).Observe(max(0, time.Since(at.AsTime()).Seconds()))
@@ -48,7 +49,7 @@ func count(env *sluicev1.Envelope) {
 		return
 	}
 	for _, p := range env.GetPauses() {
-		if p.GetKind() == sluicev1.Pause_KIND_QUESTION || slices.Contains(opened, p.GetId()) {
+		if p.GetKind() == meshv1.Pause_KIND_QUESTION || slices.Contains(opened, p.GetId()) {
 			pauses.WithLabelValues(strings.ToLower(strings.TrimPrefix(p.GetKind().String(), "KIND_"))).Inc()
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/recall"
 	"github.com/sluice/sluice/internal/store"
@@ -40,10 +41,10 @@ var reasons = map[store.Admission]string{
 // open alone decides whether a turn may run.
 func (s *Service) open(ctx context.Context, w *bus.Work, st store.Store) (bus.Stage, error) {
 	env := w.Env
-	if env.GetCause() == sluicev1.Envelope_CAUSE_RECORD {
+	if env.GetCause() == meshv1.Envelope_CAUSE_RECORD {
 		return bus.Done, bus.Outage(st.Record(ctx, env.GetAudit()...))
 	}
-	if env.GetCause() != sluicev1.Envelope_CAUSE_MESSAGE {
+	if env.GetCause() != meshv1.Envelope_CAUSE_MESSAGE {
 		if due, err := s.stillDue(ctx, st, env); !due {
 			return bus.Done, err
 		}
@@ -75,7 +76,7 @@ func (s *Service) open(ctx context.Context, w *bus.Work, st store.Store) (bus.St
 		if stays, err := s.park(ctx, w, st, opened.Ahead); stays || err != nil {
 			return bus.Done, err
 		}
-		env.Outcome = &sluicev1.Outcome{State: sluicev1.State_STATE_CANCELED}
+		env.Outcome = &meshv1.Outcome{State: sluicev1.State_STATE_CANCELED}
 	case store.Busy:
 		if env.GetDecision() != nil {
 			return bus.Done, bus.Wait(decisionWait)
@@ -93,7 +94,7 @@ func (s *Service) open(ctx context.Context, w *bus.Work, st store.Store) (bus.St
 
 // stillDue reports whether there is a task to cancel, or one that waits for the decision or
 // the expiry that starts this turn. Such a turn must not bring an erased task back.
-func (s *Service) stillDue(ctx context.Context, st store.Store, env *sluicev1.Envelope) (bool, error) {
+func (s *Service) stillDue(ctx context.Context, st store.Store, env *meshv1.Envelope) (bool, error) {
 	record, err := st.Task(ctx, env.GetTenant(), env.GetTaskId())
 	switch {
 	case errors.Is(err, store.ErrNoTask):
@@ -108,8 +109,8 @@ func (s *Service) stillDue(ctx context.Context, st store.Store, env *sluicev1.En
 	return waitsFor(record.GetCheckpoint(), env.GetDecision()), nil
 }
 
-func waitsFor(checkpoint *sluicev1.Checkpoint, decision *sluicev1.Decision) bool {
-	return slices.ContainsFunc(checkpoint.GetPauses(), func(p *sluicev1.Pause) bool { return p.GetId() == decision.GetPauseId() })
+func waitsFor(checkpoint *meshv1.Checkpoint, decision *meshv1.Decision) bool {
+	return slices.ContainsFunc(checkpoint.GetPauses(), func(p *meshv1.Pause) bool { return p.GetId() == decision.GetPauseId() })
 }
 
 // begin gives the envelope what the store knows.
@@ -131,7 +132,7 @@ func (s *Service) begin(ctx context.Context, w *bus.Work, opened store.Opened) (
 	env.PausedRequest, env.UnderReview = checkpoint.GetRequest(), checkpoint.GetUnderReview()
 	env.Trace = cmp.Or(checkpoint.GetTrace(), env.GetTrace())
 	env.Memories = recall.Memories(opened.Memories, sluicev1.Text(env.GetRequest().GetParts())+"\n"+sluicev1.Text(env.GetPausedRequest().GetParts()))
-	if env.GetCause() != sluicev1.Envelope_CAUSE_MESSAGE || env.GetOutcome().GetRefused() {
+	if env.GetCause() != meshv1.Envelope_CAUSE_MESSAGE || env.GetOutcome().GetRefused() {
 		env.Roles = checkpoint.GetRoles()
 	}
 	if decision := env.GetDecision(); decision != nil && !waitsFor(checkpoint, decision) {
@@ -192,7 +193,7 @@ func (s *Service) awaitClose(ctx context.Context, st store.Store, tenant, task s
 }
 
 // turnOver reports whether the task has no turn, or one that lacks only its close.
-func (s *Service) turnOver(ctx context.Context, record *sluicev1.TaskRecord) (bool, error) {
+func (s *Service) turnOver(ctx context.Context, record *meshv1.TaskRecord) (bool, error) {
 	if record.GetTurn() == "" {
 		return true, nil
 	}
@@ -211,10 +212,10 @@ func (s *Service) ignore(ctx context.Context, w *bus.Work, st store.Store, why s
 			return err
 		}
 	}
-	if env.GetCause() != sluicev1.Envelope_CAUSE_MESSAGE {
+	if env.GetCause() != meshv1.Envelope_CAUSE_MESSAGE {
 		return nil
 	}
-	w.Audit(&sluicev1.AuditRecord{Kind: "refusal", Place: string(bus.Open), Reason: reasons[why]})
+	w.Audit(&meshv1.AuditRecord{Kind: "refusal", Place: string(bus.Open), Reason: reasons[why]})
 	if err := st.Record(ctx, env.GetAudit()...); err != nil {
 		return bus.Outage(err)
 	}

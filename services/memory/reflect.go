@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/model"
 	"github.com/sluice/sluice/internal/recall"
@@ -99,9 +100,9 @@ func (r reflection) extract(ctx context.Context) error {
 	if err != nil || user.GetErasing() {
 		return bus.Outage(err)
 	}
-	history = slices.DeleteFunc(history, func(e *sluicev1.Exchange) bool { return e.GetTaskId() != r.Env.GetTaskId() })
+	history = slices.DeleteFunc(history, func(e *meshv1.Exchange) bool { return e.GetTaskId() != r.Env.GetTaskId() })
 	if len(history) == 0 {
-		history = []*sluicev1.Exchange{{Request: r.Env.GetRequest().GetParts()}}
+		history = []*meshv1.Exchange{{Request: r.Env.GetRequest().GetParts()}}
 	}
 	said, err := r.transcript(ctx, history, false)
 	if err != nil || said == "" {
@@ -134,7 +135,7 @@ func (r reflection) extract(ctx context.Context) error {
 	if len(candidates) == 0 {
 		return nil
 	}
-	return bus.Outage(remember(ctx, r.Work, r.store, candidates, func(*sluicev1.TaskRecord) bool { return true }))
+	return bus.Outage(remember(ctx, r.Work, r.store, candidates, func(*meshv1.TaskRecord) bool { return true }))
 }
 
 // summarize folds the oldest exchanges. Turns go on meanwhile, and they are only taken
@@ -175,7 +176,7 @@ func (r reflection) summarize(ctx context.Context) error {
 
 // toFold returns the exchanges that are due to be folded: because they pass the trigger, or
 // because max_messages is about to drop them unread.
-func toFold(history []*sluicev1.Exchange, settings *config.Summarization, limits config.Limits) []*sluicev1.Exchange {
+func toFold(history []*meshv1.Exchange, settings *config.Summarization, limits config.Limits) []*meshv1.Exchange {
 	messages, size, kept := 0, 0, len(history)
 	for i, e := range slices.Backward(history) {
 		if messages < settings.KeepMessages {
@@ -207,7 +208,7 @@ func tokens(parts []*sluicev1.Part) int {
 }
 
 // transcript fences each message as data.
-func (r reflection) transcript(ctx context.Context, exchanges []*sluicev1.Exchange, answers bool) (string, error) {
+func (r reflection) transcript(ctx context.Context, exchanges []*meshv1.Exchange, answers bool) (string, error) {
 	var b strings.Builder
 	for _, e := range exchanges {
 		messages := [][]*sluicev1.Part{e.GetRequest()}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/recall"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
@@ -146,7 +147,7 @@ func (r rig) decide(task *sluicev1.Task, action, text string) {
 	ctx := r.Context()
 	record, err := r.Store().Task(ctx, meshtest.Tenant, task.GetTaskId())
 	r.ok(err)
-	decision := &sluicev1.Decision{PauseId: record.GetCheckpoint().GetPauses()[0].GetId(), DecisionId: "d", Action: action, Text: text, Actor: "park"}
+	decision := &meshv1.Decision{PauseId: record.GetCheckpoint().GetPauses()[0].GetId(), DecisionId: "d", Action: action, Text: text, Actor: "park"}
 	_, err = desk.New(r.Bus, func(context.Context) (store.Store, error) { return r.Store(), nil }).Decide(ctx, meshtest.Tenant, decision, []string{"reviewer"})
 	r.ok(err)
 	natstest.Eventually(r.T, "the task to complete", func() bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -92,7 +93,7 @@ func (s *Service) sweep(ctx context.Context, p *config.Project) error {
 	records, err := st.Overdue(ctx, time.Now().Add(-p.Orchestrator.TurnTimeout), sweepBatch)
 	for _, record := range records {
 		task := record.GetTask()
-		rescued, failed := s.bus.Journal.Rescue(ctx, &sluicev1.Envelope{
+		rescued, failed := s.bus.Journal.Rescue(ctx, &meshv1.Envelope{
 			Tenant: record.GetTenant(), TaskId: task.GetTaskId(), Turn: record.GetTurn(), ConfigDigest: p.Digest,
 			User: task.GetUser(), ContextId: task.GetContextId(), Task: task, EventCursor: record.GetEventCursor(),
 			Outcome: bus.Failed(fault.New(sluicev1.CodeUpstreamTimeout, nil).Failure()),

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -27,7 +28,7 @@ func (a *api) deleteMemory(ctx context.Context, req *sluicev1.MemoryDeleteReques
 	if req.GetUser() == "" {
 		return nil, errNoUser
 	}
-	err = changeUser(ctx, a.store, a.tenant, req.GetUser(), func(r *sluicev1.UserRecord) (bool, error) {
+	err = changeUser(ctx, a.store, a.tenant, req.GetUser(), func(r *meshv1.UserRecord) (bool, error) {
 		i := slices.IndexFunc(r.GetMemories(), func(m *sluicev1.Memory) bool { return m.GetId() == req.GetId() })
 		if i < 0 {
 			return false, fault.Public(sluicev1.CodeNotFound, "The user has no such memory.")

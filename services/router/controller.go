@@ -5,13 +5,14 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // takeOver hands the task to its program. With compose, that may only write the answer.
 func (t *turn) takeOver(compose bool) move {
 	if t.progress.GetController() == nil {
-		t.progress.Controller = new(sluicev1.Controller)
+		t.progress.Controller = new(meshv1.Controller)
 		if rule := t.rule(); rule != nil && rule.Call != nil {
 			t.progress.Controller.ToolCalls = 1
 		}
@@ -21,11 +22,11 @@ func (t *turn) takeOver(compose bool) move {
 }
 
 // hear keeps this turn's message for the controller, which may need it after a pause.
-func (t *turn) hear() { t.remark(sluicev1.Remark_KIND_USER, t.request.GetParts()...) }
+func (t *turn) hear() { t.remark(meshv1.Remark_KIND_USER, t.request.GetParts()...) }
 
-func (t *turn) remark(kind sluicev1.Remark_Kind, parts ...*sluicev1.Part) {
+func (t *turn) remark(kind meshv1.Remark_Kind, parts ...*sluicev1.Part) {
 	after := uint32(len(t.progress.GetDone())) //nolint:gosec // A task makes few calls.
-	t.progress.Remarks = append(t.progress.Remarks, &sluicev1.Remark{Kind: kind, Parts: parts, AfterCalls: after})
+	t.progress.Remarks = append(t.progress.Remarks, &meshv1.Remark{Kind: kind, Parts: parts, AfterCalls: after})
 }
 
 // room returns how many tools the controller may call in its next step.
@@ -64,9 +65,9 @@ func (t *turn) carryOut(d *decision) move {
 		}
 		return t.plan(len(d.calls) == 1 && passesThrough(t.program().Tool(d.calls[0].GetAlias())), d.calls...)
 	}
-	kind := sluicev1.Remark_KIND_ANSWER
+	kind := meshv1.Remark_KIND_ANSWER
 	if d.Action == actionAsk {
-		kind = sluicev1.Remark_KIND_QUESTION
+		kind = meshv1.Remark_KIND_QUESTION
 	}
 	t.remark(kind, sluicev1.TextPart(d.Text))
 	if state.Held = t.env.GetEmission() != nil; state.GetHeld() {
@@ -80,8 +81,8 @@ func (t *turn) deliver() move {
 	t.progress.Controller.Held = false
 	remarks := t.progress.GetRemarks()
 	said := remarks[len(remarks)-1]
-	if said.GetKind() == sluicev1.Remark_KIND_QUESTION {
-		return move{outcome: &sluicev1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: said.GetParts()}}
+	if said.GetKind() == meshv1.Remark_KIND_QUESTION {
+		return move{outcome: &meshv1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: said.GetParts()}}
 	}
 	// An answer is unverified, and the outcome is its one way out.
 	t.progress.Remarks = remarks[:len(remarks)-1]
@@ -91,9 +92,9 @@ func (t *turn) deliver() move {
 // afterTools decides on the results of the controller's calls. It is told of a child's
 // own error and of one that is not registered. A call that could not be made, or that a
 // guardrail stopped, fails the task under its own code.
-func (t *turn) afterTools(calls []*sluicev1.Call) (move, error) {
+func (t *turn) afterTools(calls []*meshv1.Call) (move, error) {
 	for _, call := range calls {
-		if call.GetResult().GetKind() == sluicev1.Result_KIND_FAILED {
+		if call.GetResult().GetKind() == meshv1.Result_KIND_FAILED {
 			return endWith(call), nil
 		}
 	}
@@ -111,7 +112,7 @@ func passesThrough(tool *config.Tool) bool {
 }
 
 // completes reports whether a tool's result is the answer, with no further model step.
-func (t *turn) completes(call *sluicev1.Call) bool {
+func (t *turn) completes(call *meshv1.Call) bool {
 	tool, parts := t.program().Tool(call.GetAlias()), call.GetResult().GetParts()
 	if tool == nil || !completed(call) || t.progress.GetPolicyChanged() {
 		return false

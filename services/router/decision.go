@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/model"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -26,7 +27,7 @@ type decision struct {
 	Emission string         `json:"emission"`
 
 	// calls is what Calls comes to once it has been checked.
-	calls []*sluicev1.Call
+	calls []*meshv1.Call
 }
 
 type proposedCall struct {
@@ -62,7 +63,7 @@ func (t *turn) decide(o offer, reply string) (*decision, error) {
 			return nil, fmt.Errorf("the call of %s: %w", tool.Agent.Alias, err)
 		}
 		input.Parts = contracts.Label(input.GetParts(), tool.RequestSchema)
-		d.calls = append(d.calls, &sluicev1.Call{Alias: tool.Agent.Alias, Input: input, ResponseDataSchema: tool.ResponseSchema})
+		d.calls = append(d.calls, &meshv1.Call{Alias: tool.Agent.Alias, Input: input, ResponseDataSchema: tool.ResponseSchema})
 	}
 	return d, nil
 }
@@ -126,7 +127,7 @@ func (t *turn) withAttachments(text string) *sluicev1.Message {
 
 // otherTasks returns the earlier turns that the program may see. Those of this task are
 // left out, because the remarks have them.
-func (t *turn) otherTasks() []*sluicev1.Exchange {
-	others := slices.DeleteFunc(slices.Clone(t.history), func(e *sluicev1.Exchange) bool { return e.GetTaskId() == t.env.GetTaskId() })
+func (t *turn) otherTasks() []*meshv1.Exchange {
+	others := slices.DeleteFunc(slices.Clone(t.history), func(e *meshv1.Exchange) bool { return e.GetTaskId() == t.env.GetTaskId() })
 	return last(others, t.program().ContextTurns)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/rules"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -27,15 +28,15 @@ func (t *turn) follow(match *rules.Match) move {
 	return t.plan(final && !t.mayRouteOn(), call)
 }
 
-func fixedCall(step *rules.Step, input *sluicev1.Message) *sluicev1.Call {
-	return &sluicev1.Call{Alias: step.Alias, Input: input, ResponseDataSchema: step.ResponseSchema}
+func fixedCall(step *rules.Step, input *sluicev1.Message) *meshv1.Call {
+	return &meshv1.Call{Alias: step.Alias, Input: input, ResponseDataSchema: step.ResponseSchema}
 }
 
 func (t *turn) mayRouteOn() bool {
 	return t.project.Rules.ReadsResults() && t.progress.GetResultRule() == ""
 }
 
-func (t *turn) afterFixedCall(call *sluicev1.Call) (move, error) {
+func (t *turn) afterFixedCall(call *meshv1.Call) (move, error) {
 	rule := t.rule()
 	switch {
 	case rejected(call) && rule.Program != "":
@@ -61,7 +62,7 @@ func (t *turn) afterFixedCall(call *sluicev1.Call) (move, error) {
 	return t.takeOver(rule.Compose), nil
 }
 
-func (t *turn) gate(rule *rules.Rule, call *sluicev1.Call) move {
+func (t *turn) gate(rule *rules.Rule, call *meshv1.Call) move {
 	switch action := rule.Gate.Decide(call.GetResult().GetParts(), rule.Call.ResponseSchema, int(t.progress.GetRetries())); action.Kind {
 	case rules.Retry:
 		t.progress.Retries++
@@ -100,7 +101,7 @@ func (t *turn) stepIndex(rule *rules.Rule) int {
 	return slices.IndexFunc(rule.Sequence, func(s *rules.Step) bool { return s.ID == t.progress.GetStep() })
 }
 
-func (t *turn) afterStep(rule *rules.Rule, call *sluicev1.Call) (move, error) {
+func (t *turn) afterStep(rule *rules.Rule, call *meshv1.Call) (move, error) {
 	// A revision repeats only the step whose result is the answer.
 	if !completed(call) || t.progress.GetRevisions() > 0 {
 		return endWith(call), nil

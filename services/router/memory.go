@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/model"
 	"github.com/sluice/sluice/internal/recall"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -30,7 +31,7 @@ func (t *turn) builtIn() ([]offeredTool, error) {
 // runBuiltIn takes the calls of `remember` out of a decision, and makes their facts
 // candidates. They count as tool calls, but no child is asked and none has a result.
 func (t *turn) runBuiltIn(ctx context.Context, d *decision) error {
-	remembers := func(c *sluicev1.Call) bool {
+	remembers := func(c *meshv1.Call) bool {
 		return t.project.Memory.User != nil && c.GetAlias() == config.RememberTool
 	}
 	for _, call := range d.calls {
@@ -90,7 +91,7 @@ func (p *prompt) recalled(t *turn) {
 }
 
 // remembered shows what came of the calls of `remember`.
-func (p *prompt) remembered(progress *sluicev1.Progress) {
+func (p *prompt) remembered(progress *meshv1.Progress) {
 	if kept := progress.GetMemories(); len(kept) > 0 {
 		p.line("%s was called, and will keep this:", config.RememberTool)
 		p.data("facts", recall.List(kept))

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/model"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -69,7 +70,7 @@ func (t *turn) situation(o offer) string {
 			p.call(done[shown], t.program())
 		}
 		speaker := "user"
-		if remark.GetKind() != sluicev1.Remark_KIND_USER {
+		if remark.GetKind() != meshv1.Remark_KIND_USER {
 			speaker = "your question"
 		}
 		p.parts(speaker, remark.GetParts())
@@ -121,7 +122,7 @@ func (p *prompt) tool(tool offeredTool) {
 	}
 }
 
-func (p *prompt) call(call *sluicev1.Call, program *config.Program) {
+func (p *prompt) call(call *meshv1.Call, program *config.Program) {
 	alias := call.GetAlias()
 	if call.GetReply() {
 		p.parts("the user's reply to "+alias, call.GetInput().GetParts())
@@ -137,16 +138,16 @@ func (p *prompt) call(call *sluicev1.Call, program *config.Program) {
 	}
 	name := "result of "
 	switch call.GetResult().GetKind() {
-	case sluicev1.Result_KIND_COMPLETED:
-		if call.GetApproval().GetState() == sluicev1.Approval_STATE_RESPONDED {
+	case meshv1.Result_KIND_COMPLETED:
+		if call.GetApproval().GetState() == meshv1.Approval_STATE_RESPONDED {
 			p.line("It did not run: the approver answered in its place.")
 		}
-	case sluicev1.Result_KIND_REJECTED:
+	case meshv1.Result_KIND_REJECTED:
 		p.line("It was rejected and did not run. Do not propose the same call again.")
 		name = "reason for rejecting "
-	case sluicev1.Result_KIND_INPUT_REQUIRED:
+	case meshv1.Result_KIND_INPUT_REQUIRED:
 		name = "question of "
-	case sluicev1.Result_KIND_APPLICATION_ERROR:
+	case meshv1.Result_KIND_APPLICATION_ERROR:
 		p.line("%s reported an error.", alias)
 	default:
 		p.line("%s is unavailable.", alias)

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // Long enough that a busy machine does not make a live worker look dead.
@@ -22,15 +22,15 @@ func TestACrashBetweenStepsRepeatsNothing(t *testing.T) {
 				d := newDesk(t, scripts{"a": result("from a", `{"n": 1}`), "b": agenttest.Say("from b"), "c": agenttest.Say("from c")}).
 					rule("r", "when: {schema: s}\n"+threeSteps).program(toolA+"[agentic.main.tools.b]", call("a"), call("b"), final("done"))
 				// Each task loses one worker after its first call has finished.
-				past := func(program string) func(*sluicev1.Envelope) bool {
-					return func(env *sluicev1.Envelope) bool {
+				past := func(program string) func(*meshv1.Envelope) bool {
+					return func(env *meshv1.Envelope) bool {
 						calls := env.GetCalls()
 						return env.GetProgress().GetProgram() == program && (len(env.GetProgress().GetDone()) > 0 || len(calls) > 0 && calls[0].GetResult() != nil)
 					}
 				}
 				inProgram, programCrashed := meshtest.CrashOnce(stage, point, past("main"))
 				inSequence, sequenceCrashed := meshtest.CrashOnce(stage, point, past(""))
-				d.start(meshtest.Options{AckWait: ackWait, Hook: func(s bus.Stage, p bus.Point, env *sluicev1.Envelope) bool {
+				d.start(meshtest.Options{AckWait: ackWait, Hook: func(s bus.Stage, p bus.Point, env *meshv1.Envelope) bool {
 					return inProgram(s, p, env) && inSequence(s, p, env)
 				}})
 				meshtest.Completed(t, d.Ask("program"), "done")

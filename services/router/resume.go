@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -28,7 +29,7 @@ func (t *turn) resume() (move, error) {
 			return t.answerAgain(), nil
 		}
 		t.hear()
-		t.progress.Controller = new(sluicev1.Controller)
+		t.progress.Controller = new(meshv1.Controller)
 		return move{consult: true}, nil
 	}
 	t.catchUp(calls[i].GetInput())
@@ -54,7 +55,7 @@ func (t *turn) catchUp(request *sluicev1.Message) {
 	}
 	if t.program() != nil && len(t.progress.GetRemarks()) == 0 {
 		// The rule has gained a program, which would not know what the task is about.
-		t.remark(sluicev1.Remark_KIND_USER, request.GetParts()...)
+		t.remark(meshv1.Remark_KIND_USER, request.GetParts()...)
 	}
 }
 

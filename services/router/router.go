@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -91,7 +92,7 @@ func (s *Service) inline(ctx context.Context, t *turn) (err error) {
 			return err
 		}
 		n := len(e.GetRequest())
-		t.history = append(t.history, &sluicev1.Exchange{TaskId: e.GetTaskId(), Request: parts[:n:n], Answer: parts[n:]})
+		t.history = append(t.history, &meshv1.Exchange{TaskId: e.GetTaskId(), Request: parts[:n:n], Answer: parts[n:]})
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/replay"
 	"github.com/sluice/sluice/internal/rules"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -15,13 +16,13 @@ import (
 
 // A turn is an envelope at the route stage, with what is needed to decide on it.
 type turn struct {
-	env       *sluicev1.Envelope
-	progress  *sluicev1.Progress
+	env       *meshv1.Envelope
+	progress  *meshv1.Progress
 	project   *config.Project
 	contracts contracts.Set
 	// request and history are the envelope's, with text and data inline.
 	request *sluicev1.Message
-	history []*sluicev1.Exchange
+	history []*meshv1.Exchange
 }
 
 // A move is what happens next. The zero move makes the envelope's calls.
@@ -30,12 +31,12 @@ type move struct {
 	consult bool
 	// replay runs the workflow.
 	replay  bool
-	outcome *sluicev1.Outcome
+	outcome *meshv1.Outcome
 }
 
-func newTurn(env *sluicev1.Envelope, project *config.Project, known contracts.Set) *turn {
+func newTurn(env *meshv1.Envelope, project *config.Project, known contracts.Set) *turn {
 	if env.GetProgress() == nil {
-		env.Progress = new(sluicev1.Progress)
+		env.Progress = new(meshv1.Progress)
 	}
 	request := &sluicev1.Message{Parts: env.GetRequest().GetParts(), Metadata: env.GetRequest().GetMetadata()}
 	return &turn{env: env, progress: env.GetProgress(), project: project, contracts: known, request: request}
@@ -54,7 +55,7 @@ func (t *turn) advance() (move, error) {
 		return t.revise()
 	case t.progress.GetController().GetHeld():
 		return t.deliver(), nil
-	case slices.ContainsFunc(calls, func(c *sluicev1.Call) bool { return c.GetResult() == nil }):
+	case slices.ContainsFunc(calls, func(c *meshv1.Call) bool { return c.GetResult() == nil }):
 		// They were planned together with an emission, which has now gone out.
 		return move{}, nil
 	case len(calls) == 0 && t.progress.GetController() != nil:
@@ -100,10 +101,10 @@ func (t *turn) rule() *rules.Rule {
 func (t *turn) program() *config.Program { return t.project.Programs[t.progress.GetProgram()] }
 
 // input returns what rules and selectors read, after a call if there was one.
-func (t *turn) input(after *sluicev1.Call) rules.Input {
+func (t *turn) input(after *meshv1.Call) rules.Input {
 	in := rules.Input{Request: t.request, Folded: t.folded(), Contracts: t.contracts, Earlier: t.earlier}
 	if after != nil {
-		in.Prev = &sluicev1.Result{Parts: labelled(after)}
+		in.Prev = &meshv1.Result{Parts: labelled(after)}
 	}
 	return in
 }
@@ -122,7 +123,7 @@ func (t *turn) earlier(rule *rules.Rule) [][]*sluicev1.Part {
 }
 
 // plan makes calls the current step. If final, the result of the one call is the answer.
-func (t *turn) plan(final bool, calls ...*sluicev1.Call) move {
+func (t *turn) plan(final bool, calls ...*meshv1.Call) move {
 	for i, call := range calls {
 		call.Id = "call-" + strconv.Itoa(len(t.progress.GetDone())+i+1)
 	}
@@ -132,39 +133,39 @@ func (t *turn) plan(final bool, calls ...*sluicev1.Call) move {
 }
 
 // again returns a call like the one with an id, as it was before any reply to a question.
-func (t *turn) again(id string) *sluicev1.Call {
+func (t *turn) again(id string) *meshv1.Call {
 	done := t.progress.GetDone()
-	first := done[slices.IndexFunc(done, func(c *sluicev1.Call) bool { return c.GetId() == id })]
-	return &sluicev1.Call{Alias: first.GetAlias(), Input: first.GetInput(), ResponseDataSchema: first.GetResponseDataSchema()}
+	first := done[slices.IndexFunc(done, func(c *meshv1.Call) bool { return c.GetId() == id })]
+	return &meshv1.Call{Alias: first.GetAlias(), Input: first.GetInput(), ResponseDataSchema: first.GetResponseDataSchema()}
 }
 
-func labelled(call *sluicev1.Call) []*sluicev1.Part {
+func labelled(call *meshv1.Call) []*sluicev1.Part {
 	return contracts.Label(call.GetResult().GetParts(), call.GetResponseDataSchema())
 }
 
-func completed(call *sluicev1.Call) bool {
-	return call.GetResult().GetKind() == sluicev1.Result_KIND_COMPLETED
+func completed(call *meshv1.Call) bool {
+	return call.GetResult().GetKind() == meshv1.Result_KIND_COMPLETED
 }
 
-func asking(call *sluicev1.Call) bool {
-	return call.GetResult().GetKind() == sluicev1.Result_KIND_INPUT_REQUIRED
+func asking(call *meshv1.Call) bool {
+	return call.GetResult().GetKind() == meshv1.Result_KIND_INPUT_REQUIRED
 }
 
-func rejected(call *sluicev1.Call) bool {
-	return call.GetResult().GetKind() == sluicev1.Result_KIND_REJECTED
+func rejected(call *meshv1.Call) bool {
+	return call.GetResult().GetKind() == meshv1.Result_KIND_REJECTED
 }
 
 // answered reports whether the child gave a result, if only an error of its own.
-func answered(call *sluicev1.Call) bool {
-	return completed(call) || call.GetResult().GetKind() == sluicev1.Result_KIND_APPLICATION_ERROR
+func answered(call *meshv1.Call) bool {
+	return completed(call) || call.GetResult().GetKind() == meshv1.Result_KIND_APPLICATION_ERROR
 }
 
 func answer(parts ...*sluicev1.Part) move {
-	return move{outcome: &sluicev1.Outcome{State: sluicev1.State_STATE_COMPLETED, Parts: parts}}
+	return move{outcome: &meshv1.Outcome{State: sluicev1.State_STATE_COMPLETED, Parts: parts}}
 }
 
 // endWith ends the turn as the call ended.
-func endWith(call *sluicev1.Call) move {
+func endWith(call *meshv1.Call) move {
 	if completed(call) {
 		return answer(labelled(call)...)
 	}
@@ -172,7 +173,7 @@ func endWith(call *sluicev1.Call) move {
 		return answer(replay.NotApproved(call))
 	}
 	failure := cmp.Or(call.GetResult().GetFailure(), fault.New(sluicev1.CodeChildFailed, nil).Failure())
-	return move{outcome: &sluicev1.Outcome{State: sluicev1.State_STATE_FAILED, Failure: failure}}
+	return move{outcome: &meshv1.Outcome{State: sluicev1.State_STATE_FAILED, Failure: failure}}
 }
 
 // sendable leaves out the files of which a conversation has kept only the name.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/extension"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/model"
 	"github.com/sluice/sluice/internal/recall"
 	"github.com/sluice/sluice/internal/replay"
@@ -14,7 +15,7 @@ import (
 )
 
 func (t *turn) startWorkflow(rule *rules.Rule) move {
-	t.progress.Workflow = &sluicev1.Workflow{Name: rule.Workflow, Rule: rule.ID, Request: t.request, Roles: t.env.GetRoles()}
+	t.progress.Workflow = &meshv1.Workflow{Name: rule.Workflow, Rule: rule.ID, Request: t.request, Roles: t.env.GetRoles()}
 	return move{replay: true}
 }
 
@@ -36,7 +37,7 @@ func (t *turn) advanceWorkflow() (move, error) {
 	}
 	t.progress.Done = append(t.progress.Done, calls...)
 	t.env.Calls, t.env.LastCall, t.env.Pauses = nil, false, nil
-	readOnly := func(call *sluicev1.Call) bool {
+	readOnly := func(call *meshv1.Call) bool {
 		agent := t.project.Agents[call.GetAlias()]
 		return agent != nil && !agent.SideEffecting && call.GetApproval() == nil
 	}
@@ -90,7 +91,7 @@ func (s *Service) replay(ctx context.Context, t *turn, w *bus.Work) (move, error
 		t.env.Calls, t.env.LastCall = stop.Calls, stop.Last
 		return move{}, nil
 	case stop.Question != nil:
-		return move{outcome: &sluicev1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: stop.Question.GetParts()}}, nil
+		return move{outcome: &meshv1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: stop.Question.GetParts()}}, nil
 	case stop.Input != nil:
 		t.progress.Workflow.Input, t.progress.Rule = stop.Input, ""
 		return t.start()
@@ -105,7 +106,7 @@ func (s *Service) replay(ctx context.Context, t *turn, w *bus.Work) (move, error
 func (t *turn) standIn() {
 	heard := 0
 	for _, remark := range t.progress.GetRemarks() {
-		if remark.GetKind() == sluicev1.Remark_KIND_USER {
+		if remark.GetKind() == meshv1.Remark_KIND_USER {
 			heard++
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/document"
 	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/recall"
 	"github.com/sluice/sluice/internal/replay"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -51,7 +52,7 @@ type Conversation struct {
 	// Memories is what is remembered of the user, by topic.
 	Memories map[string]string
 
-	env    sluicev1.Envelope
+	env    meshv1.Envelope
 	tasks  int
 	paused bool
 }
@@ -82,7 +83,7 @@ func (c *Conversation) Send(ctx context.Context, message workflow.Message) (outc
 	c.open(request)
 	answer, err := c.run(ctx, host, &outcome)
 	outcome.Message, c.paused = workflow.FromProto(answer), outcome.Asked
-	c.env.History = append(c.env.History, &sluicev1.Exchange{TaskId: c.env.GetTaskId(), Request: request.GetParts(), Answer: answer.GetParts()})
+	c.env.History = append(c.env.History, &meshv1.Exchange{TaskId: c.env.GetTaskId(), Request: request.GetParts(), Answer: answer.GetParts()})
 	if f, ok := errors.AsType[*fault.Error](err); ok {
 		return outcome, errors.Join(f.Failure(), cmp.Or(errors.Unwrap(f.Cause), f.Cause))
 	}
@@ -104,7 +105,7 @@ func (c *Conversation) open(request *sluicev1.Message) {
 	}
 	c.tasks++
 	env.TaskId = "task-" + strconv.Itoa(c.tasks)
-	env.Progress = &sluicev1.Progress{Workflow: &sluicev1.Workflow{Name: "test", Request: request}}
+	env.Progress = &meshv1.Progress{Workflow: &meshv1.Workflow{Name: "test", Request: request}}
 }
 
 func (c *Conversation) run(ctx context.Context, host replay.Host, outcome *Outcome) (*sluicev1.Message, error) {
@@ -132,7 +133,7 @@ func (c *Conversation) run(ctx context.Context, host replay.Host, outcome *Outco
 	}
 }
 
-func (c *Conversation) call(call *sluicev1.Call, known contracts.Set) (*sluicev1.Result, error) {
+func (c *Conversation) call(call *meshv1.Call, known contracts.Set) (*meshv1.Result, error) {
 	answer, refusal := c.Agents[call.GetAlias()](workflow.FromProto(call.GetInput()))
 	m, err := answer.Proto()
 	if err != nil {
@@ -141,21 +142,21 @@ func (c *Conversation) call(call *sluicev1.Call, known contracts.Set) (*sluicev1
 	failure, coded := errors.AsType[*sluicev1.Failure](refusal)
 	switch {
 	case errors.Is(refusal, workflow.ErrRejected):
-		return &sluicev1.Result{Kind: sluicev1.Result_KIND_REJECTED, Parts: m.GetParts()}, nil
+		return &meshv1.Result{Kind: meshv1.Result_KIND_REJECTED, Parts: m.GetParts()}, nil
 	case coded:
-		return &sluicev1.Result{Kind: sluicev1.Result_KIND_FAILED, Failure: fault.New(failure.GetErrorCode(), nil).Failure()}, nil
+		return &meshv1.Result{Kind: meshv1.Result_KIND_FAILED, Failure: fault.New(failure.GetErrorCode(), nil).Failure()}, nil
 	case refusal != nil:
 		data := slices.DeleteFunc(m.GetParts(), func(p *sluicev1.Part) bool { return !p.IsData() })
-		return &sluicev1.Result{Kind: sluicev1.Result_KIND_APPLICATION_ERROR, Parts: data, Failure: fault.New(sluicev1.CodeChildFailed, nil).Failure()}, nil
+		return &meshv1.Result{Kind: meshv1.Result_KIND_APPLICATION_ERROR, Parts: data, Failure: fault.New(sluicev1.CodeChildFailed, nil).Failure()}, nil
 	}
 	if err := known.Check(m.GetParts(), ""); err != nil {
-		return &sluicev1.Result{Kind: sluicev1.Result_KIND_FAILED, Failure: fault.Of(err).Failure()}, nil
+		return &meshv1.Result{Kind: meshv1.Result_KIND_FAILED, Failure: fault.Of(err).Failure()}, nil
 	}
-	return &sluicev1.Result{Kind: sluicev1.Result_KIND_COMPLETED, Parts: m.GetParts(), ChildState: "completed"}, nil
+	return &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: m.GetParts(), ChildState: "completed"}, nil
 }
 
-func endWith(call *sluicev1.Call) (*sluicev1.Message, error) {
-	if call.GetResult().GetKind() == sluicev1.Result_KIND_REJECTED {
+func endWith(call *meshv1.Call) (*sluicev1.Message, error) {
+	if call.GetResult().GetKind() == meshv1.Result_KIND_REJECTED {
 		return &sluicev1.Message{Parts: []*sluicev1.Part{replay.NotApproved(call)}}, nil
 	}
 	if failure := call.GetResult().GetFailure(); failure != nil {
@@ -165,13 +166,13 @@ func endWith(call *sluicev1.Call) (*sluicev1.Message, error) {
 }
 
 func (c *Conversation) keepWork(known contracts.Set) {
-	var items []*sluicev1.WorkItem
+	var items []*meshv1.WorkItem
 	for _, call := range c.env.GetProgress().GetDone() {
-		if call.GetResult().GetKind() != sluicev1.Result_KIND_COMPLETED {
+		if call.GetResult().GetKind() != meshv1.Result_KIND_COMPLETED {
 			continue
 		}
 		for _, f := range known.Findings(call.GetResult().GetParts(), "") {
-			items = append(items, &sluicev1.WorkItem{Alias: call.GetAlias(), Schema: f.Schema, Summary: f.Summary, Facts: f.Facts})
+			items = append(items, &meshv1.WorkItem{Alias: call.GetAlias(), Schema: f.Schema, Summary: f.Summary, Facts: f.Facts})
 		}
 	}
 	items = append(items, c.env.GetProgress().GetWorkItems()...)

@@ -8,12 +8,12 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // Record implements store.Store.
-func (s *Store) Record(ctx context.Context, records ...*sluicev1.AuditRecord) error {
+func (s *Store) Record(ctx context.Context, records ...*meshv1.AuditRecord) error {
 	for _, r := range records {
 		value, err := proto.Marshal(r)
 		if err != nil {
@@ -29,7 +29,7 @@ func (s *Store) Record(ctx context.Context, records ...*sluicev1.AuditRecord) er
 }
 
 // Audit implements store.Store. It reads all records of the tenant or task in question.
-func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*sluicev1.AuditRecord, string, error) {
+func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*meshv1.AuditRecord, string, error) {
 	last, err := q.After()
 	if err != nil {
 		return nil, "", err
@@ -42,13 +42,13 @@ func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*sluicev1.Audi
 	if q.Tenant != "" && q.Shared {
 		tenants = append(tenants, store.Token(""))
 	}
-	found := map[store.AuditPlace]*sluicev1.AuditRecord{}
+	found := map[store.AuditPlace]*meshv1.AuditRecord{}
 	for _, tenant := range tenants {
 		for e, err := range s.scan(ctx, join("audit", tenant, "*", anyIfEmpty(q.TaskID, store.Token(q.TaskID))), 0) {
 			if err != nil {
 				return nil, "", err
 			}
-			r, place := new(sluicev1.AuditRecord), store.AuditPlace{At: e.written, Place: int64(e.revision)}
+			r, place := new(meshv1.AuditRecord), store.AuditPlace{At: e.written, Place: int64(e.revision)}
 			if err := proto.Unmarshal(e.value, r); err != nil {
 				return nil, "", fmt.Errorf("decode %s: %w", e.key, err)
 			}
@@ -57,7 +57,7 @@ func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*sluicev1.Audi
 			}
 		}
 	}
-	var records []*sluicev1.AuditRecord
+	var records []*meshv1.AuditRecord
 	for _, place := range slices.SortedFunc(maps.Keys(found), order) {
 		if q.Limit > 0 && len(records) == q.Limit {
 			return records, last.Token(), nil
@@ -67,7 +67,7 @@ func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*sluicev1.Audi
 	return records, "", nil
 }
 
-func matches(q store.AuditQuery, r *sluicev1.AuditRecord) bool {
+func matches(q store.AuditQuery, r *meshv1.AuditRecord) bool {
 	at := r.GetTime().AsTime()
 	return (q.Kind == "" || q.Kind == r.GetKind()) && (q.Actor == "" || q.Actor == r.GetActor()) &&
 		!at.Before(q.Since) && (q.Until.IsZero() || at.Before(q.Until))

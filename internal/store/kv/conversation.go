@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -134,10 +135,10 @@ func (c *conversation) leave(id turnID, now time.Time) {
 	}
 }
 
-func (c *conversation) exchanges() ([]*sluicev1.Exchange, error) {
-	var all []*sluicev1.Exchange
+func (c *conversation) exchanges() ([]*meshv1.Exchange, error) {
+	var all []*meshv1.Exchange
 	for r := bytes.NewReader(c.history); r.Len() > 0; {
-		e := new(sluicev1.Exchange)
+		e := new(meshv1.Exchange)
 		if err := (protodelim.UnmarshalOptions{MaxSize: -1}).UnmarshalFrom(r, e); err != nil {
 			return nil, fmt.Errorf("decode %s: %w", c.key, err)
 		}
@@ -176,7 +177,7 @@ func (c *conversation) add(end store.Close, room int) error {
 	return c.keep(all[first:])
 }
 
-func (c *conversation) keep(exchanges []*sluicev1.Exchange) error {
+func (c *conversation) keep(exchanges []*meshv1.Exchange) error {
 	var history bytes.Buffer
 	for _, e := range exchanges {
 		if _, err := protodelim.MarshalTo(&history, e); err != nil {
@@ -189,13 +190,13 @@ func (c *conversation) keep(exchanges []*sluicev1.Exchange) error {
 
 // recall gives an open all that the conversation keeps.
 func (c *conversation) recall(opened *store.Opened) (err error) {
-	opened.Summary, opened.State, opened.Work = string(c.notes[summaryNote]), c.notes[stateNote], new(sluicev1.WorkMemory)
+	opened.Summary, opened.State, opened.Work = string(c.notes[summaryNote]), c.notes[stateNote], new(meshv1.WorkMemory)
 	opened.History, err = c.exchanges()
 	return errors.Join(err, proto.Unmarshal(c.notes[workNote], opened.Work))
 }
 
 // History implements store.Store.
-func (s *Store) History(ctx context.Context, name store.Conversation) ([]*sluicev1.Exchange, error) {
+func (s *Store) History(ctx context.Context, name store.Conversation) ([]*meshv1.Exchange, error) {
 	c, err := s.conversation(ctx, conversationKey(name))
 	if err != nil {
 		return nil, err
@@ -221,7 +222,7 @@ func (s *Store) Fold(ctx context.Context, name store.Conversation, f store.Fold)
 			return err
 		}
 		all, err := c.exchanges()
-		at := slices.IndexFunc(all, func(e *sluicev1.Exchange) bool { return store.ExchangeKey(e) == through })
+		at := slices.IndexFunc(all, func(e *meshv1.Exchange) bool { return store.ExchangeKey(e) == through })
 		if at < 0 || string(c.notes[summaryNote]) != f.From {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/store/kv"
 	"github.com/sluice/sluice/internal/store/storetest"
@@ -80,7 +81,7 @@ func (r redelivered) OpenTurn(ctx context.Context, o store.Open) (store.Opened, 
 	return r.Store.OpenTurn(ctx, o)
 }
 
-func (r redelivered) CloseTurn(ctx context.Context, c store.Close) (*sluicev1.Envelope, error) {
+func (r redelivered) CloseTurn(ctx context.Context, c store.Close) (*meshv1.Envelope, error) {
 	if wake, err := r.Store.CloseTurn(ctx, c); !errors.Is(err, errCrash) {
 		return wake, err
 	}
@@ -111,7 +112,7 @@ func TestARepeatRepairsACrashAtAnyWrite(t *testing.T) {
 		d.Open(a, store.Run)
 		d.Open(b, store.Parked)
 		d.Close(d.Pausing(a, d.Approval("p", "lead"), d.Approval("q", "lead")), b.Envelope)
-		d.Pauses(store.PauseQuery{Limit: 5, State: sluicev1.PauseRecord_STATE_PENDING}, "p", "q")
+		d.Pauses(store.PauseQuery{Limit: 5, State: meshv1.PauseRecord_STATE_PENDING}, "p", "q")
 		d.Open(reply, store.Parked)
 		d.Open(b, store.Run)
 		d.Close(d.Ending(b, completed), reply.Envelope)
@@ -123,7 +124,7 @@ func TestARepeatRepairsACrashAtAnyWrite(t *testing.T) {
 		d.List(all, "b", "a")
 		d.Audit(store.AuditQuery{}, "a/1", "b/1", "a/2")
 		d.Overdue(d.Now(), 5)
-		d.Pauses(store.PauseQuery{Limit: 5, State: sluicev1.PauseRecord_STATE_CLOSED}, "q", "p")
+		d.Pauses(store.PauseQuery{Limit: 5, State: meshv1.PauseRecord_STATE_CLOSED}, "q", "p")
 		d.OK(d.Store.Expire(t.Context(), store.Cutoffs{Tasks: d.Now()}))
 		d.List(all)
 		d.Pauses(store.PauseQuery{Limit: 5})

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/internal/meshv1"
 )
 
 // Overdue implements store.Store.
-func (s *Store) Overdue(ctx context.Context, openedBefore time.Time, limit int) ([]*sluicev1.TaskRecord, error) {
+func (s *Store) Overdue(ctx context.Context, openedBefore time.Time, limit int) ([]*meshv1.TaskRecord, error) {
 	open, err := s.turns.catchUp(ctx, s, "task", func(e entry) (time.Time, bool, error) {
 		t, err := decodeTask(e)
 		if err != nil {
@@ -21,7 +21,7 @@ func (s *Store) Overdue(ctx context.Context, openedBefore time.Time, limit int) 
 		return nil, err
 	}
 	slices.SortFunc(open, func(a, b followed[time.Time]) int { return a.value.Compare(b.value) })
-	var overdue []*sluicev1.TaskRecord
+	var overdue []*meshv1.TaskRecord
 	for _, o := range open {
 		if len(overdue) >= limit || !o.value.Before(openedBefore) {
 			break

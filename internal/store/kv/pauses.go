@@ -9,23 +9,23 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-const pending = sluicev1.PauseRecord_STATE_PENDING
+const pending = meshv1.PauseRecord_STATE_PENDING
 
 // A pause is a key with its record, which is nil if none is stored. Its place is the
 // revision of its "asked" key, and is stored in the record's field for the revision.
 type pause struct {
 	entry
-	record *sluicev1.PauseRecord
+	record *meshv1.PauseRecord
 	place  uint64
 }
 
 func pauseKey(tenant, id string) string { return join("pause", store.Token(tenant), store.Token(id)) }
 
-func askedKey(r *sluicev1.PauseRecord) string {
+func askedKey(r *meshv1.PauseRecord) string {
 	who := "user"
 	if r.GetPause().GetStaff() {
 		who = "staff"
@@ -38,7 +38,7 @@ func decodePause(e entry) (*pause, error) {
 	if !e.stored {
 		return p, nil
 	}
-	p.record = new(sluicev1.PauseRecord)
+	p.record = new(meshv1.PauseRecord)
 	if err := proto.Unmarshal(e.value, p.record); err != nil {
 		return nil, fmt.Errorf("decode %s: %w", e.key, err)
 	}
@@ -54,7 +54,7 @@ func (s *Store) pause(ctx context.Context, key string) (*pause, error) {
 	return decodePause(e)
 }
 
-func (s *Store) putPause(ctx context.Context, p *pause, r *sluicev1.PauseRecord) error {
+func (s *Store) putPause(ctx context.Context, p *pause, r *meshv1.PauseRecord) error {
 	r = proto.CloneOf(r)
 	r.Version, r.Revision = store.Version, p.place
 	value, err := proto.Marshal(r)
@@ -65,14 +65,14 @@ func (s *Store) putPause(ctx context.Context, p *pause, r *sluicev1.PauseRecord)
 }
 
 // closePauses brings the records in step with a close, given the checkpoint before it.
-func (s *Store) closePauses(ctx context.Context, before *sluicev1.Checkpoint, end store.Close) error {
+func (s *Store) closePauses(ctx context.Context, before *meshv1.Checkpoint, end store.Close) error {
 	for _, r := range end.NewPauses() {
 		if err := s.addPause(ctx, r, end.Now); err != nil {
 			return err
 		}
 	}
 	for _, old := range before.GetPauses() {
-		if old.GetId() == "" || slices.ContainsFunc(end.Checkpoint.GetPauses(), func(p *sluicev1.Pause) bool { return p.GetId() == old.GetId() }) {
+		if old.GetId() == "" || slices.ContainsFunc(end.Checkpoint.GetPauses(), func(p *meshv1.Pause) bool { return p.GetId() == old.GetId() }) {
 			continue
 		}
 		p, err := s.pause(ctx, pauseKey(end.Tenant, old.GetId()))
@@ -83,7 +83,7 @@ func (s *Store) closePauses(ctx context.Context, before *sluicev1.Checkpoint, en
 			continue
 		}
 		if p.record.DueAt = nil; p.record.GetState() == pending {
-			p.record.State = sluicev1.PauseRecord_STATE_CLOSED
+			p.record.State = meshv1.PauseRecord_STATE_CLOSED
 		}
 		if err := s.putPause(ctx, p, p.record); err != nil {
 			return err
@@ -92,7 +92,7 @@ func (s *Store) closePauses(ctx context.Context, before *sluicev1.Checkpoint, en
 	return nil
 }
 
-func (s *Store) addPause(ctx context.Context, r *sluicev1.PauseRecord, now time.Time) error {
+func (s *Store) addPause(ctx context.Context, r *meshv1.PauseRecord, now time.Time) error {
 	p, err := s.pause(ctx, pauseKey(r.GetTenant(), r.GetPause().GetId()))
 	if err != nil || p.stored {
 		return err
@@ -138,7 +138,7 @@ func (s *Store) removePauses(ctx context.Context, t *task) error {
 }
 
 // Pause implements store.Pauses.
-func (s *Store) Pause(ctx context.Context, tenant, id string) (*sluicev1.PauseRecord, error) {
+func (s *Store) Pause(ctx context.Context, tenant, id string) (*meshv1.PauseRecord, error) {
 	p, err := s.pause(ctx, pauseKey(tenant, id))
 	if err != nil {
 		return nil, err
@@ -150,7 +150,7 @@ func (s *Store) Pause(ctx context.Context, tenant, id string) (*sluicev1.PauseRe
 }
 
 // UpdatePause implements store.Pauses.
-func (s *Store) UpdatePause(ctx context.Context, r *sluicev1.PauseRecord) error {
+func (s *Store) UpdatePause(ctx context.Context, r *meshv1.PauseRecord) error {
 	return retry(ctx, func() error {
 		p, err := s.pause(ctx, pauseKey(r.GetTenant(), r.GetPause().GetId()))
 		if err != nil {
@@ -166,7 +166,7 @@ func (s *Store) UpdatePause(ctx context.Context, r *sluicev1.PauseRecord) error 
 	})
 }
 
-func live(r *sluicev1.PauseRecord) bool { return r.GetState() == pending || r.GetDueAt() != nil }
+func live(r *meshv1.PauseRecord) bool { return r.GetState() == pending || r.GetDueAt() != nil }
 
 // livePauses returns, in order, up to limit of the wanted pauses that are pending or due.
 func (s *Store) livePauses(ctx context.Context, limit int, wanted func(*pause) bool, order func(a, b *pause) int) ([]*pause, error) {
@@ -199,8 +199,8 @@ func (s *Store) livePauses(ctx context.Context, limit int, wanted func(*pause) b
 	return found, nil
 }
 
-func records(pauses []*pause) []*sluicev1.PauseRecord {
-	all := make([]*sluicev1.PauseRecord, len(pauses))
+func records(pauses []*pause) []*meshv1.PauseRecord {
+	all := make([]*meshv1.PauseRecord, len(pauses))
 	for i, p := range pauses {
 		all[i] = p.record
 	}
@@ -208,7 +208,7 @@ func records(pauses []*pause) []*sluicev1.PauseRecord {
 }
 
 // DuePauses implements store.Pauses.
-func (s *Store) DuePauses(ctx context.Context, now time.Time, limit int) ([]*sluicev1.PauseRecord, error) {
+func (s *Store) DuePauses(ctx context.Context, now time.Time, limit int) ([]*meshv1.PauseRecord, error) {
 	due, err := s.livePauses(ctx, limit,
 		func(p *pause) bool { return p.record.GetDueAt() != nil && !p.record.GetDueAt().AsTime().After(now) },
 		func(a, b *pause) int { return a.record.GetDueAt().AsTime().Compare(b.record.GetDueAt().AsTime()) })
@@ -216,10 +216,10 @@ func (s *Store) DuePauses(ctx context.Context, now time.Time, limit int) ([]*slu
 }
 
 // ListPauses implements store.Pauses.
-func (s *Store) ListPauses(ctx context.Context, q store.PauseQuery) ([]*sluicev1.PauseRecord, string, error) {
+func (s *Store) ListPauses(ctx context.Context, q store.PauseQuery) ([]*meshv1.PauseRecord, string, error) {
 	if !q.Pending() {
 		tenant := store.Token(q.Tenant)
-		return newest(ctx, s, join("asked", tenant, "*", "staff", "*"), q.PageToken, q.Limit, func(e entry) (*sluicev1.PauseRecord, error) {
+		return newest(ctx, s, join("asked", tenant, "*", "staff", "*"), q.PageToken, q.Limit, func(e entry) (*meshv1.PauseRecord, error) {
 			p, err := s.pause(ctx, join("pause", tenant, lastToken(e.key)))
 			if err != nil || !listed(q, p.record) {
 				return nil, err
@@ -240,9 +240,9 @@ func (s *Store) ListPauses(ctx context.Context, q store.PauseQuery) ([]*sluicev1
 	return records(page[:q.Limit]), store.PageToken(int64(page[q.Limit-1].place)), nil
 }
 
-func listed(q store.PauseQuery, r *sluicev1.PauseRecord) bool {
+func listed(q store.PauseQuery, r *meshv1.PauseRecord) bool {
 	return r.GetPause().GetStaff() && r.GetTenant() == q.Tenant &&
-		(q.State == sluicev1.PauseRecord_STATE_UNSPECIFIED || q.State == r.GetState()) &&
-		(q.Kind == sluicev1.Pause_KIND_UNSPECIFIED || q.Kind == r.GetPause().GetKind()) &&
+		(q.State == meshv1.PauseRecord_STATE_UNSPECIFIED || q.State == r.GetState()) &&
+		(q.Kind == meshv1.Pause_KIND_UNSPECIFIED || q.Kind == r.GetPause().GetKind()) &&
 		(len(q.Roles) == 0 || slices.Contains(q.Roles, r.GetPause().GetRole()))
 }

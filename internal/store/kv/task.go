@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -16,7 +17,7 @@ import (
 // A task is a key with its record, which is nil if none is stored.
 type task struct {
 	entry
-	record *sluicev1.TaskRecord
+	record *meshv1.TaskRecord
 }
 
 func (t *task) ended() bool {
@@ -25,7 +26,7 @@ func (t *task) ended() bool {
 
 func taskKey(tenant, id string) string { return join("task", store.Token(tenant), store.Token(id)) }
 
-func madeKey(r *sluicev1.TaskRecord) string {
+func madeKey(r *meshv1.TaskRecord) string {
 	t := r.GetTask()
 	return join("made", store.Token(r.GetTenant()), store.Hash(t.GetUser()), store.Hash(t.GetContextId()), store.Token(t.GetTaskId()))
 }
@@ -43,7 +44,7 @@ func decodeTask(e entry) (*task, error) {
 	if !e.stored {
 		return t, nil
 	}
-	t.record = new(sluicev1.TaskRecord)
+	t.record = new(meshv1.TaskRecord)
 	if err := proto.Unmarshal(e.value, t.record); err != nil {
 		return nil, fmt.Errorf("decode %s: %w", e.key, err)
 	}
@@ -68,7 +69,7 @@ func (s *Store) putTask(ctx context.Context, t *task, now time.Time) error {
 }
 
 // Task implements store.Store.
-func (s *Store) Task(ctx context.Context, tenant, taskID string) (*sluicev1.TaskRecord, error) {
+func (s *Store) Task(ctx context.Context, tenant, taskID string) (*meshv1.TaskRecord, error) {
 	t, err := s.task(ctx, taskKey(tenant, taskID))
 	if err != nil {
 		return nil, err
@@ -81,10 +82,10 @@ func (s *Store) Task(ctx context.Context, tenant, taskID string) (*sluicev1.Task
 
 // List implements store.Store. The server applies every filter but the state, for which
 // each candidate's record is read.
-func (s *Store) List(ctx context.Context, q store.ListQuery) ([]*sluicev1.TaskRecord, string, error) {
+func (s *Store) List(ctx context.Context, q store.ListQuery) ([]*meshv1.TaskRecord, string, error) {
 	filter := join("made", store.Token(q.Tenant),
 		anyIfEmpty(q.User, store.Hash(q.User)), anyIfEmpty(q.ContextID, store.Hash(q.ContextID)), "*")
-	return newest(ctx, s, filter, q.PageToken, q.Limit, func(e entry) (*sluicev1.TaskRecord, error) {
+	return newest(ctx, s, filter, q.PageToken, q.Limit, func(e entry) (*meshv1.TaskRecord, error) {
 		t, err := s.task(ctx, join("task", store.Token(q.Tenant), lastToken(e.key)))
 		if err != nil || t.record == nil || madeKey(t.record) != e.key || !inState(t.record, q.State) {
 			return nil, err
@@ -128,7 +129,7 @@ func newest[T any](ctx context.Context, s *Store, filter, token string, limit in
 	}
 }
 
-func inState(r *sluicev1.TaskRecord, want sluicev1.State) bool {
+func inState(r *meshv1.TaskRecord, want sluicev1.State) bool {
 	state := r.GetTask().GetStatus().GetState()
 	if r.GetTurn() != "" {
 		state = sluicev1.State_STATE_WORKING

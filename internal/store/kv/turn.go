@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -63,7 +64,7 @@ func (s *Store) open(ctx context.Context, o store.Open) (store.Opened, error) {
 		}
 	}
 	if t.record == nil {
-		t.record = &sluicev1.TaskRecord{Tenant: env.GetTenant(), Task: fresh}
+		t.record = &meshv1.TaskRecord{Tenant: env.GetTenant(), Task: fresh}
 	} else if refusal := refuse(env, t.record, c.hasClosed(id)); refusal != 0 {
 		return store.Opened{Admission: refusal, Record: t.record}, nil
 	}
@@ -104,7 +105,7 @@ func (s *Store) open(ctx context.Context, o store.Open) (store.Opened, error) {
 }
 
 // refuse returns why a turn may not become a stored task's turn, or 0 if it may.
-func refuse(env *sluicev1.Envelope, r *sluicev1.TaskRecord, closing bool) store.Admission {
+func refuse(env *meshv1.Envelope, r *meshv1.TaskRecord, closing bool) store.Admission {
 	switch {
 	case env.GetUser() != r.GetTask().GetUser():
 		return store.NotOwner
@@ -175,7 +176,7 @@ func (s *Store) recordTurn(ctx context.Context, t *task, o store.Open, park bool
 
 // CloseTurn implements store.Store. It writes the audit records, the conversation, the
 // pauses and last the task, so the turn stays the task's turn until nothing is left to do for it.
-func (s *Store) CloseTurn(ctx context.Context, end store.Close) (*sluicev1.Envelope, error) {
+func (s *Store) CloseTurn(ctx context.Context, end store.Close) (*meshv1.Envelope, error) {
 	if err := s.Record(ctx, end.Audit...); err != nil {
 		return nil, err
 	}

@@ -7,14 +7,14 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 func userKey(tenant, user string) string { return join("user", store.Token(tenant), store.Hash(user)) }
 
-func decodeUser(e entry) (*sluicev1.UserRecord, error) {
-	r := new(sluicev1.UserRecord)
+func decodeUser(e entry) (*meshv1.UserRecord, error) {
+	r := new(meshv1.UserRecord)
 	if err := proto.Unmarshal(e.value, r); err != nil {
 		return nil, fmt.Errorf("decode %s: %w", e.key, err)
 	}
@@ -22,7 +22,7 @@ func decodeUser(e entry) (*sluicev1.UserRecord, error) {
 	return r, readable(e.key, int(r.GetVersion()))
 }
 
-func (s *Store) user(ctx context.Context, key string) (*sluicev1.UserRecord, error) {
+func (s *Store) user(ctx context.Context, key string) (*meshv1.UserRecord, error) {
 	e, err := s.get(ctx, key)
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func (s *Store) user(ctx context.Context, key string) (*sluicev1.UserRecord, err
 }
 
 // User implements store.Users.
-func (s *Store) User(ctx context.Context, tenant, user string) (*sluicev1.UserRecord, error) {
+func (s *Store) User(ctx context.Context, tenant, user string) (*meshv1.UserRecord, error) {
 	r, err := s.user(ctx, userKey(tenant, user))
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func (s *Store) User(ctx context.Context, tenant, user string) (*sluicev1.UserRe
 }
 
 // UpdateUser implements store.Users.
-func (s *Store) UpdateUser(ctx context.Context, r *sluicev1.UserRecord) error {
+func (s *Store) UpdateUser(ctx context.Context, r *meshv1.UserRecord) error {
 	value, err := proto.Marshal(store.StoredUser(r))
 	if err != nil {
 		return err
@@ -62,12 +62,12 @@ func (s *Store) UpdateUser(ctx context.Context, r *sluicev1.UserRecord) error {
 }
 
 // Erasures implements store.Users.
-func (s *Store) Erasures(ctx context.Context) ([]*sluicev1.UserRecord, error) {
+func (s *Store) Erasures(ctx context.Context) ([]*meshv1.UserRecord, error) {
 	known, err := s.erasures.catchUp(ctx, s, "user", func(e entry) (struct{}, bool, error) {
 		r, err := decodeUser(e)
 		return struct{}{}, r.GetErasing(), err
 	})
-	var records []*sluicev1.UserRecord
+	var records []*meshv1.UserRecord
 	for _, k := range known {
 		r, err := s.user(ctx, k.key)
 		if err != nil {
@@ -101,7 +101,7 @@ func (s *Store) EraseTask(ctx context.Context, tenant, taskID string) error {
 }
 
 // EraseConversations implements store.Users.
-func (s *Store) EraseConversations(ctx context.Context, r *sluicev1.UserRecord) error {
+func (s *Store) EraseConversations(ctx context.Context, r *meshv1.UserRecord) error {
 	for _, kind := range []string{"conv", "made"} {
 		for e, err := range s.scan(ctx, join(kind, store.Token(r.GetTenant()), store.Hash(r.GetUser()), ">"), 0) {
 			if err != nil {

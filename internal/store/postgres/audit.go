@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // auditArgs returns the arguments of sluice_record.
-func (s *Store) auditArgs(e *encoder, records []*sluicev1.AuditRecord) []any {
+func (s *Store) auditArgs(e *encoder, records []*meshv1.AuditRecord) []any {
 	var (
 		keys, tenants, tasks, kinds, actors []string
 		times                               []time.Time
@@ -30,7 +30,7 @@ func (s *Store) auditArgs(e *encoder, records []*sluicev1.AuditRecord) []any {
 }
 
 // Record implements store.Store.
-func (s *Store) Record(ctx context.Context, records ...*sluicev1.AuditRecord) error {
+func (s *Store) Record(ctx context.Context, records ...*meshv1.AuditRecord) error {
 	var e encoder
 	args := s.auditArgs(&e, records)
 	if e.err != nil {
@@ -41,7 +41,7 @@ func (s *Store) Record(ctx context.Context, records ...*sluicev1.AuditRecord) er
 }
 
 // Audit implements store.Store.
-func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*sluicev1.AuditRecord, string, error) {
+func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*meshv1.AuditRecord, string, error) {
 	last, err := q.After()
 	if err != nil {
 		return nil, "", err
@@ -80,6 +80,6 @@ func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*sluicev1.Audi
 			return nil, "", err
 		}
 	}
-	records, err := decodeAll[sluicev1.AuditRecord](bodies)
+	records, err := decodeAll[meshv1.AuditRecord](bodies)
 	return records, next, errors.Join(err, rows.Err())
 }

@@ -9,10 +9,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/store/storetest"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // A backlog is a database of its own with pending pauses.
@@ -26,7 +26,7 @@ func newBacklog(b *testing.B, pauses int) backlog {
 	dsn := pgtest.DSN(b)
 	d := storetest.NewDriver(b, open(b, dsn, "o"))
 	for task := range pauses / perTask {
-		var batch []*sluicev1.Pause
+		var batch []*meshv1.Pause
 		for i := range perTask {
 			batch = append(batch, d.Approval(fmt.Sprint("p", task*perTask+i), fmt.Sprint("role", i%4)))
 		}
@@ -51,7 +51,7 @@ func BenchmarkPauses(b *testing.B) {
 	}{
 		{"Page", func(l backlog) {
 			page, _, err := l.Store.ListPauses(l.Context(), store.PauseQuery{
-				Tenant: storetest.Tenant, State: sluicev1.PauseRecord_STATE_PENDING, Roles: []string{"role1", "role2"},
+				Tenant: storetest.Tenant, State: meshv1.PauseRecord_STATE_PENDING, Roles: []string{"role1", "role2"},
 				Limit: 50, PageToken: store.PageToken(int64(1 + rand.N(l.pauses/2))),
 			})
 			l.OK(err)
@@ -65,7 +65,7 @@ func BenchmarkPauses(b *testing.B) {
 		{"Decide", func(l backlog) {
 			r, err := l.Store.Pause(l.Context(), storetest.Tenant, fmt.Sprint("p", rand.N(l.pauses)))
 			l.OK(err)
-			r.State = sluicev1.PauseRecord_STATE_DECIDED
+			r.State = meshv1.PauseRecord_STATE_DECIDED
 			l.OK(l.Store.UpdatePause(l.Context(), r))
 		}},
 	} {

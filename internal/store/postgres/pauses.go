@@ -10,14 +10,14 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 const pauseColumns = `body, revision, state, due_at`
 
 // scanPause reads pauseColumns, and any columns after them into more.
-func scanPause(row pgx.Row, more ...any) (*sluicev1.PauseRecord, error) {
+func scanPause(row pgx.Row, more ...any) (*meshv1.PauseRecord, error) {
 	var (
 		body     []byte
 		revision uint64
@@ -27,21 +27,21 @@ func scanPause(row pgx.Row, more ...any) (*sluicev1.PauseRecord, error) {
 	if err := row.Scan(append([]any{&body, &revision, &state, &due}, more...)...); err != nil {
 		return nil, err
 	}
-	r := new(sluicev1.PauseRecord)
+	r := new(meshv1.PauseRecord)
 	if err := proto.Unmarshal(body, r); err != nil {
 		return nil, err
 	}
 	if r.GetVersion() > store.Version {
 		return nil, fmt.Errorf("a pause was written by a newer release, in format %d", r.GetVersion())
 	}
-	r.Revision, r.State, r.DueAt = revision, sluicev1.PauseRecord_State(state), nil
+	r.Revision, r.State, r.DueAt = revision, meshv1.PauseRecord_State(state), nil
 	if due != nil {
 		r.DueAt = timestamppb.New(*due)
 	}
 	return r, nil
 }
 
-func dueAt(r *sluicev1.PauseRecord) *time.Time {
+func dueAt(r *meshv1.PauseRecord) *time.Time {
 	if r.GetDueAt() == nil {
 		return nil
 	}
@@ -49,7 +49,7 @@ func dueAt(r *sluicev1.PauseRecord) *time.Time {
 }
 
 // pauseArgs returns the arguments in which sluice_close_turn takes pauses.
-func (s *Store) pauseArgs(e *encoder, records []*sluicev1.PauseRecord) []any {
+func (s *Store) pauseArgs(e *encoder, records []*meshv1.PauseRecord) []any {
 	var (
 		keys, queues, roles []string
 		kinds               []int32
@@ -69,7 +69,7 @@ func (s *Store) pauseArgs(e *encoder, records []*sluicev1.PauseRecord) []any {
 }
 
 // Pause implements store.Pauses.
-func (s *Store) Pause(ctx context.Context, tenant, id string) (*sluicev1.PauseRecord, error) {
+func (s *Store) Pause(ctx context.Context, tenant, id string) (*meshv1.PauseRecord, error) {
 	r, err := scanPause(s.pool.QueryRow(ctx, `SELECT `+pauseColumns+` FROM sluice_pauses WHERE key = $1`, planned, s.idKey(tenant, id)))
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, store.ErrNoPause
@@ -78,7 +78,7 @@ func (s *Store) Pause(ctx context.Context, tenant, id string) (*sluicev1.PauseRe
 }
 
 // ListPauses implements store.Pauses.
-func (s *Store) ListPauses(ctx context.Context, q store.PauseQuery) ([]*sluicev1.PauseRecord, string, error) {
+func (s *Store) ListPauses(ctx context.Context, q store.PauseQuery) ([]*meshv1.PauseRecord, string, error) {
 	last, err := store.Place(q.PageToken)
 	if err != nil {
 		return nil, "", err
@@ -94,8 +94,8 @@ func (s *Store) ListPauses(ctx context.Context, q store.PauseQuery) ([]*sluicev1
 	var f filter
 	f.add(true, "queue =", s.idKey(q.Tenant))
 	f.add(last > 0, beyond, last)
-	f.add(q.State != sluicev1.PauseRecord_STATE_UNSPECIFIED, "state =", int32(q.State))
-	f.add(q.Kind != sluicev1.Pause_KIND_UNSPECIFIED, "kind =", int32(q.Kind))
+	f.add(q.State != meshv1.PauseRecord_STATE_UNSPECIFIED, "state =", int32(q.State))
+	f.add(q.Kind != meshv1.Pause_KIND_UNSPECIFIED, "kind =", int32(q.Kind))
 	f.add(len(roles) > 0, "role_key = ANY", roles)
 	rows, err := s.where(ctx, `SELECT `+pauseColumns+`, place FROM sluice_pauses`, f, fmt.Sprint(order, " LIMIT ", q.Limit+1))
 	if err != nil {
@@ -105,17 +105,17 @@ func (s *Store) ListPauses(ctx context.Context, q store.PauseQuery) ([]*sluicev1
 }
 
 // DuePauses implements store.Pauses.
-func (s *Store) DuePauses(ctx context.Context, now time.Time, limit int) ([]*sluicev1.PauseRecord, error) {
+func (s *Store) DuePauses(ctx context.Context, now time.Time, limit int) ([]*meshv1.PauseRecord, error) {
 	rows, err := s.pool.Query(ctx, `SELECT `+pauseColumns+` FROM sluice_pauses
 		WHERE orchestrator = $1 AND due_at <= $2 ORDER BY due_at LIMIT $3`, planned, s.orch, now, limit)
 	if err != nil {
 		return nil, err
 	}
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*sluicev1.PauseRecord, error) { return scanPause(row) })
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*meshv1.PauseRecord, error) { return scanPause(row) })
 }
 
 // UpdatePause implements store.Pauses.
-func (s *Store) UpdatePause(ctx context.Context, r *sluicev1.PauseRecord) error {
+func (s *Store) UpdatePause(ctx context.Context, r *meshv1.PauseRecord) error {
 	body, err := proto.Marshal(r)
 	if err != nil {
 		return err

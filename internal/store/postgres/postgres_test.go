@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/store/postgres"
 	"github.com/sluice/sluice/internal/store/storetest"
@@ -91,10 +92,10 @@ func TestReplicasMigrateSideBySide(t *testing.T) {
 func TestAuditRecordsInAnyOrderDoNotDeadlock(t *testing.T) {
 	d := storetest.NewDriver(t, open(t, pgtest.DSN(t), "o"))
 	for round := range 10 {
-		var up, down []*sluicev1.AuditRecord
+		var up, down []*meshv1.AuditRecord
 		for i := range 500 {
-			up = append(up, &sluicev1.AuditRecord{Id: fmt.Sprint(round, "-", i), Time: timestamppb.Now()})
-			down = append(down, &sluicev1.AuditRecord{Id: fmt.Sprint(round, "-", 499-i), Time: timestamppb.Now()})
+			up = append(up, &meshv1.AuditRecord{Id: fmt.Sprint(round, "-", i), Time: timestamppb.Now()})
+			down = append(down, &meshv1.AuditRecord{Id: fmt.Sprint(round, "-", 499-i), Time: timestamppb.Now()})
 		}
 		var both errgroup.Group
 		both.Go(func() error { return d.Store.Record(t.Context(), up...) })

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -18,7 +19,7 @@ import (
 const planned = pgx.QueryExecModeCacheDescribe
 
 // Task implements store.Store.
-func (s *Store) Task(ctx context.Context, tenant, taskID string) (*sluicev1.TaskRecord, error) {
+func (s *Store) Task(ctx context.Context, tenant, taskID string) (*meshv1.TaskRecord, error) {
 	r, err := scanTask(s.pool.QueryRow(ctx, `SELECT `+taskColumns+` FROM sluice_tasks t WHERE key = $1`, planned, s.idKey(tenant, taskID)))
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, store.ErrNoTask
@@ -64,7 +65,7 @@ func (s *Store) where(ctx context.Context, selection string, f filter, order str
 }
 
 // List implements store.Store.
-func (s *Store) List(ctx context.Context, q store.ListQuery) ([]*sluicev1.TaskRecord, string, error) {
+func (s *Store) List(ctx context.Context, q store.ListQuery) ([]*meshv1.TaskRecord, string, error) {
 	before, err := store.Before(q.PageToken, math.MaxInt64)
 	if err != nil {
 		return nil, "", err
@@ -83,13 +84,13 @@ func (s *Store) List(ctx context.Context, q store.ListQuery) ([]*sluicev1.TaskRe
 }
 
 // History implements store.Store.
-func (s *Store) History(ctx context.Context, c store.Conversation) ([]*sluicev1.Exchange, error) {
+func (s *Store) History(ctx context.Context, c store.Conversation) ([]*meshv1.Exchange, error) {
 	var bodies [][]byte
 	if err := s.pool.QueryRow(ctx, `SELECT ARRAY(SELECT body FROM sluice_exchanges WHERE conversation = $1 ORDER BY place)`,
 		planned, s.conversationKey(c)).Scan(&bodies); err != nil {
 		return nil, err
 	}
-	return decodeAll[sluicev1.Exchange](bodies)
+	return decodeAll[meshv1.Exchange](bodies)
 }
 
 // Summary implements store.Store.
@@ -106,7 +107,7 @@ func (s *Store) Fold(ctx context.Context, c store.Conversation, f store.Fold) er
 }
 
 // Overdue implements store.Store.
-func (s *Store) Overdue(ctx context.Context, openedBefore time.Time, limit int) ([]*sluicev1.TaskRecord, error) {
+func (s *Store) Overdue(ctx context.Context, openedBefore time.Time, limit int) ([]*meshv1.TaskRecord, error) {
 	rows, err := s.pool.Query(ctx, `SELECT `+taskColumns+` FROM sluice_tasks t
 		WHERE orchestrator = $1 AND opened_at < $2 AND NOT EXISTS (
 			SELECT FROM sluice_conversations c WHERE c.key = t.conversation
@@ -115,7 +116,7 @@ func (s *Store) Overdue(ctx context.Context, openedBefore time.Time, limit int) 
 	if err != nil {
 		return nil, err
 	}
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*sluicev1.TaskRecord, error) { return scanTask(row) })
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*meshv1.TaskRecord, error) { return scanTask(row) })
 }
 
 // expireBatch bounds a delete, so that it holds few locks and a time-out undoes little.

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -19,8 +20,8 @@ const taskColumns = `coalesce((t).version, 0), coalesce((t).tenant, ''), (t).sna
 	coalesce((t).turn, ''), (t).turns, (t).opened_at, (t).parked`
 
 // scanTask reads taskColumns, and any columns after them into more.
-func scanTask(row pgx.Row, more ...any) (*sluicev1.TaskRecord, error) {
-	r := new(sluicev1.TaskRecord)
+func scanTask(row pgx.Row, more ...any) (*meshv1.TaskRecord, error) {
+	r := new(meshv1.TaskRecord)
 	var snapshot, checkpoint, parked []byte
 	var opened *time.Time
 	columns := []any{&r.Version, &r.Tenant, &snapshot, &r.EventCursor, &checkpoint, &r.Turn, &r.Turns, &opened, &parked}

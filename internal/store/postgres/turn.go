@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -46,7 +47,7 @@ func (s *Store) OpenTurn(ctx context.Context, o store.Open) (store.Opened, error
 		admission           string
 		history             [][]byte
 		summary, work, body []byte
-		user                *sluicev1.UserRecord
+		user                *meshv1.UserRecord
 	)
 	record, err := scanTask(s.pool.QueryRow(ctx, openTurnSQL, args...),
 		&admission, &history, &opened.ToolCalls, &opened.Ahead, &summary, &work, &opened.State, &body)
@@ -56,14 +57,14 @@ func (s *Store) OpenTurn(ctx context.Context, o store.Open) (store.Opened, error
 	if opened.Admission, opened.Summary = admissions[admission], string(summary); record.GetTask() != nil {
 		opened.Record = record
 	}
-	opened.History, err = decodeAll[sluicev1.Exchange](history)
+	opened.History, err = decodeAll[meshv1.Exchange](history)
 	err = errors.Join(err, decode(work, &opened.Work), decode(body, &user))
 	opened.Memories = user.GetMemories()
 	return opened, err
 }
 
 // CloseTurn implements store.Store.
-func (s *Store) CloseTurn(ctx context.Context, c store.Close) (wake *sluicev1.Envelope, err error) {
+func (s *Store) CloseTurn(ctx context.Context, c store.Close) (wake *meshv1.Envelope, err error) {
 	state := c.Task.GetStatus().GetState()
 	var e encoder
 	args := slices.Concat([]any{

@@ -9,19 +9,19 @@ import (
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-func (s *Store) users(ctx context.Context, where string, arg string) ([]*sluicev1.UserRecord, error) {
+func (s *Store) users(ctx context.Context, where string, arg string) ([]*meshv1.UserRecord, error) {
 	rows, err := s.pool.Query(ctx, `SELECT body, revision FROM sluice_users WHERE `+where, planned, arg)
 	if err != nil {
 		return nil, err
 	}
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*sluicev1.UserRecord, error) {
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*meshv1.UserRecord, error) {
 		var body []byte
 		var revision uint64
-		r := new(sluicev1.UserRecord)
+		r := new(meshv1.UserRecord)
 		if err := errors.Join(row.Scan(&body, &revision), proto.Unmarshal(body, r)); err != nil {
 			return nil, err
 		}
@@ -33,23 +33,23 @@ func (s *Store) users(ctx context.Context, where string, arg string) ([]*sluicev
 }
 
 // User implements store.Users.
-func (s *Store) User(ctx context.Context, tenant, user string) (*sluicev1.UserRecord, error) {
+func (s *Store) User(ctx context.Context, tenant, user string) (*meshv1.UserRecord, error) {
 	found, err := s.users(ctx, `key = $1`, s.textKey(tenant, user))
 	if err != nil {
 		return nil, err
 	}
-	r := append(found, new(sluicev1.UserRecord))[0]
+	r := append(found, new(meshv1.UserRecord))[0]
 	r.Tenant, r.User = tenant, user
 	return r, nil
 }
 
 // Erasures implements store.Users.
-func (s *Store) Erasures(ctx context.Context) ([]*sluicev1.UserRecord, error) {
+func (s *Store) Erasures(ctx context.Context) ([]*meshv1.UserRecord, error) {
 	return s.users(ctx, `orchestrator = $1 AND erasing`, s.orch)
 }
 
 // UpdateUser implements store.Users.
-func (s *Store) UpdateUser(ctx context.Context, r *sluicev1.UserRecord) error {
+func (s *Store) UpdateUser(ctx context.Context, r *meshv1.UserRecord) error {
 	body, err := proto.Marshal(store.StoredUser(r))
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (s *Store) EraseTask(ctx context.Context, tenant, taskID string) error {
 }
 
 // EraseConversations implements store.Users.
-func (s *Store) EraseConversations(ctx context.Context, r *sluicev1.UserRecord) error {
+func (s *Store) EraseConversations(ctx context.Context, r *meshv1.UserRecord) error {
 	_, err := s.pool.Exec(ctx, `DELETE FROM sluice_conversations
 		WHERE user_key = (SELECT key FROM sluice_users WHERE key = $1 AND revision = $2 FOR SHARE)`,
 		planned, s.textKey(r.GetTenant(), r.GetUser()), r.GetRevision())

@@ -6,12 +6,13 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 func notes(d *Driver) {
-	work := &sluicev1.WorkMemory{Items: []*sluicev1.WorkItem{{Summary: "배송\x00중"}}}
+	work := &meshv1.WorkMemory{Items: []*meshv1.WorkItem{{Summary: "배송\x00중"}}}
 	turn := func(task string, change func(*store.Close)) store.Opened {
 		o := d.Turn(task, "1", "c")
 		opened, c := d.Open(o, store.Run), d.Ending(o, completed)
@@ -26,12 +27,12 @@ func notes(d *Driver) {
 	aside.Take = false
 	d.Open(aside, store.Run)
 	c := d.Ending(aside, completed)
-	c.Work, c.State = new(sluicev1.WorkMemory), []byte(`{}`)
+	c.Work, c.State = new(meshv1.WorkMemory), []byte(`{}`)
 	d.Close(c, nil)
 
 	large := []byte(strings.Repeat("x", 1000))
 	opened := turn("c", func(c *store.Close) {
-		c.Work, c.State, c.MaxBytes = new(sluicev1.WorkMemory), large, len(large)+proto.Size(c.Exchange)
+		c.Work, c.State, c.MaxBytes = new(meshv1.WorkMemory), large, len(large)+proto.Size(c.Exchange)
 	})
 	d.same("the work memory", opened.Work, work)
 	d.Equal("the state", string(opened.State), `{"n":1}`)
@@ -45,7 +46,7 @@ func fold(d *Driver) {
 	name := store.Conversation{Tenant: Tenant, User: "kim", ContextID: "c"}
 	try := func(from, to, through, want string, history ...string) {
 		d.Helper()
-		d.OK(d.Store.Fold(d.Context(), name, store.Fold{From: from, To: to, Through: &sluicev1.Exchange{TaskId: through, Turn: "1"}}))
+		d.OK(d.Store.Fold(d.Context(), name, store.Fold{From: from, To: to, Through: &meshv1.Exchange{TaskId: through, Turn: "1"}}))
 		summary, err := d.Store.Summary(d.Context(), name)
 		d.OK(err)
 		d.Equal("the summary", summary, want)
@@ -65,7 +66,7 @@ func fold(d *Driver) {
 	d.Equal("the next turn's summary", d.Open(d.Turn("e", "1", "c"), store.Run).Summary, "요약\x00")
 }
 
-func (d *Driver) user(tenant, user string) *sluicev1.UserRecord {
+func (d *Driver) user(tenant, user string) *meshv1.UserRecord {
 	d.Helper()
 	r, err := d.Store.User(d.Context(), tenant, user)
 	d.OK(err)
@@ -94,13 +95,13 @@ func memories(d *Driver) {
 func erasure(d *Driver) {
 	message := func(task, contextID string) store.Open {
 		o := d.Turn(task, "1", contextID)
-		o.Envelope.Cause, o.Envelope.SubmittedAt = sluicev1.Envelope_CAUSE_MESSAGE, timestamppb.New(o.Now)
+		o.Envelope.Cause, o.Envelope.SubmittedAt = meshv1.Envelope_CAUSE_MESSAGE, timestamppb.New(o.Now)
 		return o
 	}
 	erasures := func(want ...string) {
 		records, err := d.Store.Erasures(d.Context())
 		d.OK(err)
-		d.Equal("the erasures", each(records, (*sluicev1.UserRecord).GetUser), want)
+		d.Equal("the erasures", each(records, (*meshv1.UserRecord).GetUser), want)
 	}
 	all := store.ListQuery{Tenant: Tenant, Limit: 10}
 	d.Pause(message("paused", "c"), d.Approval("p", "lead"))

@@ -10,32 +10,32 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 const (
-	pending = sluicev1.PauseRecord_STATE_PENDING
-	decided = sluicev1.PauseRecord_STATE_DECIDED
-	closed  = sluicev1.PauseRecord_STATE_CLOSED
+	pending = meshv1.PauseRecord_STATE_PENDING
+	decided = meshv1.PauseRecord_STATE_DECIDED
+	closed  = meshv1.PauseRecord_STATE_CLOSED
 )
 
 // Approval returns a pause that expires in an hour. With a role it is for staff.
-func (d *Driver) Approval(id, role string) *sluicev1.Pause {
-	return &sluicev1.Pause{
-		Kind: sluicev1.Pause_KIND_APPROVAL, Id: id, Staff: role != "", Role: role, ExpiresAt: timestamppb.New(d.Now().Add(time.Hour)),
+func (d *Driver) Approval(id, role string) *meshv1.Pause {
+	return &meshv1.Pause{
+		Kind: meshv1.Pause_KIND_APPROVAL, Id: id, Staff: role != "", Role: role, ExpiresAt: timestamppb.New(d.Now().Add(time.Hour)),
 	}
 }
 
 // Pausing returns a request to close a turn with pauses.
-func (d *Driver) Pausing(o store.Open, pauses ...*sluicev1.Pause) store.Close {
+func (d *Driver) Pausing(o store.Open, pauses ...*meshv1.Pause) store.Close {
 	c := d.Ending(o, paused)
 	c.Checkpoint.Pauses = pauses
 	return c
 }
 
 // Pause takes a turn that ends in pauses.
-func (d *Driver) Pause(o store.Open, pauses ...*sluicev1.Pause) {
+func (d *Driver) Pause(o store.Open, pauses ...*meshv1.Pause) {
 	d.Helper()
 	d.Open(o, store.Run)
 	d.Close(d.Pausing(o, pauses...), nil)
@@ -44,7 +44,7 @@ func (d *Driver) Pause(o store.Open, pauses ...*sluicev1.Pause) {
 // Pauses checks which of the tenant's pauses a query finds, through all of its pages.
 func (d *Driver) Pauses(q store.PauseQuery, want ...string) {
 	d.Helper()
-	records := pages(d, q.Limit, func(token string) ([]*sluicev1.PauseRecord, string, error) {
+	records := pages(d, q.Limit, func(token string) ([]*meshv1.PauseRecord, string, error) {
 		q.Tenant, q.PageToken = Tenant, token
 		return d.Store.ListPauses(d.Context(), q)
 	})
@@ -59,20 +59,20 @@ func (d *Driver) Due(now time.Time, limit int, want ...string) {
 	d.Equal("the pauses that are due", each(records, pauseID), want)
 }
 
-func (d *Driver) pause(id string) *sluicev1.PauseRecord {
+func (d *Driver) pause(id string) *meshv1.PauseRecord {
 	d.Helper()
 	r, err := d.Store.Pause(d.Context(), Tenant, id)
 	d.OK(err)
 	return r
 }
 
-func pauseID(r *sluicev1.PauseRecord) string { return r.GetPause().GetId() }
+func pauseID(r *meshv1.PauseRecord) string { return r.GetPause().GetId() }
 
 func pauses(d *Driver) {
 	own, staff, kept := d.Approval("own", ""), d.Approval("staff", "lead"), d.Approval("kept", "")
 	first := d.Turn("t", "1", "c")
 	d.Open(first, store.Run)
-	end := d.Pausing(first, own, staff, kept, &sluicev1.Pause{Kind: sluicev1.Pause_KIND_QUESTION})
+	end := d.Pausing(first, own, staff, kept, &meshv1.Pause{Kind: meshv1.Pause_KIND_QUESTION})
 	d.Close(end, nil)
 	later := d.Now().Add(2 * time.Hour)
 	d.Due(end.Now.Add(-time.Second), 10)
@@ -83,11 +83,11 @@ func pauses(d *Driver) {
 	d.Equal("another tenant's pause", err, store.ErrNoPause)
 
 	r, stale := d.pause("staff"), d.pause("own")
-	d.same("the record", r, &sluicev1.PauseRecord{
+	d.same("the record", r, &meshv1.PauseRecord{
 		Version: store.Version, Revision: r.GetRevision(), Tenant: Tenant, TaskId: "t", User: "kim", ContextId: "c",
 		Pause: staff, State: pending, DueAt: timestamppb.New(end.Now),
 	})
-	r.State, r.Decision, r.DueAt = decided, &sluicev1.Decision{Action: "approve"}, timestamppb.New(later)
+	r.State, r.Decision, r.DueAt = decided, &meshv1.Decision{Action: "approve"}, timestamppb.New(later)
 	d.OK(d.Store.UpdatePause(d.Context(), r))
 	d.Close(end, nil)
 	d.same("the decided record", d.pause("staff"), r)
@@ -120,7 +120,7 @@ func listPauses(d *Driver) {
 	for i, role := range []string{"a", "b", "", "a", "c", "b"} {
 		p := d.Approval(fmt.Sprint("p", i), role)
 		if role == "b" {
-			p.Kind = sluicev1.Pause_KIND_REVIEW
+			p.Kind = meshv1.Pause_KIND_REVIEW
 		}
 		d.Pause(d.Turn(fmt.Sprint("t", i), "1", ""), p)
 	}
@@ -136,9 +136,9 @@ func listPauses(d *Driver) {
 		d.Pauses(store.PauseQuery{Limit: limit, State: pending}, "p0", "p1", "p4", "p5")
 		d.Pauses(store.PauseQuery{Limit: limit, State: closed}, "p3")
 		d.Pauses(store.PauseQuery{Limit: limit, State: pending, Roles: []string{"a", "c"}}, "p0", "p4")
-		d.Pauses(store.PauseQuery{Limit: limit, Kind: sluicev1.Pause_KIND_REVIEW}, "p5", "p1")
+		d.Pauses(store.PauseQuery{Limit: limit, Kind: meshv1.Pause_KIND_REVIEW}, "p5", "p1")
 	}
-	for _, state := range []sluicev1.PauseRecord_State{pending, closed} {
+	for _, state := range []meshv1.PauseRecord_State{pending, closed} {
 		_, _, err := d.Store.ListPauses(d.Context(), store.PauseQuery{Tenant: Tenant, State: state, Limit: 1, PageToken: "x"})
 		d.Equal("a bad token", err, store.ErrBadPageToken)
 	}

@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 func list(d *Driver) {
@@ -65,8 +65,8 @@ func overdue(d *Driver) {
 }
 
 func audit(d *Driver) {
-	record := func(id, tenant, task, kind string) *sluicev1.AuditRecord {
-		return &sluicev1.AuditRecord{Id: id, Tenant: tenant, TaskId: task, Kind: kind, Actor: "by " + id, Time: timestamppb.New(d.Now())}
+	record := func(id, tenant, task, kind string) *meshv1.AuditRecord {
+		return &meshv1.AuditRecord{Id: id, Tenant: tenant, TaskId: task, Kind: kind, Actor: "by " + id, Time: timestamppb.New(d.Now())}
 	}
 	a, b, c := record("a", Tenant, "t", "mask"), record("b", Tenant, "u", "block"), record("c", "", "", "apply")
 	d.OK(d.Store.Record(d.Context()))
@@ -88,7 +88,7 @@ func audit(d *Driver) {
 
 	// Records of one moment keep the order in which they were given.
 	at := timestamppb.New(d.Now())
-	d.OK(d.Store.Record(d.Context(), &sluicev1.AuditRecord{Id: "z", Time: at}, &sluicev1.AuditRecord{Id: "y", Time: at}))
+	d.OK(d.Store.Record(d.Context(), &meshv1.AuditRecord{Id: "z", Time: at}, &meshv1.AuditRecord{Id: "y", Time: at}))
 	d.Audit(store.AuditQuery{Since: at.AsTime(), Limit: 1}, "z", "y")
 	d.Audit(store.AuditQuery{Since: at.AsTime(), Limit: 1, NewestFirst: true}, "y", "z")
 	_, _, err = d.Store.Audit(d.Context(), store.AuditQuery{PageToken: "7"})

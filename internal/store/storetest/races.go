@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // racingTurns sends many turns into a few conversations at once, with every open and
@@ -19,9 +19,9 @@ func racingTurns(d *Driver) {
 		group   errgroup.Group
 		started sync.Map
 		running [conversations]atomic.Int32
-		deliver func(env *sluicev1.Envelope, conversation int)
+		deliver func(env *meshv1.Envelope, conversation int)
 	)
-	deliver = func(env *sluicev1.Envelope, conversation int) {
+	deliver = func(env *meshv1.Envelope, conversation int) {
 		o := d.Turn(env.GetTaskId(), env.GetTurn(), env.GetContextId())
 		end := func() error {
 			wake, err := d.Store.CloseTurn(d.Context(), d.Ending(o, completed))

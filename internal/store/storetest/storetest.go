@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -56,7 +57,7 @@ func (d *Driver) Now() time.Time { return time.Unix(1_800_000_000+d.ticks.Add(1)
 // Turn returns a request to open a turn in one user's conversation.
 func (d *Driver) Turn(task, turn, contextID string) store.Open {
 	return store.Open{
-		Envelope: &sluicev1.Envelope{
+		Envelope: &meshv1.Envelope{
 			Tenant: Tenant, TaskId: task, Turn: turn, User: "kim", ContextId: contextID,
 			Request: &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart("question " + task)}},
 		},
@@ -70,19 +71,19 @@ func (d *Driver) Ending(o store.Open, state sluicev1.State) store.Close {
 	env, now := o.Envelope, d.Now()
 	c := store.Close{
 		Tenant: env.GetTenant(), Turn: env.GetTurn(), Task: o.NewTask(), EventCursor: 7,
-		Exchange: &sluicev1.Exchange{
+		Exchange: &meshv1.Exchange{
 			TaskId: env.GetTaskId(), Turn: env.GetTurn(),
 			Request: env.GetRequest().GetParts(), Answer: []*sluicev1.Part{sluicev1.TextPart("answer")},
 		},
 		MaxMessages: 1000, MaxBytes: 512 << 10, ToolCalls: 1, Now: now,
-		Audit: []*sluicev1.AuditRecord{{
+		Audit: []*meshv1.AuditRecord{{
 			Id: env.GetTaskId() + "/" + env.GetTurn(), Tenant: env.GetTenant(), TaskId: env.GetTaskId(),
 			Kind: "mask", Time: timestamppb.New(now),
 		}},
 	}
 	c.Task.Sequence, c.Task.Status.State = 1, state
 	if state == paused {
-		c.Checkpoint = &sluicev1.Checkpoint{Pauses: []*sluicev1.Pause{{Kind: sluicev1.Pause_KIND_QUESTION, Tool: env.GetTurn()}}}
+		c.Checkpoint = &meshv1.Checkpoint{Pauses: []*meshv1.Pause{{Kind: meshv1.Pause_KIND_QUESTION, Tool: env.GetTurn()}}}
 	}
 	return c
 }
@@ -99,7 +100,7 @@ func (d *Driver) Open(o store.Open, want store.Admission) store.Opened {
 }
 
 // Close closes a turn and checks which envelope it wakes.
-func (d *Driver) Close(c store.Close, want *sluicev1.Envelope) {
+func (d *Driver) Close(c store.Close, want *meshv1.Envelope) {
 	d.Helper()
 	wake, err := d.Store.CloseTurn(d.Context(), c)
 	d.OK(err)
@@ -118,13 +119,13 @@ func (d *Driver) History(contextID string, want ...string) {
 	d.Helper()
 	history, err := d.Store.History(d.Context(), store.Conversation{Tenant: Tenant, User: "kim", ContextID: contextID})
 	d.OK(err)
-	d.Equal("the history", each(history, (*sluicev1.Exchange).GetTaskId), want)
+	d.Equal("the history", each(history, (*meshv1.Exchange).GetTaskId), want)
 }
 
 // List checks which tasks a query finds, through all of its pages.
 func (d *Driver) List(q store.ListQuery, want ...string) {
 	d.Helper()
-	records := pages(d, q.Limit, func(token string) ([]*sluicev1.TaskRecord, string, error) {
+	records := pages(d, q.Limit, func(token string) ([]*meshv1.TaskRecord, string, error) {
 		q.PageToken = token
 		return d.Store.List(d.Context(), q)
 	})
@@ -157,11 +158,11 @@ func (d *Driver) Overdue(before time.Time, limit int, want ...string) {
 // Audit checks the ids of the records that a query finds.
 func (d *Driver) Audit(q store.AuditQuery, want ...string) {
 	d.Helper()
-	records := pages(d, q.Limit, func(token string) ([]*sluicev1.AuditRecord, string, error) {
+	records := pages(d, q.Limit, func(token string) ([]*meshv1.AuditRecord, string, error) {
 		q.PageToken = token
 		return d.Store.Audit(d.Context(), q)
 	})
-	d.Equal("the audit log", each(records, (*sluicev1.AuditRecord).GetId), want)
+	d.Equal("the audit log", each(records, (*meshv1.AuditRecord).GetId), want)
 }
 
 // OK ends the test at an error.
@@ -187,14 +188,14 @@ func (d *Driver) same(what string, got, want proto.Message) {
 	}
 }
 
-func (d *Driver) task(id string) *sluicev1.TaskRecord {
+func (d *Driver) task(id string) *meshv1.TaskRecord {
 	d.Helper()
 	r, err := d.Store.Task(d.Context(), Tenant, id)
 	d.OK(err)
 	return r
 }
 
-func taskID(r *sluicev1.TaskRecord) string { return r.GetTask().GetTaskId() }
+func taskID(r *meshv1.TaskRecord) string { return r.GetTask().GetTaskId() }
 
 func each[T any](items []T, name func(T) string) []string {
 	var names []string

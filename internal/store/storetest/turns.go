@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -19,7 +20,7 @@ func lifecycle(d *Driver) {
 	d.noTask("t")
 	first := d.Turn("t", "1", "")
 	now := timestamppb.New(first.Now)
-	want := &sluicev1.TaskRecord{
+	want := &meshv1.TaskRecord{
 		Version: store.Version, Tenant: Tenant, Turn: "1", Turns: []string{"1"}, OpenedAt: now,
 		Task: &sluicev1.Task{
 			TaskId: "t", ContextId: "t", User: "kim", Status: &sluicev1.Status{State: working}, CreatedAt: now, UpdatedAt: now,
@@ -108,7 +109,7 @@ func queue(d *Driver) {
 	var want []string
 	for i, o := range turns {
 		d.Equal("exchanges", len(d.Open(o, store.Run).History), i)
-		var next *sluicev1.Envelope
+		var next *meshv1.Envelope
 		if i+1 < len(turns) {
 			next = turns[i+1].Envelope
 		}
@@ -179,7 +180,7 @@ func largeHistory(d *Driver) {
 		o.Envelope.Request.Parts = []*sluicev1.Part{sluicev1.TextPart(strings.Repeat("가", 100_000))}
 		history := d.Open(o, store.Run).History
 		if len(history) < min(i, 3) || i > 0 && history[len(history)-1].GetTaskId() != fmt.Sprint("t", i-1) {
-			d.Fatalf("after %d turns the history is %v", i, each(history, (*sluicev1.Exchange).GetTaskId))
+			d.Fatalf("after %d turns the history is %v", i, each(history, (*meshv1.Exchange).GetTaskId))
 		}
 		c := d.Ending(o, completed)
 		c.MaxBytes = 8 << 20

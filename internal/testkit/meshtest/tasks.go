@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/subjects"
 	"github.com/sluice/sluice/internal/testkit/natstest"
@@ -119,7 +120,7 @@ func (m *Mesh) Stages(task string) []bus.Stage {
 }
 
 // Audit returns the audit records of a task, or all for an empty id.
-func (m *Mesh) Audit(task string) []*sluicev1.AuditRecord {
+func (m *Mesh) Audit(task string) []*meshv1.AuditRecord {
 	m.T.Helper()
 	records, _, err := m.Store().Audit(m.Context(), store.AuditQuery{TaskID: task})
 	m.must(err)
@@ -127,7 +128,7 @@ func (m *Mesh) Audit(task string) []*sluicev1.AuditRecord {
 }
 
 // History returns one of User's conversations.
-func (m *Mesh) History(contextID string) []*sluicev1.Exchange {
+func (m *Mesh) History(contextID string) []*meshv1.Exchange {
 	m.T.Helper()
 	history, err := m.Store().History(m.Context(), store.Conversation{Tenant: Tenant, User: User, ContextID: contextID})
 	m.must(err)
@@ -178,9 +179,9 @@ func (m *Mesh) Drain() {
 
 // CrashOnce returns a hook that crashes the first worker to reach the point in the stage
 // with an envelope that when accepts; nil accepts any. Use it with a short AckWait.
-func CrashOnce(stage bus.Stage, at bus.Point, when func(*sluicev1.Envelope) bool) (hook bus.Hook, crashed *atomic.Bool) {
+func CrashOnce(stage bus.Stage, at bus.Point, when func(*meshv1.Envelope) bool) (hook bus.Hook, crashed *atomic.Bool) {
 	crashed = new(atomic.Bool)
-	return func(s bus.Stage, p bus.Point, env *sluicev1.Envelope) bool {
+	return func(s bus.Stage, p bus.Point, env *meshv1.Envelope) bool {
 		return s != stage || p != at || when != nil && !when(env) || crashed.Swap(true)
 	}, crashed
 }

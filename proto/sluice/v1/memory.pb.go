@@ -22,140 +22,6 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// WorkMemory is what a conversation keeps of its results, oldest first.
-type WorkMemory struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Items         []*WorkItem            `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *WorkMemory) Reset() {
-	*x = WorkMemory{}
-	mi := &file_sluice_v1_memory_proto_msgTypes[0]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *WorkMemory) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*WorkMemory) ProtoMessage() {}
-
-func (x *WorkMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_memory_proto_msgTypes[0]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use WorkMemory.ProtoReflect.Descriptor instead.
-func (*WorkMemory) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_memory_proto_rawDescGZIP(), []int{0}
-}
-
-func (x *WorkMemory) GetItems() []*WorkItem {
-	if x != nil {
-		return x.Items
-	}
-	return nil
-}
-
-// WorkItem is what a contract let through of one result, or what a workflow noted.
-type WorkItem struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// An item replaces an earlier one with the same key. An empty key stands for the content.
-	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	// The child that gave the result, and the result's schema.
-	Alias   string `protobuf:"bytes,2,opt,name=alias,proto3" json:"alias,omitempty"`
-	Schema  string `protobuf:"bytes,3,opt,name=schema,proto3" json:"schema,omitempty"`
-	Summary string `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
-	// A JSON value.
-	Facts []byte `protobuf:"bytes,5,opt,name=facts,proto3" json:"facts,omitempty"`
-	// The task that it came from. Close sets it.
-	TaskId        string `protobuf:"bytes,6,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *WorkItem) Reset() {
-	*x = WorkItem{}
-	mi := &file_sluice_v1_memory_proto_msgTypes[1]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *WorkItem) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*WorkItem) ProtoMessage() {}
-
-func (x *WorkItem) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_memory_proto_msgTypes[1]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use WorkItem.ProtoReflect.Descriptor instead.
-func (*WorkItem) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_memory_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *WorkItem) GetKey() string {
-	if x != nil {
-		return x.Key
-	}
-	return ""
-}
-
-func (x *WorkItem) GetAlias() string {
-	if x != nil {
-		return x.Alias
-	}
-	return ""
-}
-
-func (x *WorkItem) GetSchema() string {
-	if x != nil {
-		return x.Schema
-	}
-	return ""
-}
-
-func (x *WorkItem) GetSummary() string {
-	if x != nil {
-		return x.Summary
-	}
-	return ""
-}
-
-func (x *WorkItem) GetFacts() []byte {
-	if x != nil {
-		return x.Facts
-	}
-	return nil
-}
-
-func (x *WorkItem) GetTaskId() string {
-	if x != nil {
-		return x.TaskId
-	}
-	return ""
-}
-
 // Memory is one short fact that follows a user into every conversation.
 type Memory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -172,7 +38,7 @@ type Memory struct {
 
 func (x *Memory) Reset() {
 	*x = Memory{}
-	mi := &file_sluice_v1_memory_proto_msgTypes[2]
+	mi := &file_sluice_v1_memory_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -184,7 +50,7 @@ func (x *Memory) String() string {
 func (*Memory) ProtoMessage() {}
 
 func (x *Memory) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_memory_proto_msgTypes[2]
+	mi := &file_sluice_v1_memory_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -197,7 +63,7 @@ func (x *Memory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Memory.ProtoReflect.Descriptor instead.
 func (*Memory) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_memory_proto_rawDescGZIP(), []int{2}
+	return file_sluice_v1_memory_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Memory) GetId() string {
@@ -232,17 +98,7 @@ var File_sluice_v1_memory_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_memory_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/memory.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"7\n" +
-	"\n" +
-	"WorkMemory\x12)\n" +
-	"\x05items\x18\x01 \x03(\v2\x13.sluice.v1.WorkItemR\x05items\"\x93\x01\n" +
-	"\bWorkItem\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05alias\x18\x02 \x01(\tR\x05alias\x12\x16\n" +
-	"\x06schema\x18\x03 \x01(\tR\x06schema\x12\x18\n" +
-	"\asummary\x18\x04 \x01(\tR\asummary\x12\x14\n" +
-	"\x05facts\x18\x05 \x01(\fR\x05facts\x12\x17\n" +
-	"\atask_id\x18\x06 \x01(\tR\x06taskId\"r\n" +
+	"\x16sluice/v1/memory.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"r\n" +
 	"\x06Memory\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\tR\x05topic\x12\x12\n" +
@@ -261,21 +117,18 @@ func file_sluice_v1_memory_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_memory_proto_rawDescData
 }
 
-var file_sluice_v1_memory_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_sluice_v1_memory_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_sluice_v1_memory_proto_goTypes = []any{
-	(*WorkMemory)(nil),            // 0: sluice.v1.WorkMemory
-	(*WorkItem)(nil),              // 1: sluice.v1.WorkItem
-	(*Memory)(nil),                // 2: sluice.v1.Memory
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*Memory)(nil),                // 0: sluice.v1.Memory
+	(*timestamppb.Timestamp)(nil), // 1: google.protobuf.Timestamp
 }
 var file_sluice_v1_memory_proto_depIdxs = []int32{
-	1, // 0: sluice.v1.WorkMemory.items:type_name -> sluice.v1.WorkItem
-	3, // 1: sluice.v1.Memory.time:type_name -> google.protobuf.Timestamp
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	1, // 0: sluice.v1.Memory.time:type_name -> google.protobuf.Timestamp
+	1, // [1:1] is the sub-list for method output_type
+	1, // [1:1] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_memory_proto_init() }
@@ -289,7 +142,7 @@ func file_sluice_v1_memory_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_memory_proto_rawDesc), len(file_sluice_v1_memory_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   1,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

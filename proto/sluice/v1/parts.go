@@ -78,8 +78,3 @@ func WithText(parts []*Part, text string) []*Part {
 	}
 	return slices.Insert(rest, at, TextPart(text))
 }
-
-// UnderWay reports whether the call has been claimed and nothing is known of it yet.
-func (c *Call) UnderWay() bool {
-	return c.GetClaim() != nil && c.GetClaim().GetOutcome() == Claim_OUTCOME_UNSPECIFIED
-}

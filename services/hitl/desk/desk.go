@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -44,7 +45,7 @@ func New(b *bus.Bus, store func(context.Context) (store.Store, error)) *Desk {
 // Case is a pause with what staff need to decide it. Its content has not passed the
 // output policy, and is there only while the task waits.
 type Case struct {
-	Record *sluicev1.PauseRecord
+	Record *meshv1.PauseRecord
 	// Request is the user's message that the task is working on.
 	Request []*sluicev1.Part
 	// Draft is the answer or the question under review.
@@ -54,8 +55,8 @@ type Case struct {
 	Sent     pause.Shown
 	Editable bool
 	// Evidence is the task's finished calls.
-	Evidence []*sluicev1.Call
-	History  []*sluicev1.Exchange
+	Evidence []*meshv1.Call
+	History  []*meshv1.Exchange
 }
 
 // Show returns a pause that is for staff, or store.ErrNoPause.
@@ -79,12 +80,12 @@ func (d *Desk) Show(ctx context.Context, tenant, id string) (*Case, error) {
 	}
 	c.Editable = slices.Contains(record.GetPause().GetAllowed(), pause.Edit)
 	c.Evidence = slices.DeleteFunc(slices.Concat(checkpoint.GetProgress().GetDone(), checkpoint.GetCalls()),
-		func(call *sluicev1.Call) bool { return call.GetResult() == nil })
+		func(call *meshv1.Call) bool { return call.GetResult() == nil })
 	c.History, err = st.History(ctx, store.Conversation{Tenant: tenant, User: record.GetUser(), ContextID: record.GetContextId()})
 	return c, err
 }
 
-func (d *Desk) record(ctx context.Context, tenant, id string) (store.Store, *sluicev1.PauseRecord, error) {
+func (d *Desk) record(ctx context.Context, tenant, id string) (store.Store, *meshv1.PauseRecord, error) {
 	st, err := d.store(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -97,7 +98,7 @@ func (d *Desk) record(ctx context.Context, tenant, id string) (store.Store, *slu
 }
 
 // checkpoint returns the checkpoint of the task that waits in a pause, or nil if it no longer does.
-func (d *Desk) checkpoint(ctx context.Context, st store.Store, record *sluicev1.PauseRecord) (*sluicev1.Checkpoint, error) {
+func (d *Desk) checkpoint(ctx context.Context, st store.Store, record *meshv1.PauseRecord) (*meshv1.Checkpoint, error) {
 	task, err := st.Task(ctx, record.GetTenant(), record.GetTaskId())
 	if err != nil && !errors.Is(err, store.ErrNoTask) {
 		return nil, err
@@ -111,7 +112,7 @@ func (d *Desk) checkpoint(ctx context.Context, st store.Store, record *sluicev1.
 // Decide takes a decision from an actor with the given roles. The same decision again
 // changes nothing and is no error. Besides this package's errors it returns
 // store.ErrNoPause, or a *fault.Error that says what is wrong with the decision.
-func (d *Desk) Decide(ctx context.Context, tenant string, decision *sluicev1.Decision, roles []string) (*sluicev1.PauseRecord, error) {
+func (d *Desk) Decide(ctx context.Context, tenant string, decision *meshv1.Decision, roles []string) (*meshv1.PauseRecord, error) {
 	for {
 		st, record, err := d.record(ctx, tenant, decision.GetPauseId())
 		if err != nil {
@@ -131,7 +132,7 @@ func (d *Desk) Decide(ctx context.Context, tenant string, decision *sluicev1.Dec
 			return nil, ErrExpired
 		}
 		decision.Time = timestamppb.New(now)
-		record.State, record.Decision, record.DueAt = sluicev1.PauseRecord_STATE_DECIDED, decision, timestamppb.New(now.Add(restartEvery))
+		record.State, record.Decision, record.DueAt = meshv1.PauseRecord_STATE_DECIDED, decision, timestamppb.New(now.Add(restartEvery))
 		if err := st.UpdatePause(ctx, record); errors.Is(err, store.ErrChanged) {
 			continue
 		} else if err != nil {
@@ -144,7 +145,7 @@ func (d *Desk) Decide(ctx context.Context, tenant string, decision *sluicev1.Dec
 	}
 }
 
-func same(stored, d *sluicev1.Decision) bool {
+func same(stored, d *meshv1.Decision) bool {
 	return stored != nil && stored.GetDecisionId() == d.GetDecisionId() && stored.GetAction() == d.GetAction() &&
 		stored.GetText() == d.GetText() && bytes.Equal(compact(stored.GetArguments()), compact(d.GetArguments()))
 }
@@ -157,13 +158,13 @@ func compact(data []byte) []byte {
 	return b.Bytes()
 }
 
-func (d *Desk) check(ctx context.Context, st store.Store, record *sluicev1.PauseRecord, decision *sluicev1.Decision) error {
+func (d *Desk) check(ctx context.Context, st store.Store, record *meshv1.PauseRecord, decision *meshv1.Decision) error {
 	switch id := decision.GetDecisionId(); {
 	case id == "" || !utf8.ValidString(id) || utf8.RuneCountInString(id) > maxID:
 		return pause.Invalid("A decision needs a decisionId of 1 to %d characters.", maxID)
-	case record.GetState() == sluicev1.PauseRecord_STATE_EXPIRED:
+	case record.GetState() == meshv1.PauseRecord_STATE_EXPIRED:
 		return ErrExpired
-	case record.GetState() != sluicev1.PauseRecord_STATE_PENDING:
+	case record.GetState() != meshv1.PauseRecord_STATE_PENDING:
 		return ErrConflict
 	}
 	project, err := d.bus.Bundles.Current(ctx)
@@ -178,20 +179,20 @@ func (d *Desk) check(ctx context.Context, st store.Store, record *sluicev1.Pause
 }
 
 // start audits a decision or an expiry and begins its turn. Both are harmless to repeat.
-func (d *Desk) start(ctx context.Context, record *sluicev1.PauseRecord) error {
+func (d *Desk) start(ctx context.Context, record *meshv1.PauseRecord) error {
 	project, err := d.bus.Bundles.Current(ctx)
 	if err != nil {
 		return err
 	}
 	p, decision := record.GetPause(), record.GetDecision()
-	env := &sluicev1.Envelope{
+	env := &meshv1.Envelope{
 		Tenant: record.GetTenant(), TaskId: record.GetTaskId(), Turn: "pause-" + p.GetId(), ConfigDigest: project.Digest,
-		User: record.GetUser(), ContextId: record.GetContextId(), Cause: sluicev1.Envelope_CAUSE_DECISION, Decision: decision,
+		User: record.GetUser(), ContextId: record.GetContextId(), Cause: meshv1.Envelope_CAUSE_DECISION, Decision: decision,
 	}
 	audit := pause.Audit("decision", p, decision.GetActor())
 	audit.Reason, audit.Time = decision.GetAction(), decision.GetTime()
-	if record.GetState() == sluicev1.PauseRecord_STATE_EXPIRED {
-		env.Cause, env.Decision = sluicev1.Envelope_CAUSE_EXPIRY, &sluicev1.Decision{PauseId: p.GetId()}
+	if record.GetState() == meshv1.PauseRecord_STATE_EXPIRED {
+		env.Cause, env.Decision = meshv1.Envelope_CAUSE_EXPIRY, &meshv1.Decision{PauseId: p.GetId()}
 		env.Outcome = bus.Failed(fault.New(sluicev1.CodePauseExpired, nil).Failure())
 		audit = pause.Audit("expiry", p, "policy")
 		audit.Time = p.GetExpiresAt()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -23,16 +24,16 @@ const (
 )
 
 // port returns the program's review port if the record is a review that waits, or else nil.
-func (d *Desk) port(record *sluicev1.PauseRecord) workflow.ReviewPort {
+func (d *Desk) port(record *meshv1.PauseRecord) workflow.ReviewPort {
 	code := d.bus.Bundles.Code
-	if code == nil || record.GetState() != sluicev1.PauseRecord_STATE_PENDING || record.GetPause().GetKind() != sluicev1.Pause_KIND_REVIEW {
+	if code == nil || record.GetState() != meshv1.PauseRecord_STATE_PENDING || record.GetPause().GetKind() != meshv1.Pause_KIND_REVIEW {
 		return nil
 	}
 	return code.ReviewPort
 }
 
 // dueIn makes a pending record due after a while, or when it expires.
-func dueIn(record *sluicev1.PauseRecord, wait time.Duration) {
+func dueIn(record *meshv1.PauseRecord, wait time.Duration) {
 	if record.DueAt = timestamppb.New(time.Now().Add(wait)); record.GetDueAt().AsTime().After(record.GetPause().GetExpiresAt().AsTime()) {
 		record.DueAt = record.GetPause().GetExpiresAt()
 	}
@@ -40,13 +41,13 @@ func dueIn(record *sluicev1.PauseRecord, wait time.Duration) {
 
 // consult has the port take a review and asks for its decision. Whatever fails, the task
 // keeps its checkpoint and the record comes due again, later the older it is.
-func (d *Desk) consult(ctx context.Context, st store.Store, record *sluicev1.PauseRecord, port workflow.ReviewPort) {
+func (d *Desk) consult(ctx context.Context, st store.Store, record *meshv1.PauseRecord, port workflow.ReviewPort) {
 	log := d.bus.Log.With("task", record.GetTaskId(), "review", record.GetPause().GetId())
 	project, err := d.bus.Bundles.Current(ctx)
 	if err != nil {
 		return
 	}
-	ctx = project.Scope(ctx, &sluicev1.Envelope{TaskId: record.GetTaskId(), ContextId: record.GetContextId(), User: record.GetUser(), Tenant: record.GetTenant()})
+	ctx = project.Scope(ctx, &meshv1.Envelope{TaskId: record.GetTaskId(), ContextId: record.GetContextId(), User: record.GetUser(), Tenant: record.GetTenant()})
 	var decision *workflow.Decision
 	if !record.GetSubmitted() {
 		if record.Submitted, err = d.submit(ctx, record, port); err != nil {
@@ -63,13 +64,13 @@ func (d *Desk) consult(ctx context.Context, st store.Store, record *sluicev1.Pau
 	if st.UpdatePause(ctx, record) != nil || decision == nil {
 		return // It has been decided meanwhile, or comes due when the lease ends.
 	}
-	_, err = d.Decide(ctx, record.GetTenant(), &sluicev1.Decision{
+	_, err = d.Decide(ctx, record.GetTenant(), &meshv1.Decision{
 		PauseId: record.GetPause().GetId(), DecisionId: decision.ID, Action: decision.Action, Text: decision.Text, Actor: strings.ToValidUTF8(decision.Actor, "\uFFFD"),
 	}, []string{record.GetPause().GetRole()})
 	if f, ok := errors.AsType[*fault.Error](err); ok && f.Code == sluicev1.CodeInvalidRequest || errors.Is(err, ErrForbidden) {
 		log.Error("human_review_decision_invalid", "reason", err)
-		record.State, record.DueAt = sluicev1.PauseRecord_STATE_DECIDED, timestamppb.Now()
-		record.Decision = &sluicev1.Decision{PauseId: record.GetPause().GetId(), Action: pause.Malformed, Actor: "review port", Time: timestamppb.Now()}
+		record.State, record.DueAt = meshv1.PauseRecord_STATE_DECIDED, timestamppb.Now()
+		record.Decision = &meshv1.Decision{PauseId: record.GetPause().GetId(), Action: pause.Malformed, Actor: "review port", Time: timestamppb.Now()}
 		// The sweep starts its turn.
 		err = st.UpdatePause(ctx, record)
 	}
@@ -78,7 +79,7 @@ func (d *Desk) consult(ctx context.Context, st store.Store, record *sluicev1.Pau
 	}
 }
 
-func (d *Desk) submit(ctx context.Context, record *sluicev1.PauseRecord, port workflow.ReviewPort) (bool, error) {
+func (d *Desk) submit(ctx context.Context, record *meshv1.PauseRecord, port workflow.ReviewPort) (bool, error) {
 	c, err := d.Show(ctx, record.GetTenant(), record.GetPause().GetId())
 	// A record may be stored a moment before its task's checkpoint is.
 	if err != nil || len(c.Request)+len(c.Draft) == 0 {

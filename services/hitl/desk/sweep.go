@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 )
 
 // Announce tells staff of a new pause. It may be called more than once for one.
-type Announce func(context.Context, *sluicev1.PauseRecord) error
+type Announce func(context.Context, *meshv1.PauseRecord) error
 
 // Sweep attends to the pauses that are due, until the context ends. A nil announce tells nobody.
 func (d *Desk) Sweep(ctx context.Context, announce Announce) {
@@ -35,7 +35,7 @@ func (d *Desk) Sweep(ctx context.Context, announce Announce) {
 	consulting.SetLimit(sweepBatch)
 	defer func() { _, _ = announcing.Wait(), consulting.Wait() }()
 	for {
-		full, err := d.sweep(ctx, func(st store.Store, record *sluicev1.PauseRecord, unannounced bool) {
+		full, err := d.sweep(ctx, func(st store.Store, record *meshv1.PauseRecord, unannounced bool) {
 			port := d.port(record)
 			if port == nil {
 				announcing.TryGo(func() error { d.announce(ctx, st, record, announce); return nil })
@@ -64,7 +64,7 @@ func (d *Desk) Sweep(ctx context.Context, announce Announce) {
 	}
 }
 
-func (d *Desk) sweep(ctx context.Context, attend func(st store.Store, record *sluicev1.PauseRecord, unannounced bool)) (full bool, err error) {
+func (d *Desk) sweep(ctx context.Context, attend func(st store.Store, record *meshv1.PauseRecord, unannounced bool)) (full bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
 	defer cancel()
 	st, err := d.store(ctx)
@@ -86,7 +86,7 @@ func (d *Desk) sweep(ctx context.Context, attend func(st store.Store, record *sl
 		case failed != nil:
 		case announcing, consulting:
 			attend(st, record, announcing)
-		case record.GetState() != sluicev1.PauseRecord_STATE_PENDING:
+		case record.GetState() != meshv1.PauseRecord_STATE_PENDING:
 			failed = d.start(ctx, record)
 		}
 		err = errors.Join(err, failed)
@@ -96,12 +96,12 @@ func (d *Desk) sweep(ctx context.Context, attend func(st store.Store, record *sl
 
 // postpone expires a record whose time has come and sets when it is due next. It reports
 // whether the record is to be announced now.
-func postpone(record *sluicev1.PauseRecord, now time.Time) (announce bool) {
+func postpone(record *meshv1.PauseRecord, now time.Time) (announce bool) {
 	expires := record.GetPause().GetExpiresAt()
-	if record.GetState() == sluicev1.PauseRecord_STATE_PENDING && !now.Before(expires.AsTime()) {
-		record.State = sluicev1.PauseRecord_STATE_EXPIRED
+	if record.GetState() == meshv1.PauseRecord_STATE_PENDING && !now.Before(expires.AsTime()) {
+		record.State = meshv1.PauseRecord_STATE_EXPIRED
 	}
-	if record.GetState() != sluicev1.PauseRecord_STATE_PENDING {
+	if record.GetState() != meshv1.PauseRecord_STATE_PENDING {
 		record.DueAt = timestamppb.New(now.Add(restartEvery))
 		return false
 	}
@@ -121,7 +121,7 @@ func postpone(record *sluicev1.PauseRecord, now time.Time) (announce bool) {
 	return true
 }
 
-func (d *Desk) announce(ctx context.Context, st store.Store, record *sluicev1.PauseRecord, announce Announce) {
+func (d *Desk) announce(ctx context.Context, st store.Store, record *meshv1.PauseRecord, announce Announce) {
 	ctx, cancel := context.WithTimeout(ctx, announceTimeout)
 	defer cancel()
 	if announce != nil {

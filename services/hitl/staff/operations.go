@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/subjects"
 	"github.com/sluice/sluice/internal/timeline"
@@ -24,8 +25,8 @@ func (s *Server) list(r *http.Request, who member) (Pauses, error) {
 	filter := store.PauseQuery{
 		// A member has a role, so this filter is never empty.
 		Tenant: who.Tenant, Roles: who.Roles,
-		State: sluicev1.PauseRecord_State(sluicev1.PauseRecord_State_value["STATE_"+strings.ToUpper(state)]),
-		Kind:  sluicev1.Pause_Kind(sluicev1.Pause_Kind_value["KIND_"+strings.ToUpper(kind)]),
+		State: meshv1.PauseRecord_State(meshv1.PauseRecord_State_value["STATE_"+strings.ToUpper(state)]),
+		Kind:  meshv1.Pause_Kind(meshv1.Pause_Kind_value["KIND_"+strings.ToUpper(kind)]),
 	}
 	filter.Limit, filter.PageToken = q.page()
 	if err := q.done(); err != nil {
@@ -53,7 +54,7 @@ func (s *Server) show(r *http.Request, who member) (Case, error) {
 }
 
 func (s *Server) decide(r *http.Request, who member, d Decision) (Pause, error) {
-	record, err := s.desk.Decide(r.Context(), who.Tenant, &sluicev1.Decision{
+	record, err := s.desk.Decide(r.Context(), who.Tenant, &meshv1.Decision{
 		PauseId: r.PathValue("id"), DecisionId: d.DecisionID, Action: d.Action, Text: d.Text, Arguments: d.Arguments, Actor: who.User,
 	}, who.Roles)
 	return pauseOf(record), err

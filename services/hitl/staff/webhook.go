@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/upstream"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 var webhookClient = &http.Client{
@@ -40,7 +40,7 @@ type announcement struct {
 }
 
 // Announce posts a new pause to the project's webhook, if it has one.
-func (s *Server) Announce(ctx context.Context, record *sluicev1.PauseRecord) error {
+func (s *Server) Announce(ctx context.Context, record *meshv1.PauseRecord) error {
 	p, err := s.bus.Bundles.Current(ctx)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	"github.com/sluice/sluice/internal/timeline"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -134,7 +135,7 @@ func (ps *Parts) UnmarshalJSON(list []byte) error {
 	return err
 }
 
-func pauseOf(r *sluicev1.PauseRecord) Pause {
+func pauseOf(r *meshv1.PauseRecord) Pause {
 	p := r.GetPause()
 	out := Pause{
 		ID: p.GetId(), Kind: timeline.Word(p.GetKind()), State: timeline.Word(r.GetState()),
@@ -144,7 +145,7 @@ func pauseOf(r *sluicev1.PauseRecord) Pause {
 	if p.GetExpiresAt() != nil {
 		out.ExpiresAt = p.GetExpiresAt().AsTime()
 	}
-	if d := r.GetDecision(); r.GetState() == sluicev1.PauseRecord_STATE_DECIDED {
+	if d := r.GetDecision(); r.GetState() == meshv1.PauseRecord_STATE_DECIDED {
 		out.Decided = &Decided{DecisionID: d.GetDecisionId(), Action: d.GetAction(), Time: d.GetTime().AsTime()}
 	}
 	return out
@@ -155,7 +156,7 @@ func caseOf(c *desk.Case, audit []Record) Case {
 		Pause: pauseOf(c.Record), Request: c.Request, Draft: c.Draft, Input: c.Input, Editable: c.Editable, Audit: audit,
 		Text: c.Sent.Text, Files: c.Sent.Files, Metadata: c.Sent.Metadata,
 		History: historyOf(c),
-		Evidence: each(c.Evidence, func(call *sluicev1.Call) Evidence {
+		Evidence: each(c.Evidence, func(call *meshv1.Call) Evidence {
 			return Evidence{call.GetAlias(), call.GetInput().GetParts(), timeline.Word(call.GetResult().GetKind()), call.GetResult().GetParts()}
 		}),
 	}
@@ -173,7 +174,7 @@ func historyOf(c *desk.Case) (history []Exchange) {
 	return history
 }
 
-func recordOf(r *sluicev1.AuditRecord) Record {
+func recordOf(r *meshv1.AuditRecord) Record {
 	return Record{
 		ID: r.GetId(), Time: r.GetTime().AsTime(), Kind: r.GetKind(), Actor: r.GetActor(), TaskID: r.GetTaskId(), PauseID: r.GetPauseId(),
 		Place: r.GetPlace(), Policy: r.GetPolicy(), Rule: r.GetRule(), Confidence: r.GetConfidence(), Reason: r.GetReason(), Digest: r.GetDigest(),

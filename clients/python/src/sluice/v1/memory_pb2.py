@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sluice/v1/memory.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"0\n\nWorkMemory\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.sluice.v1.WorkItem\"g\n\x08WorkItem\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05\x61lias\x18\x02 \x01(\t\x12\x0e\n\x06schema\x18\x03 \x01(\t\x12\x0f\n\x07summary\x18\x04 \x01(\t\x12\r\n\x05\x66\x61\x63ts\x18\x05 \x01(\x0c\x12\x0f\n\x07task_id\x18\x06 \x01(\t\"[\n\x06Memory\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05topic\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12(\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.TimestampB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sluice/v1/memory.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"[\n\x06Memory\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05topic\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12(\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.TimestampB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,10 +33,6 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sluice.v1.memory_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1'
-  _globals['_WORKMEMORY']._serialized_start=70
-  _globals['_WORKMEMORY']._serialized_end=118
-  _globals['_WORKITEM']._serialized_start=120
-  _globals['_WORKITEM']._serialized_end=223
-  _globals['_MEMORY']._serialized_start=225
-  _globals['_MEMORY']._serialized_end=316
+  _globals['_MEMORY']._serialized_start=70
+  _globals['_MEMORY']._serialized_end=161
 # @@protoc_insertion_point(module_scope)

@@ -2,11 +2,12 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: sluice/v1/progress.proto
+// source: sluice/mesh/v1/progress.proto
 
-package sluicev1
+package meshv1
 
 import (
+	v1 "github.com/sluice/sluice/proto/sluice/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -58,11 +59,11 @@ func (x Remark_Kind) String() string {
 }
 
 func (Remark_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_progress_proto_enumTypes[0].Descriptor()
+	return file_sluice_mesh_v1_progress_proto_enumTypes[0].Descriptor()
 }
 
 func (Remark_Kind) Type() protoreflect.EnumType {
-	return &file_sluice_v1_progress_proto_enumTypes[0]
+	return &file_sluice_mesh_v1_progress_proto_enumTypes[0]
 }
 
 func (x Remark_Kind) Number() protoreflect.EnumNumber {
@@ -71,7 +72,7 @@ func (x Remark_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Remark_Kind.Descriptor instead.
 func (Remark_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_progress_proto_rawDescGZIP(), []int{3, 0}
+	return file_sluice_mesh_v1_progress_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // Progress is the router's memory of a task: which route it took and what has been done.
@@ -111,8 +112,8 @@ type Progress struct {
 	ReviewAnswer bool `protobuf:"varint,15,opt,name=review_answer,json=reviewAnswer,proto3" json:"review_answer,omitempty"`
 	// Candidates for work memory, besides the results' findings, and for user memory. Close
 	// commits them if the task completes and staff have not rejected its draft.
-	WorkItems []*WorkItem `protobuf:"bytes,30,rep,name=work_items,json=workItems,proto3" json:"work_items,omitempty"`
-	Memories  []*Memory   `protobuf:"bytes,31,rep,name=memories,proto3" json:"memories,omitempty"`
+	WorkItems []*WorkItem  `protobuf:"bytes,30,rep,name=work_items,json=workItems,proto3" json:"work_items,omitempty"`
+	Memories  []*v1.Memory `protobuf:"bytes,31,rep,name=memories,proto3" json:"memories,omitempty"`
 	// How many facts the `remember` tool has turned down.
 	RefusedMemories uint32 `protobuf:"varint,32,opt,name=refused_memories,json=refusedMemories,proto3" json:"refused_memories,omitempty"`
 	// Set if a Go workflow runs the task.
@@ -123,7 +124,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_sluice_v1_progress_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_progress_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -135,7 +136,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_progress_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_progress_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -148,7 +149,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_progress_proto_rawDescGZIP(), []int{0}
+	return file_sluice_mesh_v1_progress_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Progress) GetRule() string {
@@ -263,7 +264,7 @@ func (x *Progress) GetWorkItems() []*WorkItem {
 	return nil
 }
 
-func (x *Progress) GetMemories() []*Memory {
+func (x *Progress) GetMemories() []*v1.Memory {
 	if x != nil {
 		return x.Memories
 	}
@@ -288,7 +289,7 @@ func (x *Progress) GetWorkflow() *Workflow {
 type Revision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The answer that fell short.
-	Draft []*Part `protobuf:"bytes,1,rep,name=draft,proto3" json:"draft,omitempty"`
+	Draft []*v1.Part `protobuf:"bytes,1,rep,name=draft,proto3" json:"draft,omitempty"`
 	// The evaluator's reason.
 	Feedback      string `protobuf:"bytes,2,opt,name=feedback,proto3" json:"feedback,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -297,7 +298,7 @@ type Revision struct {
 
 func (x *Revision) Reset() {
 	*x = Revision{}
-	mi := &file_sluice_v1_progress_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_progress_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +310,7 @@ func (x *Revision) String() string {
 func (*Revision) ProtoMessage() {}
 
 func (x *Revision) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_progress_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_progress_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,10 +323,10 @@ func (x *Revision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revision.ProtoReflect.Descriptor instead.
 func (*Revision) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_progress_proto_rawDescGZIP(), []int{1}
+	return file_sluice_mesh_v1_progress_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Revision) GetDraft() []*Part {
+func (x *Revision) GetDraft() []*v1.Part {
 	if x != nil {
 		return x.Draft
 	}
@@ -355,7 +356,7 @@ type Controller struct {
 
 func (x *Controller) Reset() {
 	*x = Controller{}
-	mi := &file_sluice_v1_progress_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_progress_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -367,7 +368,7 @@ func (x *Controller) String() string {
 func (*Controller) ProtoMessage() {}
 
 func (x *Controller) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_progress_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_progress_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -380,7 +381,7 @@ func (x *Controller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Controller.ProtoReflect.Descriptor instead.
 func (*Controller) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_progress_proto_rawDescGZIP(), []int{2}
+	return file_sluice_mesh_v1_progress_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Controller) GetSteps() uint32 {
@@ -414,8 +415,8 @@ func (x *Controller) GetHeld() bool {
 // Remark is one thing said between the user and the controller.
 type Remark struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Kind  Remark_Kind            `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.v1.Remark_Kind" json:"kind,omitempty"`
-	Parts []*Part                `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
+	Kind  Remark_Kind            `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.mesh.v1.Remark_Kind" json:"kind,omitempty"`
+	Parts []*v1.Part             `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
 	// How many of the task's calls had finished before it.
 	AfterCalls    uint32 `protobuf:"varint,3,opt,name=after_calls,json=afterCalls,proto3" json:"after_calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -424,7 +425,7 @@ type Remark struct {
 
 func (x *Remark) Reset() {
 	*x = Remark{}
-	mi := &file_sluice_v1_progress_proto_msgTypes[3]
+	mi := &file_sluice_mesh_v1_progress_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +437,7 @@ func (x *Remark) String() string {
 func (*Remark) ProtoMessage() {}
 
 func (x *Remark) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_progress_proto_msgTypes[3]
+	mi := &file_sluice_mesh_v1_progress_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +450,7 @@ func (x *Remark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remark.ProtoReflect.Descriptor instead.
 func (*Remark) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_progress_proto_rawDescGZIP(), []int{3}
+	return file_sluice_mesh_v1_progress_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Remark) GetKind() Remark_Kind {
@@ -459,7 +460,7 @@ func (x *Remark) GetKind() Remark_Kind {
 	return Remark_KIND_UNSPECIFIED
 }
 
-func (x *Remark) GetParts() []*Part {
+func (x *Remark) GetParts() []*v1.Part {
 	if x != nil {
 		return x.Parts
 	}
@@ -473,37 +474,37 @@ func (x *Remark) GetAfterCalls() uint32 {
 	return 0
 }
 
-var File_sluice_v1_progress_proto protoreflect.FileDescriptor
+var File_sluice_mesh_v1_progress_proto protoreflect.FileDescriptor
 
-const file_sluice_v1_progress_proto_rawDesc = "" +
+const file_sluice_mesh_v1_progress_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/progress.proto\x12\tsluice.v1\x1a\x14sluice/v1/call.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\x1a\x18sluice/v1/workflow.proto\"\xa6\x06\n" +
+	"\x1dsluice/mesh/v1/progress.proto\x12\x0esluice.mesh.v1\x1a\x19sluice/mesh/v1/call.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x1dsluice/mesh/v1/workflow.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xc9\x06\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
-	"\aprogram\x18\x02 \x01(\tR\aprogram\x12#\n" +
-	"\x04done\x18\x03 \x03(\v2\x0f.sluice.v1.CallR\x04done\x12\x1c\n" +
-	"\trevisions\x18\x04 \x01(\rR\trevisions\x12/\n" +
-	"\brevision\x18\x05 \x01(\v2\x13.sluice.v1.RevisionR\brevision\x12\x1f\n" +
+	"\aprogram\x18\x02 \x01(\tR\aprogram\x12(\n" +
+	"\x04done\x18\x03 \x03(\v2\x14.sluice.mesh.v1.CallR\x04done\x12\x1c\n" +
+	"\trevisions\x18\x04 \x01(\rR\trevisions\x124\n" +
+	"\brevision\x18\x05 \x01(\v2\x18.sluice.mesh.v1.RevisionR\brevision\x12\x1f\n" +
 	"\vresult_rule\x18\x06 \x01(\tR\n" +
 	"resultRule\x12\x12\n" +
 	"\x04step\x18\a \x01(\tR\x04step\x12\x18\n" +
 	"\aretries\x18\b \x01(\rR\aretries\x12#\n" +
-	"\rresult_policy\x18\t \x01(\tR\fresultPolicy\x125\n" +
+	"\rresult_policy\x18\t \x01(\tR\fresultPolicy\x12:\n" +
 	"\n" +
 	"controller\x18\n" +
-	" \x01(\v2\x15.sluice.v1.ControllerR\n" +
+	" \x01(\v2\x1a.sluice.mesh.v1.ControllerR\n" +
 	"controller\x12\x14\n" +
-	"\x05facts\x18\v \x01(\fR\x05facts\x12A\n" +
+	"\x05facts\x18\v \x01(\fR\x05facts\x12F\n" +
 	"\n" +
-	"step_calls\x18\f \x03(\v2\".sluice.v1.Progress.StepCallsEntryR\tstepCalls\x12%\n" +
-	"\x0epolicy_changed\x18\r \x01(\bR\rpolicyChanged\x12+\n" +
-	"\aremarks\x18\x0e \x03(\v2\x11.sluice.v1.RemarkR\aremarks\x12#\n" +
-	"\rreview_answer\x18\x0f \x01(\bR\freviewAnswer\x122\n" +
+	"step_calls\x18\f \x03(\v2'.sluice.mesh.v1.Progress.StepCallsEntryR\tstepCalls\x12%\n" +
+	"\x0epolicy_changed\x18\r \x01(\bR\rpolicyChanged\x120\n" +
+	"\aremarks\x18\x0e \x03(\v2\x16.sluice.mesh.v1.RemarkR\aremarks\x12#\n" +
+	"\rreview_answer\x18\x0f \x01(\bR\freviewAnswer\x127\n" +
 	"\n" +
-	"work_items\x18\x1e \x03(\v2\x13.sluice.v1.WorkItemR\tworkItems\x12-\n" +
+	"work_items\x18\x1e \x03(\v2\x18.sluice.mesh.v1.WorkItemR\tworkItems\x12-\n" +
 	"\bmemories\x18\x1f \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x12)\n" +
-	"\x10refused_memories\x18  \x01(\rR\x0frefusedMemories\x12/\n" +
-	"\bworkflow\x18( \x01(\v2\x13.sluice.v1.WorkflowR\bworkflow\x1a<\n" +
+	"\x10refused_memories\x18  \x01(\rR\x0frefusedMemories\x124\n" +
+	"\bworkflow\x18( \x01(\v2\x18.sluice.mesh.v1.WorkflowR\bworkflow\x1a<\n" +
 	"\x0eStepCallsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
@@ -516,9 +517,9 @@ const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\n" +
 	"tool_calls\x18\x02 \x01(\rR\ttoolCalls\x12\x18\n" +
 	"\acompose\x18\x03 \x01(\bR\acompose\x12\x12\n" +
-	"\x04held\x18\x04 \x01(\bR\x04held\"\xcd\x01\n" +
-	"\x06Remark\x12*\n" +
-	"\x04kind\x18\x01 \x01(\x0e2\x16.sluice.v1.Remark.KindR\x04kind\x12%\n" +
+	"\x04held\x18\x04 \x01(\bR\x04held\"\xd2\x01\n" +
+	"\x06Remark\x12/\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1b.sluice.mesh.v1.Remark.KindR\x04kind\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12\x1f\n" +
 	"\vafter_calls\x18\x03 \x01(\rR\n" +
 	"afterCalls\"O\n" +
@@ -526,47 +527,47 @@ const file_sluice_v1_progress_proto_rawDesc = "" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tKIND_USER\x10\x01\x12\x11\n" +
 	"\rKIND_QUESTION\x10\x02\x12\x0f\n" +
-	"\vKIND_ANSWER\x10\x03B:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\vKIND_ANSWER\x10\x03B1Z/github.com/sluice/sluice/internal/meshv1b\x06proto3"
 
 var (
-	file_sluice_v1_progress_proto_rawDescOnce sync.Once
-	file_sluice_v1_progress_proto_rawDescData []byte
+	file_sluice_mesh_v1_progress_proto_rawDescOnce sync.Once
+	file_sluice_mesh_v1_progress_proto_rawDescData []byte
 )
 
-func file_sluice_v1_progress_proto_rawDescGZIP() []byte {
-	file_sluice_v1_progress_proto_rawDescOnce.Do(func() {
-		file_sluice_v1_progress_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_v1_progress_proto_rawDesc), len(file_sluice_v1_progress_proto_rawDesc)))
+func file_sluice_mesh_v1_progress_proto_rawDescGZIP() []byte {
+	file_sluice_mesh_v1_progress_proto_rawDescOnce.Do(func() {
+		file_sluice_mesh_v1_progress_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_progress_proto_rawDesc), len(file_sluice_mesh_v1_progress_proto_rawDesc)))
 	})
-	return file_sluice_v1_progress_proto_rawDescData
+	return file_sluice_mesh_v1_progress_proto_rawDescData
 }
 
-var file_sluice_v1_progress_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_progress_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
-var file_sluice_v1_progress_proto_goTypes = []any{
-	(Remark_Kind)(0),   // 0: sluice.v1.Remark.Kind
-	(*Progress)(nil),   // 1: sluice.v1.Progress
-	(*Revision)(nil),   // 2: sluice.v1.Revision
-	(*Controller)(nil), // 3: sluice.v1.Controller
-	(*Remark)(nil),     // 4: sluice.v1.Remark
-	nil,                // 5: sluice.v1.Progress.StepCallsEntry
-	(*Call)(nil),       // 6: sluice.v1.Call
-	(*WorkItem)(nil),   // 7: sluice.v1.WorkItem
-	(*Memory)(nil),     // 8: sluice.v1.Memory
-	(*Workflow)(nil),   // 9: sluice.v1.Workflow
-	(*Part)(nil),       // 10: sluice.v1.Part
+var file_sluice_mesh_v1_progress_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_sluice_mesh_v1_progress_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_sluice_mesh_v1_progress_proto_goTypes = []any{
+	(Remark_Kind)(0),   // 0: sluice.mesh.v1.Remark.Kind
+	(*Progress)(nil),   // 1: sluice.mesh.v1.Progress
+	(*Revision)(nil),   // 2: sluice.mesh.v1.Revision
+	(*Controller)(nil), // 3: sluice.mesh.v1.Controller
+	(*Remark)(nil),     // 4: sluice.mesh.v1.Remark
+	nil,                // 5: sluice.mesh.v1.Progress.StepCallsEntry
+	(*Call)(nil),       // 6: sluice.mesh.v1.Call
+	(*WorkItem)(nil),   // 7: sluice.mesh.v1.WorkItem
+	(*v1.Memory)(nil),  // 8: sluice.v1.Memory
+	(*Workflow)(nil),   // 9: sluice.mesh.v1.Workflow
+	(*v1.Part)(nil),    // 10: sluice.v1.Part
 }
-var file_sluice_v1_progress_proto_depIdxs = []int32{
-	6,  // 0: sluice.v1.Progress.done:type_name -> sluice.v1.Call
-	2,  // 1: sluice.v1.Progress.revision:type_name -> sluice.v1.Revision
-	3,  // 2: sluice.v1.Progress.controller:type_name -> sluice.v1.Controller
-	5,  // 3: sluice.v1.Progress.step_calls:type_name -> sluice.v1.Progress.StepCallsEntry
-	4,  // 4: sluice.v1.Progress.remarks:type_name -> sluice.v1.Remark
-	7,  // 5: sluice.v1.Progress.work_items:type_name -> sluice.v1.WorkItem
-	8,  // 6: sluice.v1.Progress.memories:type_name -> sluice.v1.Memory
-	9,  // 7: sluice.v1.Progress.workflow:type_name -> sluice.v1.Workflow
-	10, // 8: sluice.v1.Revision.draft:type_name -> sluice.v1.Part
-	0,  // 9: sluice.v1.Remark.kind:type_name -> sluice.v1.Remark.Kind
-	10, // 10: sluice.v1.Remark.parts:type_name -> sluice.v1.Part
+var file_sluice_mesh_v1_progress_proto_depIdxs = []int32{
+	6,  // 0: sluice.mesh.v1.Progress.done:type_name -> sluice.mesh.v1.Call
+	2,  // 1: sluice.mesh.v1.Progress.revision:type_name -> sluice.mesh.v1.Revision
+	3,  // 2: sluice.mesh.v1.Progress.controller:type_name -> sluice.mesh.v1.Controller
+	5,  // 3: sluice.mesh.v1.Progress.step_calls:type_name -> sluice.mesh.v1.Progress.StepCallsEntry
+	4,  // 4: sluice.mesh.v1.Progress.remarks:type_name -> sluice.mesh.v1.Remark
+	7,  // 5: sluice.mesh.v1.Progress.work_items:type_name -> sluice.mesh.v1.WorkItem
+	8,  // 6: sluice.mesh.v1.Progress.memories:type_name -> sluice.v1.Memory
+	9,  // 7: sluice.mesh.v1.Progress.workflow:type_name -> sluice.mesh.v1.Workflow
+	10, // 8: sluice.mesh.v1.Revision.draft:type_name -> sluice.v1.Part
+	0,  // 9: sluice.mesh.v1.Remark.kind:type_name -> sluice.mesh.v1.Remark.Kind
+	10, // 10: sluice.mesh.v1.Remark.parts:type_name -> sluice.v1.Part
 	11, // [11:11] is the sub-list for method output_type
 	11, // [11:11] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
@@ -574,31 +575,30 @@ var file_sluice_v1_progress_proto_depIdxs = []int32{
 	0,  // [0:11] is the sub-list for field type_name
 }
 
-func init() { file_sluice_v1_progress_proto_init() }
-func file_sluice_v1_progress_proto_init() {
-	if File_sluice_v1_progress_proto != nil {
+func init() { file_sluice_mesh_v1_progress_proto_init() }
+func file_sluice_mesh_v1_progress_proto_init() {
+	if File_sluice_mesh_v1_progress_proto != nil {
 		return
 	}
-	file_sluice_v1_call_proto_init()
-	file_sluice_v1_memory_proto_init()
-	file_sluice_v1_part_proto_init()
-	file_sluice_v1_workflow_proto_init()
+	file_sluice_mesh_v1_call_proto_init()
+	file_sluice_mesh_v1_work_proto_init()
+	file_sluice_mesh_v1_workflow_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_progress_proto_rawDesc), len(file_sluice_v1_progress_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_progress_proto_rawDesc), len(file_sluice_mesh_v1_progress_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_sluice_v1_progress_proto_goTypes,
-		DependencyIndexes: file_sluice_v1_progress_proto_depIdxs,
-		EnumInfos:         file_sluice_v1_progress_proto_enumTypes,
-		MessageInfos:      file_sluice_v1_progress_proto_msgTypes,
+		GoTypes:           file_sluice_mesh_v1_progress_proto_goTypes,
+		DependencyIndexes: file_sluice_mesh_v1_progress_proto_depIdxs,
+		EnumInfos:         file_sluice_mesh_v1_progress_proto_enumTypes,
+		MessageInfos:      file_sluice_mesh_v1_progress_proto_msgTypes,
 	}.Build()
-	File_sluice_v1_progress_proto = out.File
-	file_sluice_v1_progress_proto_goTypes = nil
-	file_sluice_v1_progress_proto_depIdxs = nil
+	File_sluice_mesh_v1_progress_proto = out.File
+	file_sluice_mesh_v1_progress_proto_goTypes = nil
+	file_sluice_mesh_v1_progress_proto_depIdxs = nil
 }

@@ -2,11 +2,12 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: sluice/v1/record.proto
+// source: sluice/mesh/v1/record.proto
 
-package sluicev1
+package meshv1
 
 import (
+	v1 "github.com/sluice/sluice/proto/sluice/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -29,7 +30,7 @@ type TaskRecord struct {
 	Version uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Tenant  string `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// As of the last close.
-	Task *Task `protobuf:"bytes,3,opt,name=task,proto3" json:"task,omitempty"`
+	Task *v1.Task `protobuf:"bytes,3,opt,name=task,proto3" json:"task,omitempty"`
 	// Where the task's last event lay in the event stream at that close.
 	EventCursor uint64 `protobuf:"varint,4,opt,name=event_cursor,json=eventCursor,proto3" json:"event_cursor,omitempty"`
 	// Set while the task is paused, and during the turn that answers the pause.
@@ -48,7 +49,7 @@ type TaskRecord struct {
 
 func (x *TaskRecord) Reset() {
 	*x = TaskRecord{}
-	mi := &file_sluice_v1_record_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_record_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -60,7 +61,7 @@ func (x *TaskRecord) String() string {
 func (*TaskRecord) ProtoMessage() {}
 
 func (x *TaskRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_record_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_record_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -73,7 +74,7 @@ func (x *TaskRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRecord.ProtoReflect.Descriptor instead.
 func (*TaskRecord) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_record_proto_rawDescGZIP(), []int{0}
+	return file_sluice_mesh_v1_record_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *TaskRecord) GetVersion() uint32 {
@@ -90,7 +91,7 @@ func (x *TaskRecord) GetTenant() string {
 	return ""
 }
 
-func (x *TaskRecord) GetTask() *Task {
+func (x *TaskRecord) GetTask() *v1.Task {
 	if x != nil {
 		return x.Task
 	}
@@ -150,7 +151,7 @@ type UserRecord struct {
 	// Stored only while `erasing`.
 	User string `protobuf:"bytes,4,opt,name=user,proto3" json:"user,omitempty"`
 	// Oldest first.
-	Memories []*Memory `protobuf:"bytes,5,rep,name=memories,proto3" json:"memories,omitempty"`
+	Memories []*v1.Memory `protobuf:"bytes,5,rep,name=memories,proto3" json:"memories,omitempty"`
 	// When the last erasure began, by the NATS server's clock.
 	ForgottenAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=forgotten_at,json=forgottenAt,proto3" json:"forgotten_at,omitempty"`
 	// That erasure has not finished.
@@ -161,7 +162,7 @@ type UserRecord struct {
 
 func (x *UserRecord) Reset() {
 	*x = UserRecord{}
-	mi := &file_sluice_v1_record_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_record_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -173,7 +174,7 @@ func (x *UserRecord) String() string {
 func (*UserRecord) ProtoMessage() {}
 
 func (x *UserRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_record_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_record_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -186,7 +187,7 @@ func (x *UserRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UserRecord.ProtoReflect.Descriptor instead.
 func (*UserRecord) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_record_proto_rawDescGZIP(), []int{1}
+	return file_sluice_mesh_v1_record_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *UserRecord) GetVersion() uint32 {
@@ -217,7 +218,7 @@ func (x *UserRecord) GetUser() string {
 	return ""
 }
 
-func (x *UserRecord) GetMemories() []*Memory {
+func (x *UserRecord) GetMemories() []*v1.Memory {
 	if x != nil {
 		return x.Memories
 	}
@@ -238,23 +239,23 @@ func (x *UserRecord) GetErasing() bool {
 	return false
 }
 
-var File_sluice_v1_record_proto protoreflect.FileDescriptor
+var File_sluice_mesh_v1_record_proto protoreflect.FileDescriptor
 
-const file_sluice_v1_record_proto_rawDesc = "" +
+const file_sluice_mesh_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/record.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sluice/v1/envelope.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\"\xcd\x02\n" +
+	"\x1bsluice/mesh/v1/record.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dsluice/mesh/v1/envelope.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\"\xd7\x02\n" +
 	"\n" +
 	"TaskRecord\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12#\n" +
 	"\x04task\x18\x03 \x01(\v2\x0f.sluice.v1.TaskR\x04task\x12!\n" +
-	"\fevent_cursor\x18\x04 \x01(\x04R\veventCursor\x125\n" +
+	"\fevent_cursor\x18\x04 \x01(\x04R\veventCursor\x12:\n" +
 	"\n" +
-	"checkpoint\x18\x05 \x01(\v2\x15.sluice.v1.CheckpointR\n" +
+	"checkpoint\x18\x05 \x01(\v2\x1a.sluice.mesh.v1.CheckpointR\n" +
 	"checkpoint\x12\x12\n" +
 	"\x04turn\x18\x06 \x01(\tR\x04turn\x127\n" +
-	"\topened_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bopenedAt\x12+\n" +
-	"\x06parked\x18\b \x01(\v2\x13.sluice.v1.EnvelopeR\x06parked\x12\x14\n" +
+	"\topened_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bopenedAt\x120\n" +
+	"\x06parked\x18\b \x01(\v2\x18.sluice.mesh.v1.EnvelopeR\x06parked\x12\x14\n" +
 	"\x05turns\x18\t \x03(\tR\x05turns\"\xf6\x01\n" +
 	"\n" +
 	"UserRecord\x12\x18\n" +
@@ -264,37 +265,37 @@ const file_sluice_v1_record_proto_rawDesc = "" +
 	"\x04user\x18\x04 \x01(\tR\x04user\x12-\n" +
 	"\bmemories\x18\x05 \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x12=\n" +
 	"\fforgotten_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\vforgottenAt\x12\x18\n" +
-	"\aerasing\x18\a \x01(\bR\aerasingB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\aerasing\x18\a \x01(\bR\aerasingB1Z/github.com/sluice/sluice/internal/meshv1b\x06proto3"
 
 var (
-	file_sluice_v1_record_proto_rawDescOnce sync.Once
-	file_sluice_v1_record_proto_rawDescData []byte
+	file_sluice_mesh_v1_record_proto_rawDescOnce sync.Once
+	file_sluice_mesh_v1_record_proto_rawDescData []byte
 )
 
-func file_sluice_v1_record_proto_rawDescGZIP() []byte {
-	file_sluice_v1_record_proto_rawDescOnce.Do(func() {
-		file_sluice_v1_record_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_v1_record_proto_rawDesc), len(file_sluice_v1_record_proto_rawDesc)))
+func file_sluice_mesh_v1_record_proto_rawDescGZIP() []byte {
+	file_sluice_mesh_v1_record_proto_rawDescOnce.Do(func() {
+		file_sluice_mesh_v1_record_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_record_proto_rawDesc), len(file_sluice_mesh_v1_record_proto_rawDesc)))
 	})
-	return file_sluice_v1_record_proto_rawDescData
+	return file_sluice_mesh_v1_record_proto_rawDescData
 }
 
-var file_sluice_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
-var file_sluice_v1_record_proto_goTypes = []any{
-	(*TaskRecord)(nil),            // 0: sluice.v1.TaskRecord
-	(*UserRecord)(nil),            // 1: sluice.v1.UserRecord
-	(*Task)(nil),                  // 2: sluice.v1.Task
-	(*Checkpoint)(nil),            // 3: sluice.v1.Checkpoint
+var file_sluice_mesh_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_sluice_mesh_v1_record_proto_goTypes = []any{
+	(*TaskRecord)(nil),            // 0: sluice.mesh.v1.TaskRecord
+	(*UserRecord)(nil),            // 1: sluice.mesh.v1.UserRecord
+	(*v1.Task)(nil),               // 2: sluice.v1.Task
+	(*Checkpoint)(nil),            // 3: sluice.mesh.v1.Checkpoint
 	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
-	(*Envelope)(nil),              // 5: sluice.v1.Envelope
-	(*Memory)(nil),                // 6: sluice.v1.Memory
+	(*Envelope)(nil),              // 5: sluice.mesh.v1.Envelope
+	(*v1.Memory)(nil),             // 6: sluice.v1.Memory
 }
-var file_sluice_v1_record_proto_depIdxs = []int32{
-	2, // 0: sluice.v1.TaskRecord.task:type_name -> sluice.v1.Task
-	3, // 1: sluice.v1.TaskRecord.checkpoint:type_name -> sluice.v1.Checkpoint
-	4, // 2: sluice.v1.TaskRecord.opened_at:type_name -> google.protobuf.Timestamp
-	5, // 3: sluice.v1.TaskRecord.parked:type_name -> sluice.v1.Envelope
-	6, // 4: sluice.v1.UserRecord.memories:type_name -> sluice.v1.Memory
-	4, // 5: sluice.v1.UserRecord.forgotten_at:type_name -> google.protobuf.Timestamp
+var file_sluice_mesh_v1_record_proto_depIdxs = []int32{
+	2, // 0: sluice.mesh.v1.TaskRecord.task:type_name -> sluice.v1.Task
+	3, // 1: sluice.mesh.v1.TaskRecord.checkpoint:type_name -> sluice.mesh.v1.Checkpoint
+	4, // 2: sluice.mesh.v1.TaskRecord.opened_at:type_name -> google.protobuf.Timestamp
+	5, // 3: sluice.mesh.v1.TaskRecord.parked:type_name -> sluice.mesh.v1.Envelope
+	6, // 4: sluice.mesh.v1.UserRecord.memories:type_name -> sluice.v1.Memory
+	4, // 5: sluice.mesh.v1.UserRecord.forgotten_at:type_name -> google.protobuf.Timestamp
 	6, // [6:6] is the sub-list for method output_type
 	6, // [6:6] is the sub-list for method input_type
 	6, // [6:6] is the sub-list for extension type_name
@@ -302,29 +303,27 @@ var file_sluice_v1_record_proto_depIdxs = []int32{
 	0, // [0:6] is the sub-list for field type_name
 }
 
-func init() { file_sluice_v1_record_proto_init() }
-func file_sluice_v1_record_proto_init() {
-	if File_sluice_v1_record_proto != nil {
+func init() { file_sluice_mesh_v1_record_proto_init() }
+func file_sluice_mesh_v1_record_proto_init() {
+	if File_sluice_mesh_v1_record_proto != nil {
 		return
 	}
-	file_sluice_v1_envelope_proto_init()
-	file_sluice_v1_event_proto_init()
-	file_sluice_v1_memory_proto_init()
+	file_sluice_mesh_v1_envelope_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_record_proto_rawDesc), len(file_sluice_v1_record_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_record_proto_rawDesc), len(file_sluice_mesh_v1_record_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_sluice_v1_record_proto_goTypes,
-		DependencyIndexes: file_sluice_v1_record_proto_depIdxs,
-		MessageInfos:      file_sluice_v1_record_proto_msgTypes,
+		GoTypes:           file_sluice_mesh_v1_record_proto_goTypes,
+		DependencyIndexes: file_sluice_mesh_v1_record_proto_depIdxs,
+		MessageInfos:      file_sluice_mesh_v1_record_proto_msgTypes,
 	}.Build()
-	File_sluice_v1_record_proto = out.File
-	file_sluice_v1_record_proto_goTypes = nil
-	file_sluice_v1_record_proto_depIdxs = nil
+	File_sluice_mesh_v1_record_proto = out.File
+	file_sluice_mesh_v1_record_proto_goTypes = nil
+	file_sluice_mesh_v1_record_proto_depIdxs = nil
 }

@@ -2,9 +2,9 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: sluice/v1/pause.proto
+// source: sluice/mesh/v1/pause.proto
 
-package sluicev1
+package meshv1
 
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
@@ -66,11 +66,11 @@ func (x Pause_Kind) String() string {
 }
 
 func (Pause_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_pause_proto_enumTypes[0].Descriptor()
+	return file_sluice_mesh_v1_pause_proto_enumTypes[0].Descriptor()
 }
 
 func (Pause_Kind) Type() protoreflect.EnumType {
-	return &file_sluice_v1_pause_proto_enumTypes[0]
+	return &file_sluice_mesh_v1_pause_proto_enumTypes[0]
 }
 
 func (x Pause_Kind) Number() protoreflect.EnumNumber {
@@ -79,7 +79,7 @@ func (x Pause_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Pause_Kind.Descriptor instead.
 func (Pause_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_pause_proto_rawDescGZIP(), []int{0, 0}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{0, 0}
 }
 
 // State is how the pause stands.
@@ -124,11 +124,11 @@ func (x PauseRecord_State) String() string {
 }
 
 func (PauseRecord_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_pause_proto_enumTypes[1].Descriptor()
+	return file_sluice_mesh_v1_pause_proto_enumTypes[1].Descriptor()
 }
 
 func (PauseRecord_State) Type() protoreflect.EnumType {
-	return &file_sluice_v1_pause_proto_enumTypes[1]
+	return &file_sluice_mesh_v1_pause_proto_enumTypes[1]
 }
 
 func (x PauseRecord_State) Number() protoreflect.EnumNumber {
@@ -137,7 +137,7 @@ func (x PauseRecord_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PauseRecord_State.Descriptor instead.
 func (PauseRecord_State) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_pause_proto_rawDescGZIP(), []int{2, 0}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{2, 0}
 }
 
 // State is where the approval has got to.
@@ -181,11 +181,11 @@ func (x Approval_State) String() string {
 }
 
 func (Approval_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_pause_proto_enumTypes[2].Descriptor()
+	return file_sluice_mesh_v1_pause_proto_enumTypes[2].Descriptor()
 }
 
 func (Approval_State) Type() protoreflect.EnumType {
-	return &file_sluice_v1_pause_proto_enumTypes[2]
+	return &file_sluice_mesh_v1_pause_proto_enumTypes[2]
 }
 
 func (x Approval_State) Number() protoreflect.EnumNumber {
@@ -194,7 +194,7 @@ func (x Approval_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Approval_State.Descriptor instead.
 func (Approval_State) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_pause_proto_rawDescGZIP(), []int{3, 0}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // Outcome is what is known of the side effect.
@@ -236,11 +236,11 @@ func (x Claim_Outcome) String() string {
 }
 
 func (Claim_Outcome) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_pause_proto_enumTypes[3].Descriptor()
+	return file_sluice_mesh_v1_pause_proto_enumTypes[3].Descriptor()
 }
 
 func (Claim_Outcome) Type() protoreflect.EnumType {
-	return &file_sluice_v1_pause_proto_enumTypes[3]
+	return &file_sluice_mesh_v1_pause_proto_enumTypes[3]
 }
 
 func (x Claim_Outcome) Number() protoreflect.EnumNumber {
@@ -249,14 +249,14 @@ func (x Claim_Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Claim_Outcome.Descriptor instead.
 func (Claim_Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_pause_proto_rawDescGZIP(), []int{4, 0}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // Pause is one thing that a task waits for a person to do. It holds no content: the call
 // or the draft that it is about lies in the task's checkpoint.
 type Pause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Kind  Pause_Kind             `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.v1.Pause_Kind" json:"kind,omitempty"`
+	Kind  Pause_Kind             `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.mesh.v1.Pause_Kind" json:"kind,omitempty"`
 	// The approvalId or reviewId; unique within the tenant.
 	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// Whether staff decide, and the role that they need. Otherwise the task's owner does.
@@ -277,7 +277,7 @@ type Pause struct {
 
 func (x *Pause) Reset() {
 	*x = Pause{}
-	mi := &file_sluice_v1_pause_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -289,7 +289,7 @@ func (x *Pause) String() string {
 func (*Pause) ProtoMessage() {}
 
 func (x *Pause) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_pause_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -302,7 +302,7 @@ func (x *Pause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pause.ProtoReflect.Descriptor instead.
 func (*Pause) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_pause_proto_rawDescGZIP(), []int{0}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Pause) GetKind() Pause_Kind {
@@ -394,7 +394,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_sluice_v1_pause_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -406,7 +406,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_pause_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -419,7 +419,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_pause_proto_rawDescGZIP(), []int{1}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Decision) GetPauseId() string {
@@ -483,7 +483,7 @@ type PauseRecord struct {
 	User      string            `protobuf:"bytes,5,opt,name=user,proto3" json:"user,omitempty"`
 	ContextId string            `protobuf:"bytes,6,opt,name=context_id,json=contextId,proto3" json:"context_id,omitempty"`
 	Pause     *Pause            `protobuf:"bytes,7,opt,name=pause,proto3" json:"pause,omitempty"`
-	State     PauseRecord_State `protobuf:"varint,8,opt,name=state,proto3,enum=sluice.v1.PauseRecord_State" json:"state,omitempty"`
+	State     PauseRecord_State `protobuf:"varint,8,opt,name=state,proto3,enum=sluice.mesh.v1.PauseRecord_State" json:"state,omitempty"`
 	Decision  *Decision         `protobuf:"bytes,9,opt,name=decision,proto3" json:"decision,omitempty"`
 	// When hitl next has to look at it. Unset once the task has left the pause behind.
 	DueAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=due_at,json=dueAt,proto3" json:"due_at,omitempty"`
@@ -498,7 +498,7 @@ type PauseRecord struct {
 
 func (x *PauseRecord) Reset() {
 	*x = PauseRecord{}
-	mi := &file_sluice_v1_pause_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +510,7 @@ func (x *PauseRecord) String() string {
 func (*PauseRecord) ProtoMessage() {}
 
 func (x *PauseRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_pause_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +523,7 @@ func (x *PauseRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRecord.ProtoReflect.Descriptor instead.
 func (*PauseRecord) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_pause_proto_rawDescGZIP(), []int{2}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *PauseRecord) GetVersion() uint32 {
@@ -620,7 +620,7 @@ func (x *PauseRecord) GetSubmitted() bool {
 // Approval is how a side-effecting call stands with those who have to agree to it.
 type Approval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	State Approval_State         `protobuf:"varint,1,opt,name=state,proto3,enum=sluice.v1.Approval_State" json:"state,omitempty"`
+	State Approval_State         `protobuf:"varint,1,opt,name=state,proto3,enum=sluice.mesh.v1.Approval_State" json:"state,omitempty"`
 	// Digests of what the approval binds: the resolved target, the approver policy, and the
 	// alias with the input. If one no longer fits, it is asked again.
 	Target string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
@@ -638,7 +638,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_sluice_v1_pause_proto_msgTypes[3]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +650,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_pause_proto_msgTypes[3]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +663,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_pause_proto_rawDescGZIP(), []int{3}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Approval) GetState() Approval_State {
@@ -720,14 +720,14 @@ type Claim struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Nothing is sent after this.
 	Deadline      *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=deadline,proto3" json:"deadline,omitempty"`
-	Outcome       Claim_Outcome          `protobuf:"varint,2,opt,name=outcome,proto3,enum=sluice.v1.Claim_Outcome" json:"outcome,omitempty"`
+	Outcome       Claim_Outcome          `protobuf:"varint,2,opt,name=outcome,proto3,enum=sluice.mesh.v1.Claim_Outcome" json:"outcome,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_sluice_v1_pause_proto_msgTypes[4]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +739,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_pause_proto_msgTypes[4]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +752,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_pause_proto_rawDescGZIP(), []int{4}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Claim) GetDeadline() *timestamppb.Timestamp {
@@ -769,13 +769,13 @@ func (x *Claim) GetOutcome() Claim_Outcome {
 	return Claim_OUTCOME_UNSPECIFIED
 }
 
-var File_sluice_v1_pause_proto protoreflect.FileDescriptor
+var File_sluice_mesh_v1_pause_proto protoreflect.FileDescriptor
 
-const file_sluice_v1_pause_proto_rawDesc = "" +
+const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	"\n" +
-	"\x15sluice/v1/pause.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb0\x03\n" +
-	"\x05Pause\x12)\n" +
-	"\x04kind\x18\x01 \x01(\x0e2\x15.sluice.v1.Pause.KindR\x04kind\x12\x0e\n" +
+	"\x1asluice/mesh/v1/pause.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb5\x03\n" +
+	"\x05Pause\x12.\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1a.sluice.mesh.v1.Pause.KindR\x04kind\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
 	"\x05staff\x18\x03 \x01(\bR\x05staff\x12\x12\n" +
 	"\x04role\x18\x04 \x01(\tR\x04role\x12\x18\n" +
@@ -802,7 +802,7 @@ const file_sluice_v1_pause_proto_rawDesc = "" +
 	"\x04text\x18\x04 \x01(\tR\x04text\x12\x1c\n" +
 	"\targuments\x18\x05 \x01(\fR\targuments\x12\x14\n" +
 	"\x05actor\x18\x06 \x01(\tR\x05actor\x12.\n" +
-	"\x04time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xb5\x04\n" +
+	"\x04time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xc4\x04\n" +
 	"\vPauseRecord\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x16\n" +
@@ -810,10 +810,10 @@ const file_sluice_v1_pause_proto_rawDesc = "" +
 	"\atask_id\x18\x04 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04user\x18\x05 \x01(\tR\x04user\x12\x1d\n" +
 	"\n" +
-	"context_id\x18\x06 \x01(\tR\tcontextId\x12&\n" +
-	"\x05pause\x18\a \x01(\v2\x10.sluice.v1.PauseR\x05pause\x122\n" +
-	"\x05state\x18\b \x01(\x0e2\x1c.sluice.v1.PauseRecord.StateR\x05state\x12/\n" +
-	"\bdecision\x18\t \x01(\v2\x13.sluice.v1.DecisionR\bdecision\x121\n" +
+	"context_id\x18\x06 \x01(\tR\tcontextId\x12+\n" +
+	"\x05pause\x18\a \x01(\v2\x15.sluice.mesh.v1.PauseR\x05pause\x127\n" +
+	"\x05state\x18\b \x01(\x0e2!.sluice.mesh.v1.PauseRecord.StateR\x05state\x124\n" +
+	"\bdecision\x18\t \x01(\v2\x18.sluice.mesh.v1.DecisionR\bdecision\x121\n" +
 	"\x06due_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12\x1c\n" +
 	"\tannounced\x18\v \x01(\bR\tannounced\x12%\n" +
@@ -824,9 +824,9 @@ const file_sluice_v1_pause_proto_rawDesc = "" +
 	"\rSTATE_PENDING\x10\x01\x12\x11\n" +
 	"\rSTATE_DECIDED\x10\x02\x12\x11\n" +
 	"\rSTATE_EXPIRED\x10\x03\x12\x10\n" +
-	"\fSTATE_CLOSED\x10\x04\"\xc2\x02\n" +
-	"\bApproval\x12/\n" +
-	"\x05state\x18\x01 \x01(\x0e2\x19.sluice.v1.Approval.StateR\x05state\x12\x16\n" +
+	"\fSTATE_CLOSED\x10\x04\"\xc7\x02\n" +
+	"\bApproval\x124\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x1e.sluice.mesh.v1.Approval.StateR\x05state\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12\x16\n" +
 	"\x06policy\x18\x03 \x01(\tR\x06policy\x12\x16\n" +
 	"\x06digest\x18\x04 \x01(\tR\x06digest\x12\x1a\n" +
@@ -838,54 +838,54 @@ const file_sluice_v1_pause_proto_rawDesc = "" +
 	"\rSTATE_PENDING\x10\x01\x12\x12\n" +
 	"\x0eSTATE_APPROVED\x10\x02\x12\x12\n" +
 	"\x0eSTATE_REJECTED\x10\x03\x12\x13\n" +
-	"\x0fSTATE_RESPONDED\x10\x04\"\xd2\x01\n" +
+	"\x0fSTATE_RESPONDED\x10\x04\"\xd7\x01\n" +
 	"\x05Claim\x126\n" +
-	"\bdeadline\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x122\n" +
-	"\aoutcome\x18\x02 \x01(\x0e2\x18.sluice.v1.Claim.OutcomeR\aoutcome\"]\n" +
+	"\bdeadline\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x127\n" +
+	"\aoutcome\x18\x02 \x01(\x0e2\x1d.sluice.mesh.v1.Claim.OutcomeR\aoutcome\"]\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vOUTCOME_RAN\x10\x01\x12\x13\n" +
 	"\x0fOUTCOME_NOT_RUN\x10\x02\x12\x13\n" +
-	"\x0fOUTCOME_UNKNOWN\x10\x03B:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\x0fOUTCOME_UNKNOWN\x10\x03B1Z/github.com/sluice/sluice/internal/meshv1b\x06proto3"
 
 var (
-	file_sluice_v1_pause_proto_rawDescOnce sync.Once
-	file_sluice_v1_pause_proto_rawDescData []byte
+	file_sluice_mesh_v1_pause_proto_rawDescOnce sync.Once
+	file_sluice_mesh_v1_pause_proto_rawDescData []byte
 )
 
-func file_sluice_v1_pause_proto_rawDescGZIP() []byte {
-	file_sluice_v1_pause_proto_rawDescOnce.Do(func() {
-		file_sluice_v1_pause_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_v1_pause_proto_rawDesc), len(file_sluice_v1_pause_proto_rawDesc)))
+func file_sluice_mesh_v1_pause_proto_rawDescGZIP() []byte {
+	file_sluice_mesh_v1_pause_proto_rawDescOnce.Do(func() {
+		file_sluice_mesh_v1_pause_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_pause_proto_rawDesc), len(file_sluice_mesh_v1_pause_proto_rawDesc)))
 	})
-	return file_sluice_v1_pause_proto_rawDescData
+	return file_sluice_mesh_v1_pause_proto_rawDescData
 }
 
-var file_sluice_v1_pause_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_pause_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
-var file_sluice_v1_pause_proto_goTypes = []any{
-	(Pause_Kind)(0),               // 0: sluice.v1.Pause.Kind
-	(PauseRecord_State)(0),        // 1: sluice.v1.PauseRecord.State
-	(Approval_State)(0),           // 2: sluice.v1.Approval.State
-	(Claim_Outcome)(0),            // 3: sluice.v1.Claim.Outcome
-	(*Pause)(nil),                 // 4: sluice.v1.Pause
-	(*Decision)(nil),              // 5: sluice.v1.Decision
-	(*PauseRecord)(nil),           // 6: sluice.v1.PauseRecord
-	(*Approval)(nil),              // 7: sluice.v1.Approval
-	(*Claim)(nil),                 // 8: sluice.v1.Claim
+var file_sluice_mesh_v1_pause_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_sluice_mesh_v1_pause_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_sluice_mesh_v1_pause_proto_goTypes = []any{
+	(Pause_Kind)(0),               // 0: sluice.mesh.v1.Pause.Kind
+	(PauseRecord_State)(0),        // 1: sluice.mesh.v1.PauseRecord.State
+	(Approval_State)(0),           // 2: sluice.mesh.v1.Approval.State
+	(Claim_Outcome)(0),            // 3: sluice.mesh.v1.Claim.Outcome
+	(*Pause)(nil),                 // 4: sluice.mesh.v1.Pause
+	(*Decision)(nil),              // 5: sluice.mesh.v1.Decision
+	(*PauseRecord)(nil),           // 6: sluice.mesh.v1.PauseRecord
+	(*Approval)(nil),              // 7: sluice.mesh.v1.Approval
+	(*Claim)(nil),                 // 8: sluice.mesh.v1.Claim
 	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
-var file_sluice_v1_pause_proto_depIdxs = []int32{
-	0,  // 0: sluice.v1.Pause.kind:type_name -> sluice.v1.Pause.Kind
-	9,  // 1: sluice.v1.Pause.created_at:type_name -> google.protobuf.Timestamp
-	9,  // 2: sluice.v1.Pause.expires_at:type_name -> google.protobuf.Timestamp
-	9,  // 3: sluice.v1.Decision.time:type_name -> google.protobuf.Timestamp
-	4,  // 4: sluice.v1.PauseRecord.pause:type_name -> sluice.v1.Pause
-	1,  // 5: sluice.v1.PauseRecord.state:type_name -> sluice.v1.PauseRecord.State
-	5,  // 6: sluice.v1.PauseRecord.decision:type_name -> sluice.v1.Decision
-	9,  // 7: sluice.v1.PauseRecord.due_at:type_name -> google.protobuf.Timestamp
-	2,  // 8: sluice.v1.Approval.state:type_name -> sluice.v1.Approval.State
-	9,  // 9: sluice.v1.Claim.deadline:type_name -> google.protobuf.Timestamp
-	3,  // 10: sluice.v1.Claim.outcome:type_name -> sluice.v1.Claim.Outcome
+var file_sluice_mesh_v1_pause_proto_depIdxs = []int32{
+	0,  // 0: sluice.mesh.v1.Pause.kind:type_name -> sluice.mesh.v1.Pause.Kind
+	9,  // 1: sluice.mesh.v1.Pause.created_at:type_name -> google.protobuf.Timestamp
+	9,  // 2: sluice.mesh.v1.Pause.expires_at:type_name -> google.protobuf.Timestamp
+	9,  // 3: sluice.mesh.v1.Decision.time:type_name -> google.protobuf.Timestamp
+	4,  // 4: sluice.mesh.v1.PauseRecord.pause:type_name -> sluice.mesh.v1.Pause
+	1,  // 5: sluice.mesh.v1.PauseRecord.state:type_name -> sluice.mesh.v1.PauseRecord.State
+	5,  // 6: sluice.mesh.v1.PauseRecord.decision:type_name -> sluice.mesh.v1.Decision
+	9,  // 7: sluice.mesh.v1.PauseRecord.due_at:type_name -> google.protobuf.Timestamp
+	2,  // 8: sluice.mesh.v1.Approval.state:type_name -> sluice.mesh.v1.Approval.State
+	9,  // 9: sluice.mesh.v1.Claim.deadline:type_name -> google.protobuf.Timestamp
+	3,  // 10: sluice.mesh.v1.Claim.outcome:type_name -> sluice.mesh.v1.Claim.Outcome
 	11, // [11:11] is the sub-list for method output_type
 	11, // [11:11] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
@@ -893,27 +893,27 @@ var file_sluice_v1_pause_proto_depIdxs = []int32{
 	0,  // [0:11] is the sub-list for field type_name
 }
 
-func init() { file_sluice_v1_pause_proto_init() }
-func file_sluice_v1_pause_proto_init() {
-	if File_sluice_v1_pause_proto != nil {
+func init() { file_sluice_mesh_v1_pause_proto_init() }
+func file_sluice_mesh_v1_pause_proto_init() {
+	if File_sluice_mesh_v1_pause_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_pause_proto_rawDesc), len(file_sluice_v1_pause_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_pause_proto_rawDesc), len(file_sluice_mesh_v1_pause_proto_rawDesc)),
 			NumEnums:      4,
 			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_sluice_v1_pause_proto_goTypes,
-		DependencyIndexes: file_sluice_v1_pause_proto_depIdxs,
-		EnumInfos:         file_sluice_v1_pause_proto_enumTypes,
-		MessageInfos:      file_sluice_v1_pause_proto_msgTypes,
+		GoTypes:           file_sluice_mesh_v1_pause_proto_goTypes,
+		DependencyIndexes: file_sluice_mesh_v1_pause_proto_depIdxs,
+		EnumInfos:         file_sluice_mesh_v1_pause_proto_enumTypes,
+		MessageInfos:      file_sluice_mesh_v1_pause_proto_msgTypes,
 	}.Build()
-	File_sluice_v1_pause_proto = out.File
-	file_sluice_v1_pause_proto_goTypes = nil
-	file_sluice_v1_pause_proto_depIdxs = nil
+	File_sluice_mesh_v1_pause_proto = out.File
+	file_sluice_mesh_v1_pause_proto_goTypes = nil
+	file_sluice_mesh_v1_pause_proto_depIdxs = nil
 }

@@ -2,11 +2,12 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: sluice/v1/workflow.proto
+// source: sluice/mesh/v1/workflow.proto
 
-package sluicev1
+package meshv1
 
 import (
+	v1 "github.com/sluice/sluice/proto/sluice/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -71,11 +72,11 @@ func (x Operation_Kind) String() string {
 }
 
 func (Operation_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_workflow_proto_enumTypes[0].Descriptor()
+	return file_sluice_mesh_v1_workflow_proto_enumTypes[0].Descriptor()
 }
 
 func (Operation_Kind) Type() protoreflect.EnumType {
-	return &file_sluice_v1_workflow_proto_enumTypes[0]
+	return &file_sluice_mesh_v1_workflow_proto_enumTypes[0]
 }
 
 func (x Operation_Kind) Number() protoreflect.EnumNumber {
@@ -84,7 +85,7 @@ func (x Operation_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Operation_Kind.Descriptor instead.
 func (Operation_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_workflow_proto_rawDescGZIP(), []int{1, 0}
+	return file_sluice_mesh_v1_workflow_proto_rawDescGZIP(), []int{1, 0}
 }
 
 // Workflow holds all that a task's Go function has read or been given, so that running
@@ -95,21 +96,21 @@ type Workflow struct {
 	// The rule that started it.
 	Rule string `protobuf:"bytes,2,opt,name=rule,proto3" json:"rule,omitempty"`
 	// The task's first message, and its sender's roles at that time.
-	Request *Message `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
-	Roles   []string `protobuf:"bytes,4,rep,name=roles,proto3" json:"roles,omitempty"`
+	Request *v1.Message `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
+	Roles   []string    `protobuf:"bytes,4,rep,name=roles,proto3" json:"roles,omitempty"`
 	// What the function has done, in order.
 	Operations []*Operation `protobuf:"bytes,5,rep,name=operations,proto3" json:"operations,omitempty"`
 	// What it has read that may change while the task is paused, as it was first read.
 	Seen map[string][]byte `protobuf:"bytes,6,rep,name=seen,proto3" json:"seen,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set once it has handed the task to the rules: their $input.
-	Input         *Message `protobuf:"bytes,7,opt,name=input,proto3" json:"input,omitempty"`
+	Input         *v1.Message `protobuf:"bytes,7,opt,name=input,proto3" json:"input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Workflow) Reset() {
 	*x = Workflow{}
-	mi := &file_sluice_v1_workflow_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_workflow_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -121,7 +122,7 @@ func (x *Workflow) String() string {
 func (*Workflow) ProtoMessage() {}
 
 func (x *Workflow) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_workflow_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_workflow_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -134,7 +135,7 @@ func (x *Workflow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workflow.ProtoReflect.Descriptor instead.
 func (*Workflow) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_workflow_proto_rawDescGZIP(), []int{0}
+	return file_sluice_mesh_v1_workflow_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Workflow) GetName() string {
@@ -151,7 +152,7 @@ func (x *Workflow) GetRule() string {
 	return ""
 }
 
-func (x *Workflow) GetRequest() *Message {
+func (x *Workflow) GetRequest() *v1.Message {
 	if x != nil {
 		return x.Request
 	}
@@ -179,7 +180,7 @@ func (x *Workflow) GetSeen() map[string][]byte {
 	return nil
 }
 
-func (x *Workflow) GetInput() *Message {
+func (x *Workflow) GetInput() *v1.Message {
 	if x != nil {
 		return x.Input
 	}
@@ -189,18 +190,18 @@ func (x *Workflow) GetInput() *Message {
 // Operation is one recorded thing that a workflow did.
 type Operation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Kind  Operation_Kind         `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.v1.Operation_Kind" json:"kind,omitempty"`
+	Kind  Operation_Kind         `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.mesh.v1.Operation_Kind" json:"kind,omitempty"`
 	// Of the key and the input. A replay that comes with another has diverged.
 	Digest []byte `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
 	// A step's JSON, generated text, a result's findings, or a state value as it was found.
 	Value []byte `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
 	// Set if it failed. A step's value is then its error's text.
-	Failure *Failure `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
-	CallId  string   `protobuf:"bytes,5,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	Failure *v1.Failure `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
+	CallId  string      `protobuf:"bytes,5,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	// The call was one of several.
 	Gathered bool `protobuf:"varint,9,opt,name=gathered,proto3" json:"gathered,omitempty"`
 	// The user's answer to a question.
-	Reply *Message `protobuf:"bytes,6,opt,name=reply,proto3" json:"reply,omitempty"`
+	Reply *v1.Message `protobuf:"bytes,6,opt,name=reply,proto3" json:"reply,omitempty"`
 	// The state key that was changed, and a digest of what it was changed to.
 	Key           []byte `protobuf:"bytes,7,opt,name=key,proto3" json:"key,omitempty"`
 	Written       []byte `protobuf:"bytes,8,opt,name=written,proto3" json:"written,omitempty"`
@@ -210,7 +211,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_sluice_v1_workflow_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_workflow_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -222,7 +223,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_workflow_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_workflow_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -235,7 +236,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_workflow_proto_rawDescGZIP(), []int{1}
+	return file_sluice_mesh_v1_workflow_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Operation) GetKind() Operation_Kind {
@@ -259,7 +260,7 @@ func (x *Operation) GetValue() []byte {
 	return nil
 }
 
-func (x *Operation) GetFailure() *Failure {
+func (x *Operation) GetFailure() *v1.Failure {
 	if x != nil {
 		return x.Failure
 	}
@@ -280,7 +281,7 @@ func (x *Operation) GetGathered() bool {
 	return false
 }
 
-func (x *Operation) GetReply() *Message {
+func (x *Operation) GetReply() *v1.Message {
 	if x != nil {
 		return x.Reply
 	}
@@ -301,26 +302,26 @@ func (x *Operation) GetWritten() []byte {
 	return nil
 }
 
-var File_sluice_v1_workflow_proto protoreflect.FileDescriptor
+var File_sluice_mesh_v1_workflow_proto protoreflect.FileDescriptor
 
-const file_sluice_v1_workflow_proto_rawDesc = "" +
+const file_sluice_mesh_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/workflow.proto\x12\tsluice.v1\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xc2\x02\n" +
+	"\x1dsluice/mesh/v1/workflow.proto\x12\x0esluice.mesh.v1\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xcc\x02\n" +
 	"\bWorkflow\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12,\n" +
 	"\arequest\x18\x03 \x01(\v2\x12.sluice.v1.MessageR\arequest\x12\x14\n" +
-	"\x05roles\x18\x04 \x03(\tR\x05roles\x124\n" +
+	"\x05roles\x18\x04 \x03(\tR\x05roles\x129\n" +
 	"\n" +
-	"operations\x18\x05 \x03(\v2\x14.sluice.v1.OperationR\n" +
-	"operations\x121\n" +
-	"\x04seen\x18\x06 \x03(\v2\x1d.sluice.v1.Workflow.SeenEntryR\x04seen\x12(\n" +
+	"operations\x18\x05 \x03(\v2\x19.sluice.mesh.v1.OperationR\n" +
+	"operations\x126\n" +
+	"\x04seen\x18\x06 \x03(\v2\".sluice.mesh.v1.Workflow.SeenEntryR\x04seen\x12(\n" +
 	"\x05input\x18\a \x01(\v2\x12.sluice.v1.MessageR\x05input\x1a7\n" +
 	"\tSeenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xb2\x03\n" +
-	"\tOperation\x12-\n" +
-	"\x04kind\x18\x01 \x01(\x0e2\x19.sluice.v1.Operation.KindR\x04kind\x12\x16\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xb7\x03\n" +
+	"\tOperation\x122\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1e.sluice.mesh.v1.Operation.KindR\x04kind\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\x12,\n" +
 	"\afailure\x18\x04 \x01(\v2\x12.sluice.v1.FailureR\afailure\x12\x17\n" +
@@ -339,38 +340,38 @@ const file_sluice_v1_workflow_proto_rawDesc = "" +
 	"KIND_STATE\x10\x05\x12\x0e\n" +
 	"\n" +
 	"KIND_ROUTE\x10\x06\x12\x11\n" +
-	"\rKIND_FEEDBACK\x10\aB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\rKIND_FEEDBACK\x10\aB1Z/github.com/sluice/sluice/internal/meshv1b\x06proto3"
 
 var (
-	file_sluice_v1_workflow_proto_rawDescOnce sync.Once
-	file_sluice_v1_workflow_proto_rawDescData []byte
+	file_sluice_mesh_v1_workflow_proto_rawDescOnce sync.Once
+	file_sluice_mesh_v1_workflow_proto_rawDescData []byte
 )
 
-func file_sluice_v1_workflow_proto_rawDescGZIP() []byte {
-	file_sluice_v1_workflow_proto_rawDescOnce.Do(func() {
-		file_sluice_v1_workflow_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_v1_workflow_proto_rawDesc), len(file_sluice_v1_workflow_proto_rawDesc)))
+func file_sluice_mesh_v1_workflow_proto_rawDescGZIP() []byte {
+	file_sluice_mesh_v1_workflow_proto_rawDescOnce.Do(func() {
+		file_sluice_mesh_v1_workflow_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_workflow_proto_rawDesc), len(file_sluice_mesh_v1_workflow_proto_rawDesc)))
 	})
-	return file_sluice_v1_workflow_proto_rawDescData
+	return file_sluice_mesh_v1_workflow_proto_rawDescData
 }
 
-var file_sluice_v1_workflow_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
-var file_sluice_v1_workflow_proto_goTypes = []any{
-	(Operation_Kind)(0), // 0: sluice.v1.Operation.Kind
-	(*Workflow)(nil),    // 1: sluice.v1.Workflow
-	(*Operation)(nil),   // 2: sluice.v1.Operation
-	nil,                 // 3: sluice.v1.Workflow.SeenEntry
-	(*Message)(nil),     // 4: sluice.v1.Message
-	(*Failure)(nil),     // 5: sluice.v1.Failure
+var file_sluice_mesh_v1_workflow_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_sluice_mesh_v1_workflow_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_sluice_mesh_v1_workflow_proto_goTypes = []any{
+	(Operation_Kind)(0), // 0: sluice.mesh.v1.Operation.Kind
+	(*Workflow)(nil),    // 1: sluice.mesh.v1.Workflow
+	(*Operation)(nil),   // 2: sluice.mesh.v1.Operation
+	nil,                 // 3: sluice.mesh.v1.Workflow.SeenEntry
+	(*v1.Message)(nil),  // 4: sluice.v1.Message
+	(*v1.Failure)(nil),  // 5: sluice.v1.Failure
 }
-var file_sluice_v1_workflow_proto_depIdxs = []int32{
-	4, // 0: sluice.v1.Workflow.request:type_name -> sluice.v1.Message
-	2, // 1: sluice.v1.Workflow.operations:type_name -> sluice.v1.Operation
-	3, // 2: sluice.v1.Workflow.seen:type_name -> sluice.v1.Workflow.SeenEntry
-	4, // 3: sluice.v1.Workflow.input:type_name -> sluice.v1.Message
-	0, // 4: sluice.v1.Operation.kind:type_name -> sluice.v1.Operation.Kind
-	5, // 5: sluice.v1.Operation.failure:type_name -> sluice.v1.Failure
-	4, // 6: sluice.v1.Operation.reply:type_name -> sluice.v1.Message
+var file_sluice_mesh_v1_workflow_proto_depIdxs = []int32{
+	4, // 0: sluice.mesh.v1.Workflow.request:type_name -> sluice.v1.Message
+	2, // 1: sluice.mesh.v1.Workflow.operations:type_name -> sluice.mesh.v1.Operation
+	3, // 2: sluice.mesh.v1.Workflow.seen:type_name -> sluice.mesh.v1.Workflow.SeenEntry
+	4, // 3: sluice.mesh.v1.Workflow.input:type_name -> sluice.v1.Message
+	0, // 4: sluice.mesh.v1.Operation.kind:type_name -> sluice.mesh.v1.Operation.Kind
+	5, // 5: sluice.mesh.v1.Operation.failure:type_name -> sluice.v1.Failure
+	4, // 6: sluice.mesh.v1.Operation.reply:type_name -> sluice.v1.Message
 	7, // [7:7] is the sub-list for method output_type
 	7, // [7:7] is the sub-list for method input_type
 	7, // [7:7] is the sub-list for extension type_name
@@ -378,29 +379,27 @@ var file_sluice_v1_workflow_proto_depIdxs = []int32{
 	0, // [0:7] is the sub-list for field type_name
 }
 
-func init() { file_sluice_v1_workflow_proto_init() }
-func file_sluice_v1_workflow_proto_init() {
-	if File_sluice_v1_workflow_proto != nil {
+func init() { file_sluice_mesh_v1_workflow_proto_init() }
+func file_sluice_mesh_v1_workflow_proto_init() {
+	if File_sluice_mesh_v1_workflow_proto != nil {
 		return
 	}
-	file_sluice_v1_event_proto_init()
-	file_sluice_v1_part_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_workflow_proto_rawDesc), len(file_sluice_v1_workflow_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_workflow_proto_rawDesc), len(file_sluice_mesh_v1_workflow_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_sluice_v1_workflow_proto_goTypes,
-		DependencyIndexes: file_sluice_v1_workflow_proto_depIdxs,
-		EnumInfos:         file_sluice_v1_workflow_proto_enumTypes,
-		MessageInfos:      file_sluice_v1_workflow_proto_msgTypes,
+		GoTypes:           file_sluice_mesh_v1_workflow_proto_goTypes,
+		DependencyIndexes: file_sluice_mesh_v1_workflow_proto_depIdxs,
+		EnumInfos:         file_sluice_mesh_v1_workflow_proto_enumTypes,
+		MessageInfos:      file_sluice_mesh_v1_workflow_proto_msgTypes,
 	}.Build()
-	File_sluice_v1_workflow_proto = out.File
-	file_sluice_v1_workflow_proto_goTypes = nil
-	file_sluice_v1_workflow_proto_depIdxs = nil
+	File_sluice_mesh_v1_workflow_proto = out.File
+	file_sluice_mesh_v1_workflow_proto_goTypes = nil
+	file_sluice_mesh_v1_workflow_proto_depIdxs = nil
 }

@@ -2,9 +2,9 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: sluice/v1/audit.proto
+// source: sluice/mesh/v1/audit.proto
 
-package sluicev1
+package meshv1
 
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
@@ -53,7 +53,7 @@ type AuditRecord struct {
 
 func (x *AuditRecord) Reset() {
 	*x = AuditRecord{}
-	mi := &file_sluice_v1_audit_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_audit_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -65,7 +65,7 @@ func (x *AuditRecord) String() string {
 func (*AuditRecord) ProtoMessage() {}
 
 func (x *AuditRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_audit_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_audit_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -78,7 +78,7 @@ func (x *AuditRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRecord.ProtoReflect.Descriptor instead.
 func (*AuditRecord) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_audit_proto_rawDescGZIP(), []int{0}
+	return file_sluice_mesh_v1_audit_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *AuditRecord) GetId() string {
@@ -172,11 +172,11 @@ func (x *AuditRecord) GetPauseId() string {
 	return ""
 }
 
-var File_sluice_v1_audit_proto protoreflect.FileDescriptor
+var File_sluice_mesh_v1_audit_proto protoreflect.FileDescriptor
 
-const file_sluice_v1_audit_proto_rawDesc = "" +
+const file_sluice_mesh_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x15sluice/v1/audit.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x02\n" +
+	"\x1asluice/mesh/v1/audit.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x02\n" +
 	"\vAuditRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
@@ -193,27 +193,27 @@ const file_sluice_v1_audit_proto_rawDesc = "" +
 	"confidence\x12\x16\n" +
 	"\x06reason\x18\v \x01(\tR\x06reason\x12\x16\n" +
 	"\x06digest\x18\f \x01(\tR\x06digest\x12\x19\n" +
-	"\bpause_id\x18\r \x01(\tR\apauseIdB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\bpause_id\x18\r \x01(\tR\apauseIdB1Z/github.com/sluice/sluice/internal/meshv1b\x06proto3"
 
 var (
-	file_sluice_v1_audit_proto_rawDescOnce sync.Once
-	file_sluice_v1_audit_proto_rawDescData []byte
+	file_sluice_mesh_v1_audit_proto_rawDescOnce sync.Once
+	file_sluice_mesh_v1_audit_proto_rawDescData []byte
 )
 
-func file_sluice_v1_audit_proto_rawDescGZIP() []byte {
-	file_sluice_v1_audit_proto_rawDescOnce.Do(func() {
-		file_sluice_v1_audit_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_v1_audit_proto_rawDesc), len(file_sluice_v1_audit_proto_rawDesc)))
+func file_sluice_mesh_v1_audit_proto_rawDescGZIP() []byte {
+	file_sluice_mesh_v1_audit_proto_rawDescOnce.Do(func() {
+		file_sluice_mesh_v1_audit_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_audit_proto_rawDesc), len(file_sluice_mesh_v1_audit_proto_rawDesc)))
 	})
-	return file_sluice_v1_audit_proto_rawDescData
+	return file_sluice_mesh_v1_audit_proto_rawDescData
 }
 
-var file_sluice_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
-var file_sluice_v1_audit_proto_goTypes = []any{
-	(*AuditRecord)(nil),           // 0: sluice.v1.AuditRecord
+var file_sluice_mesh_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_sluice_mesh_v1_audit_proto_goTypes = []any{
+	(*AuditRecord)(nil),           // 0: sluice.mesh.v1.AuditRecord
 	(*timestamppb.Timestamp)(nil), // 1: google.protobuf.Timestamp
 }
-var file_sluice_v1_audit_proto_depIdxs = []int32{
-	1, // 0: sluice.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
+var file_sluice_mesh_v1_audit_proto_depIdxs = []int32{
+	1, // 0: sluice.mesh.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
 	1, // [1:1] is the sub-list for method output_type
 	1, // [1:1] is the sub-list for method input_type
 	1, // [1:1] is the sub-list for extension type_name
@@ -221,26 +221,26 @@ var file_sluice_v1_audit_proto_depIdxs = []int32{
 	0, // [0:1] is the sub-list for field type_name
 }
 
-func init() { file_sluice_v1_audit_proto_init() }
-func file_sluice_v1_audit_proto_init() {
-	if File_sluice_v1_audit_proto != nil {
+func init() { file_sluice_mesh_v1_audit_proto_init() }
+func file_sluice_mesh_v1_audit_proto_init() {
+	if File_sluice_mesh_v1_audit_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_audit_proto_rawDesc), len(file_sluice_v1_audit_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_audit_proto_rawDesc), len(file_sluice_mesh_v1_audit_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   1,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_sluice_v1_audit_proto_goTypes,
-		DependencyIndexes: file_sluice_v1_audit_proto_depIdxs,
-		MessageInfos:      file_sluice_v1_audit_proto_msgTypes,
+		GoTypes:           file_sluice_mesh_v1_audit_proto_goTypes,
+		DependencyIndexes: file_sluice_mesh_v1_audit_proto_depIdxs,
+		MessageInfos:      file_sluice_mesh_v1_audit_proto_msgTypes,
 	}.Build()
-	File_sluice_v1_audit_proto = out.File
-	file_sluice_v1_audit_proto_goTypes = nil
-	file_sluice_v1_audit_proto_depIdxs = nil
+	File_sluice_mesh_v1_audit_proto = out.File
+	file_sluice_mesh_v1_audit_proto_goTypes = nil
+	file_sluice_mesh_v1_audit_proto_depIdxs = nil
 }

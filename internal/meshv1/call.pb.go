@@ -2,11 +2,12 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: sluice/v1/call.proto
+// source: sluice/mesh/v1/call.proto
 
-package sluicev1
+package meshv1
 
 import (
+	v1 "github.com/sluice/sluice/proto/sluice/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -72,11 +73,11 @@ func (x Result_Kind) String() string {
 }
 
 func (Result_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_call_proto_enumTypes[0].Descriptor()
+	return file_sluice_mesh_v1_call_proto_enumTypes[0].Descriptor()
 }
 
 func (Result_Kind) Type() protoreflect.EnumType {
-	return &file_sluice_v1_call_proto_enumTypes[0]
+	return &file_sluice_mesh_v1_call_proto_enumTypes[0]
 }
 
 func (x Result_Kind) Number() protoreflect.EnumNumber {
@@ -85,7 +86,7 @@ func (x Result_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Result_Kind.Descriptor instead.
 func (Result_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_call_proto_rawDescGZIP(), []int{1, 0}
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{1, 0}
 }
 
 // Call is one request to a child. The router plans it and the caller fills in the result.
@@ -97,7 +98,7 @@ type Call struct {
 	// A key of [agents].
 	Alias string `protobuf:"bytes,2,opt,name=alias,proto3" json:"alias,omitempty"`
 	// All that an A2A child is sent. For an MCP tool, one data part holds the arguments.
-	Input *Message `protobuf:"bytes,3,opt,name=input,proto3" json:"input,omitempty"`
+	Input *v1.Message `protobuf:"bytes,3,opt,name=input,proto3" json:"input,omitempty"`
 	// The child's own task, once known. With `reply` set, the input answers its question.
 	ChildTaskId string `protobuf:"bytes,4,opt,name=child_task_id,json=childTaskId,proto3" json:"child_task_id,omitempty"`
 	Reply       bool   `protobuf:"varint,5,opt,name=reply,proto3" json:"reply,omitempty"`
@@ -114,7 +115,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_sluice_v1_call_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -126,7 +127,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_call_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -139,7 +140,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_call_proto_rawDescGZIP(), []int{0}
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Call) GetId() string {
@@ -156,7 +157,7 @@ func (x *Call) GetAlias() string {
 	return ""
 }
 
-func (x *Call) GetInput() *Message {
+func (x *Call) GetInput() *v1.Message {
 	if x != nil {
 		return x.Input
 	}
@@ -208,21 +209,21 @@ func (x *Call) GetClaim() *Claim {
 // Result is a child's answer, whatever protocol it came in.
 type Result struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Kind  Result_Kind            `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.v1.Result_Kind" json:"kind,omitempty"`
+	Kind  Result_Kind            `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.mesh.v1.Result_Kind" json:"kind,omitempty"`
 	// As the child returned them: no fallback schema has been added.
-	Parts []*Part `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
+	Parts []*v1.Part `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
 	// The state of the child's task, such as `completed`. Empty for a bare message.
 	ChildState string `protobuf:"bytes,3,opt,name=child_state,json=childState,proto3" json:"child_state,omitempty"`
 	// What the user is told if this result ends the task. Set for an application error, and
 	// for a call that was unavailable or failed.
-	Failure       *Failure `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure       *v1.Failure `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_sluice_v1_call_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -234,7 +235,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_call_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -247,7 +248,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_call_proto_rawDescGZIP(), []int{1}
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Result) GetKind() Result_Kind {
@@ -257,7 +258,7 @@ func (x *Result) GetKind() Result_Kind {
 	return Result_KIND_UNSPECIFIED
 }
 
-func (x *Result) GetParts() []*Part {
+func (x *Result) GetParts() []*v1.Part {
 	if x != nil {
 		return x.Parts
 	}
@@ -271,7 +272,7 @@ func (x *Result) GetChildState() string {
 	return ""
 }
 
-func (x *Result) GetFailure() *Failure {
+func (x *Result) GetFailure() *v1.Failure {
 	if x != nil {
 		return x.Failure
 	}
@@ -297,7 +298,7 @@ type Score struct {
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_sluice_v1_call_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +310,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_call_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,7 +323,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_call_proto_rawDescGZIP(), []int{2}
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Score) GetEvaluator() string {
@@ -367,23 +368,23 @@ func (x *Score) GetVerification() bool {
 	return false
 }
 
-var File_sluice_v1_call_proto protoreflect.FileDescriptor
+var File_sluice_mesh_v1_call_proto protoreflect.FileDescriptor
 
-const file_sluice_v1_call_proto_rawDesc = "" +
+const file_sluice_mesh_v1_call_proto_rawDesc = "" +
 	"\n" +
-	"\x14sluice/v1/call.proto\x12\tsluice.v1\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\x1a\x15sluice/v1/pause.proto\"\xc6\x02\n" +
+	"\x19sluice/mesh/v1/call.proto\x12\x0esluice.mesh.v1\x1a\x1asluice/mesh/v1/pause.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xd5\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05alias\x18\x02 \x01(\tR\x05alias\x12(\n" +
 	"\x05input\x18\x03 \x01(\v2\x12.sluice.v1.MessageR\x05input\x12\"\n" +
 	"\rchild_task_id\x18\x04 \x01(\tR\vchildTaskId\x12\x14\n" +
 	"\x05reply\x18\x05 \x01(\bR\x05reply\x120\n" +
-	"\x14response_data_schema\x18\x06 \x01(\tR\x12responseDataSchema\x12)\n" +
-	"\x06result\x18\a \x01(\v2\x11.sluice.v1.ResultR\x06result\x12/\n" +
-	"\bapproval\x18\b \x01(\v2\x13.sluice.v1.ApprovalR\bapproval\x12&\n" +
-	"\x05claim\x18\t \x01(\v2\x10.sluice.v1.ClaimR\x05claim\"\xcc\x02\n" +
-	"\x06Result\x12*\n" +
-	"\x04kind\x18\x01 \x01(\x0e2\x16.sluice.v1.Result.KindR\x04kind\x12%\n" +
+	"\x14response_data_schema\x18\x06 \x01(\tR\x12responseDataSchema\x12.\n" +
+	"\x06result\x18\a \x01(\v2\x16.sluice.mesh.v1.ResultR\x06result\x124\n" +
+	"\bapproval\x18\b \x01(\v2\x18.sluice.mesh.v1.ApprovalR\bapproval\x12+\n" +
+	"\x05claim\x18\t \x01(\v2\x15.sluice.mesh.v1.ClaimR\x05claim\"\xd1\x02\n" +
+	"\x06Result\x12/\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1b.sluice.mesh.v1.Result.KindR\x04kind\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12\x1f\n" +
 	"\vchild_state\x18\x03 \x01(\tR\n" +
 	"childState\x12,\n" +
@@ -403,41 +404,41 @@ const file_sluice_v1_call_proto_rawDesc = "" +
 	"\x05value\x18\x04 \x01(\x01R\x05value\x12\x1d\n" +
 	"\n" +
 	"error_code\x18\x05 \x01(\tR\terrorCode\x12\"\n" +
-	"\fverification\x18\x06 \x01(\bR\fverificationB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\fverification\x18\x06 \x01(\bR\fverificationB1Z/github.com/sluice/sluice/internal/meshv1b\x06proto3"
 
 var (
-	file_sluice_v1_call_proto_rawDescOnce sync.Once
-	file_sluice_v1_call_proto_rawDescData []byte
+	file_sluice_mesh_v1_call_proto_rawDescOnce sync.Once
+	file_sluice_mesh_v1_call_proto_rawDescData []byte
 )
 
-func file_sluice_v1_call_proto_rawDescGZIP() []byte {
-	file_sluice_v1_call_proto_rawDescOnce.Do(func() {
-		file_sluice_v1_call_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_v1_call_proto_rawDesc), len(file_sluice_v1_call_proto_rawDesc)))
+func file_sluice_mesh_v1_call_proto_rawDescGZIP() []byte {
+	file_sluice_mesh_v1_call_proto_rawDescOnce.Do(func() {
+		file_sluice_mesh_v1_call_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_call_proto_rawDesc), len(file_sluice_mesh_v1_call_proto_rawDesc)))
 	})
-	return file_sluice_v1_call_proto_rawDescData
+	return file_sluice_mesh_v1_call_proto_rawDescData
 }
 
-var file_sluice_v1_call_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_call_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
-var file_sluice_v1_call_proto_goTypes = []any{
-	(Result_Kind)(0), // 0: sluice.v1.Result.Kind
-	(*Call)(nil),     // 1: sluice.v1.Call
-	(*Result)(nil),   // 2: sluice.v1.Result
-	(*Score)(nil),    // 3: sluice.v1.Score
-	(*Message)(nil),  // 4: sluice.v1.Message
-	(*Approval)(nil), // 5: sluice.v1.Approval
-	(*Claim)(nil),    // 6: sluice.v1.Claim
-	(*Part)(nil),     // 7: sluice.v1.Part
-	(*Failure)(nil),  // 8: sluice.v1.Failure
+var file_sluice_mesh_v1_call_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_sluice_mesh_v1_call_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_sluice_mesh_v1_call_proto_goTypes = []any{
+	(Result_Kind)(0),   // 0: sluice.mesh.v1.Result.Kind
+	(*Call)(nil),       // 1: sluice.mesh.v1.Call
+	(*Result)(nil),     // 2: sluice.mesh.v1.Result
+	(*Score)(nil),      // 3: sluice.mesh.v1.Score
+	(*v1.Message)(nil), // 4: sluice.v1.Message
+	(*Approval)(nil),   // 5: sluice.mesh.v1.Approval
+	(*Claim)(nil),      // 6: sluice.mesh.v1.Claim
+	(*v1.Part)(nil),    // 7: sluice.v1.Part
+	(*v1.Failure)(nil), // 8: sluice.v1.Failure
 }
-var file_sluice_v1_call_proto_depIdxs = []int32{
-	4, // 0: sluice.v1.Call.input:type_name -> sluice.v1.Message
-	2, // 1: sluice.v1.Call.result:type_name -> sluice.v1.Result
-	5, // 2: sluice.v1.Call.approval:type_name -> sluice.v1.Approval
-	6, // 3: sluice.v1.Call.claim:type_name -> sluice.v1.Claim
-	0, // 4: sluice.v1.Result.kind:type_name -> sluice.v1.Result.Kind
-	7, // 5: sluice.v1.Result.parts:type_name -> sluice.v1.Part
-	8, // 6: sluice.v1.Result.failure:type_name -> sluice.v1.Failure
+var file_sluice_mesh_v1_call_proto_depIdxs = []int32{
+	4, // 0: sluice.mesh.v1.Call.input:type_name -> sluice.v1.Message
+	2, // 1: sluice.mesh.v1.Call.result:type_name -> sluice.mesh.v1.Result
+	5, // 2: sluice.mesh.v1.Call.approval:type_name -> sluice.mesh.v1.Approval
+	6, // 3: sluice.mesh.v1.Call.claim:type_name -> sluice.mesh.v1.Claim
+	0, // 4: sluice.mesh.v1.Result.kind:type_name -> sluice.mesh.v1.Result.Kind
+	7, // 5: sluice.mesh.v1.Result.parts:type_name -> sluice.v1.Part
+	8, // 6: sluice.mesh.v1.Result.failure:type_name -> sluice.v1.Failure
 	7, // [7:7] is the sub-list for method output_type
 	7, // [7:7] is the sub-list for method input_type
 	7, // [7:7] is the sub-list for extension type_name
@@ -445,30 +446,28 @@ var file_sluice_v1_call_proto_depIdxs = []int32{
 	0, // [0:7] is the sub-list for field type_name
 }
 
-func init() { file_sluice_v1_call_proto_init() }
-func file_sluice_v1_call_proto_init() {
-	if File_sluice_v1_call_proto != nil {
+func init() { file_sluice_mesh_v1_call_proto_init() }
+func file_sluice_mesh_v1_call_proto_init() {
+	if File_sluice_mesh_v1_call_proto != nil {
 		return
 	}
-	file_sluice_v1_event_proto_init()
-	file_sluice_v1_part_proto_init()
-	file_sluice_v1_pause_proto_init()
+	file_sluice_mesh_v1_pause_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_call_proto_rawDesc), len(file_sluice_v1_call_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_call_proto_rawDesc), len(file_sluice_mesh_v1_call_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_sluice_v1_call_proto_goTypes,
-		DependencyIndexes: file_sluice_v1_call_proto_depIdxs,
-		EnumInfos:         file_sluice_v1_call_proto_enumTypes,
-		MessageInfos:      file_sluice_v1_call_proto_msgTypes,
+		GoTypes:           file_sluice_mesh_v1_call_proto_goTypes,
+		DependencyIndexes: file_sluice_mesh_v1_call_proto_depIdxs,
+		EnumInfos:         file_sluice_mesh_v1_call_proto_enumTypes,
+		MessageInfos:      file_sluice_mesh_v1_call_proto_msgTypes,
 	}.Build()
-	File_sluice_v1_call_proto = out.File
-	file_sluice_v1_call_proto_goTypes = nil
-	file_sluice_v1_call_proto_depIdxs = nil
+	File_sluice_mesh_v1_call_proto = out.File
+	file_sluice_mesh_v1_call_proto_goTypes = nil
+	file_sluice_mesh_v1_call_proto_depIdxs = nil
 }

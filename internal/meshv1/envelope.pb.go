@@ -2,11 +2,12 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: sluice/v1/envelope.proto
+// source: sluice/mesh/v1/envelope.proto
 
-package sluicev1
+package meshv1
 
 import (
+	v1 "github.com/sluice/sluice/proto/sluice/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -69,11 +70,11 @@ func (x Envelope_Cause) String() string {
 }
 
 func (Envelope_Cause) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_envelope_proto_enumTypes[0].Descriptor()
+	return file_sluice_mesh_v1_envelope_proto_enumTypes[0].Descriptor()
 }
 
 func (Envelope_Cause) Type() protoreflect.EnumType {
-	return &file_sluice_v1_envelope_proto_enumTypes[0]
+	return &file_sluice_mesh_v1_envelope_proto_enumTypes[0]
 }
 
 func (x Envelope_Cause) Number() protoreflect.EnumNumber {
@@ -82,7 +83,7 @@ func (x Envelope_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Envelope_Cause.Descriptor instead.
 func (Envelope_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{0, 0}
+	return file_sluice_mesh_v1_envelope_proto_rawDescGZIP(), []int{0, 0}
 }
 
 // Envelope is one entry in a turn's journal. It holds all that the next stage needs.
@@ -95,7 +96,7 @@ type Envelope struct {
 	Turn    string `protobuf:"bytes,4,opt,name=turn,proto3" json:"turn,omitempty"`
 	// Counts the turn's hand-overs from 1.
 	Entry     uint32         `protobuf:"varint,5,opt,name=entry,proto3" json:"entry,omitempty"`
-	Cause     Envelope_Cause `protobuf:"varint,6,opt,name=cause,proto3,enum=sluice.v1.Envelope_Cause" json:"cause,omitempty"`
+	Cause     Envelope_Cause `protobuf:"varint,6,opt,name=cause,proto3,enum=sluice.mesh.v1.Envelope_Cause" json:"cause,omitempty"`
 	User      string         `protobuf:"bytes,7,opt,name=user,proto3" json:"user,omitempty"`
 	Roles     []string       `protobuf:"bytes,8,rep,name=roles,proto3" json:"roles,omitempty"`
 	ContextId string         `protobuf:"bytes,9,opt,name=context_id,json=contextId,proto3" json:"context_id,omitempty"`
@@ -104,9 +105,9 @@ type Envelope struct {
 	// When the turn fails as UPSTREAM_TIMEOUT. Open sets it.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// This turn's message, after the input policy. A refused one keeps only its id.
-	Request *Message `protobuf:"bytes,12,opt,name=request,proto3" json:"request,omitempty"`
+	Request *v1.Message `protobuf:"bytes,12,opt,name=request,proto3" json:"request,omitempty"`
 	// The task as open found it, with the events that guard-out has published since.
-	Task *Task `protobuf:"bytes,13,opt,name=task,proto3" json:"task,omitempty"`
+	Task *v1.Task `protobuf:"bytes,13,opt,name=task,proto3" json:"task,omitempty"`
 	// Where the task's last event lies in the event stream; 0 if it has none.
 	EventCursor uint64 `protobuf:"varint,14,opt,name=event_cursor,json=eventCursor,proto3" json:"event_cursor,omitempty"`
 	// The conversation before this turn, oldest first. Open loads it only for a project
@@ -121,7 +122,7 @@ type Envelope struct {
 	// router to decide.
 	LastCall bool `protobuf:"varint,19,opt,name=last_call,json=lastCall,proto3" json:"last_call,omitempty"`
 	// A note for the user. Release publishes it and hands back to route.
-	Emission []*Part `protobuf:"bytes,20,rep,name=emission,proto3" json:"emission,omitempty"`
+	Emission []*v1.Part `protobuf:"bytes,20,rep,name=emission,proto3" json:"emission,omitempty"`
 	// How the turn ends. It is unverified until release has passed it on.
 	Outcome *Outcome `protobuf:"bytes,21,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// What the task waited for as this turn began, until resume has dealt with it; and
@@ -134,7 +135,7 @@ type Envelope struct {
 	// The controller's tool calls in this turn.
 	TurnToolCalls uint32 `protobuf:"varint,25,opt,name=turn_tool_calls,json=turnToolCalls,proto3" json:"turn_tool_calls,omitempty"`
 	// Holds the rest of an envelope that was too large for the journal.
-	Spilled *Blob `protobuf:"bytes,26,opt,name=spilled,proto3" json:"spilled,omitempty"`
+	Spilled *v1.Blob `protobuf:"bytes,26,opt,name=spilled,proto3" json:"spilled,omitempty"`
 	// Names the flag in which a parallel input guard will put its Verdict. Empty once
 	// that has allowed the request, and for a guard that ran first.
 	AwaitedVerdict string `protobuf:"bytes,27,opt,name=awaited_verdict,json=awaitedVerdict,proto3" json:"awaited_verdict,omitempty"`
@@ -144,9 +145,9 @@ type Envelope struct {
 	Decision *Decision `protobuf:"bytes,29,opt,name=decision,proto3" json:"decision,omitempty"`
 	// The request that a paused task was working on. Resume moves it back into `request`
 	// unless the message answers a question.
-	PausedRequest *Message `protobuf:"bytes,30,opt,name=paused_request,json=pausedRequest,proto3" json:"paused_request,omitempty"`
+	PausedRequest *v1.Message `protobuf:"bytes,30,opt,name=paused_request,json=pausedRequest,proto3" json:"paused_request,omitempty"`
 	// This turn's message, once `paused_request` has taken its place.
-	Reply *Message `protobuf:"bytes,31,opt,name=reply,proto3" json:"reply,omitempty"`
+	Reply *v1.Message `protobuf:"bytes,31,opt,name=reply,proto3" json:"reply,omitempty"`
 	// The outcome that waits for staff's review.
 	UnderReview *Outcome `protobuf:"bytes,32,opt,name=under_review,json=underReview,proto3" json:"under_review,omitempty"`
 	// A call has been decided, and the router is yet to see that its route still exists.
@@ -160,7 +161,7 @@ type Envelope struct {
 	// blocked, or staff rejected its draft. Empty leaves the stored state as it is.
 	State []byte `protobuf:"bytes,52,opt,name=state,proto3" json:"state,omitempty"`
 	// The user's memories that bear most on the request.
-	Memories []*Memory `protobuf:"bytes,53,rep,name=memories,proto3" json:"memories,omitempty"`
+	Memories []*v1.Memory `protobuf:"bytes,53,rep,name=memories,proto3" json:"memories,omitempty"`
 	// The span that this turn's spans lie below. Unset if the task is not traced.
 	Trace         *TraceContext `protobuf:"bytes,60,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -169,7 +170,7 @@ type Envelope struct {
 
 func (x *Envelope) Reset() {
 	*x = Envelope{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -181,7 +182,7 @@ func (x *Envelope) String() string {
 func (*Envelope) ProtoMessage() {}
 
 func (x *Envelope) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[0]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -194,7 +195,7 @@ func (x *Envelope) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Envelope.ProtoReflect.Descriptor instead.
 func (*Envelope) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{0}
+	return file_sluice_mesh_v1_envelope_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Envelope) GetVersion() uint32 {
@@ -274,14 +275,14 @@ func (x *Envelope) GetDeadline() *timestamppb.Timestamp {
 	return nil
 }
 
-func (x *Envelope) GetRequest() *Message {
+func (x *Envelope) GetRequest() *v1.Message {
 	if x != nil {
 		return x.Request
 	}
 	return nil
 }
 
-func (x *Envelope) GetTask() *Task {
+func (x *Envelope) GetTask() *v1.Task {
 	if x != nil {
 		return x.Task
 	}
@@ -330,7 +331,7 @@ func (x *Envelope) GetLastCall() bool {
 	return false
 }
 
-func (x *Envelope) GetEmission() []*Part {
+func (x *Envelope) GetEmission() []*v1.Part {
 	if x != nil {
 		return x.Emission
 	}
@@ -372,7 +373,7 @@ func (x *Envelope) GetTurnToolCalls() uint32 {
 	return 0
 }
 
-func (x *Envelope) GetSpilled() *Blob {
+func (x *Envelope) GetSpilled() *v1.Blob {
 	if x != nil {
 		return x.Spilled
 	}
@@ -400,14 +401,14 @@ func (x *Envelope) GetDecision() *Decision {
 	return nil
 }
 
-func (x *Envelope) GetPausedRequest() *Message {
+func (x *Envelope) GetPausedRequest() *v1.Message {
 	if x != nil {
 		return x.PausedRequest
 	}
 	return nil
 }
 
-func (x *Envelope) GetReply() *Message {
+func (x *Envelope) GetReply() *v1.Message {
 	if x != nil {
 		return x.Reply
 	}
@@ -456,7 +457,7 @@ func (x *Envelope) GetState() []byte {
 	return nil
 }
 
-func (x *Envelope) GetMemories() []*Memory {
+func (x *Envelope) GetMemories() []*v1.Memory {
 	if x != nil {
 		return x.Memories
 	}
@@ -481,7 +482,7 @@ type TraceContext struct {
 
 func (x *TraceContext) Reset() {
 	*x = TraceContext{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +494,7 @@ func (x *TraceContext) String() string {
 func (*TraceContext) ProtoMessage() {}
 
 func (x *TraceContext) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +507,7 @@ func (x *TraceContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceContext.ProtoReflect.Descriptor instead.
 func (*TraceContext) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{1}
+	return file_sluice_mesh_v1_envelope_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *TraceContext) GetParent() string {
@@ -527,7 +528,7 @@ func (x *TraceContext) GetState() string {
 type Verdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset if the request is allowed.
-	Failure       *Failure       `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure       *v1.Failure    `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
 	Audit         []*AuditRecord `protobuf:"bytes,2,rep,name=audit,proto3" json:"audit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -535,7 +536,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -547,7 +548,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -560,10 +561,10 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{2}
+	return file_sluice_mesh_v1_envelope_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *Verdict) GetFailure() *Failure {
+func (x *Verdict) GetFailure() *v1.Failure {
 	if x != nil {
 		return x.Failure
 	}
@@ -580,14 +581,14 @@ func (x *Verdict) GetAudit() []*AuditRecord {
 // Outcome is how a turn ends.
 type Outcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	State State                  `protobuf:"varint,1,opt,name=state,proto3,enum=sluice.v1.State" json:"state,omitempty"`
+	State v1.State               `protobuf:"varint,1,opt,name=state,proto3,enum=sluice.v1.State" json:"state,omitempty"`
 	// The answer, or the question of a pause.
-	Parts   []*Part  `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
-	Failure *Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	Parts   []*v1.Part  `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
+	Failure *v1.Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The message itself was refused, so nothing of it joins the conversation.
 	Refused bool `protobuf:"varint,4,opt,name=refused,proto3" json:"refused,omitempty"`
 	// Set if staff have passed it: a data part that says so. Sluice made it, so it is not checked.
-	Review *Part `protobuf:"bytes,5,opt,name=review,proto3" json:"review,omitempty"`
+	Review *v1.Part `protobuf:"bytes,5,opt,name=review,proto3" json:"review,omitempty"`
 	// Staff rejected the draft, so nothing that it drew on is remembered.
 	DiscardMemory bool `protobuf:"varint,6,opt,name=discard_memory,json=discardMemory,proto3" json:"discard_memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -596,7 +597,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[3]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +609,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[3]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,24 +622,24 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{3}
+	return file_sluice_mesh_v1_envelope_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Outcome) GetState() State {
+func (x *Outcome) GetState() v1.State {
 	if x != nil {
 		return x.State
 	}
-	return State_STATE_UNSPECIFIED
+	return v1.State(0)
 }
 
-func (x *Outcome) GetParts() []*Part {
+func (x *Outcome) GetParts() []*v1.Part {
 	if x != nil {
 		return x.Parts
 	}
 	return nil
 }
 
-func (x *Outcome) GetFailure() *Failure {
+func (x *Outcome) GetFailure() *v1.Failure {
 	if x != nil {
 		return x.Failure
 	}
@@ -652,7 +653,7 @@ func (x *Outcome) GetRefused() bool {
 	return false
 }
 
-func (x *Outcome) GetReview() *Part {
+func (x *Outcome) GetReview() *v1.Part {
 	if x != nil {
 		return x.Review
 	}
@@ -674,8 +675,8 @@ type Checkpoint struct {
 	Calls    []*Call                `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
 	LastCall bool                   `protobuf:"varint,4,opt,name=last_call,json=lastCall,proto3" json:"last_call,omitempty"`
 	// Holds all but `pauses` of a checkpoint that was too large for the store.
-	Spilled       *Blob         `protobuf:"bytes,5,opt,name=spilled,proto3" json:"spilled,omitempty"`
-	Request       *Message      `protobuf:"bytes,6,opt,name=request,proto3" json:"request,omitempty"`
+	Spilled       *v1.Blob      `protobuf:"bytes,5,opt,name=spilled,proto3" json:"spilled,omitempty"`
+	Request       *v1.Message   `protobuf:"bytes,6,opt,name=request,proto3" json:"request,omitempty"`
 	Roles         []string      `protobuf:"bytes,7,rep,name=roles,proto3" json:"roles,omitempty"`
 	UnderReview   *Outcome      `protobuf:"bytes,8,opt,name=under_review,json=underReview,proto3" json:"under_review,omitempty"`
 	Trace         *TraceContext `protobuf:"bytes,20,opt,name=trace,proto3" json:"trace,omitempty"`
@@ -685,7 +686,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[4]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +698,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[4]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +711,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{4}
+	return file_sluice_mesh_v1_envelope_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Checkpoint) GetPauses() []*Pause {
@@ -741,14 +742,14 @@ func (x *Checkpoint) GetLastCall() bool {
 	return false
 }
 
-func (x *Checkpoint) GetSpilled() *Blob {
+func (x *Checkpoint) GetSpilled() *v1.Blob {
 	if x != nil {
 		return x.Spilled
 	}
 	return nil
 }
 
-func (x *Checkpoint) GetRequest() *Message {
+func (x *Checkpoint) GetRequest() *v1.Message {
 	if x != nil {
 		return x.Request
 	}
@@ -783,16 +784,16 @@ type Exchange struct {
 	TaskId  string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	Turn    string                 `protobuf:"bytes,2,opt,name=turn,proto3" json:"turn,omitempty"`
 	Time    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
-	Request []*Part                `protobuf:"bytes,4,rep,name=request,proto3" json:"request,omitempty"`
+	Request []*v1.Part             `protobuf:"bytes,4,rep,name=request,proto3" json:"request,omitempty"`
 	// Empty if the turn failed or was canceled.
-	Answer        []*Part `protobuf:"bytes,5,rep,name=answer,proto3" json:"answer,omitempty"`
+	Answer        []*v1.Part `protobuf:"bytes,5,rep,name=answer,proto3" json:"answer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[5]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -804,7 +805,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[5]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -817,7 +818,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{5}
+	return file_sluice_mesh_v1_envelope_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Exchange) GetTaskId() string {
@@ -841,14 +842,14 @@ func (x *Exchange) GetTime() *timestamppb.Timestamp {
 	return nil
 }
 
-func (x *Exchange) GetRequest() []*Part {
+func (x *Exchange) GetRequest() []*v1.Part {
 	if x != nil {
 		return x.Request
 	}
 	return nil
 }
 
-func (x *Exchange) GetAnswer() []*Part {
+func (x *Exchange) GetAnswer() []*v1.Part {
 	if x != nil {
 		return x.Answer
 	}
@@ -859,7 +860,7 @@ func (x *Exchange) GetAnswer() []*Part {
 type Frame struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The next unverified pieces of the answer.
-	Parts []*Part `protobuf:"bytes,1,rep,name=parts,proto3" json:"parts,omitempty"`
+	Parts []*v1.Part `protobuf:"bytes,1,rep,name=parts,proto3" json:"parts,omitempty"`
 	// Ends the draft: the envelope as the producer leaves it. Its outcome repeats none
 	// of the parts already written.
 	End           *Envelope `protobuf:"bytes,2,opt,name=end,proto3" json:"end,omitempty"`
@@ -869,7 +870,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_sluice_v1_envelope_proto_msgTypes[6]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +882,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_envelope_proto_msgTypes[6]
+	mi := &file_sluice_mesh_v1_envelope_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,10 +895,10 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_envelope_proto_rawDescGZIP(), []int{6}
+	return file_sluice_mesh_v1_envelope_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *Frame) GetParts() []*Part {
+func (x *Frame) GetParts() []*v1.Part {
 	if x != nil {
 		return x.Parts
 	}
@@ -911,18 +912,18 @@ func (x *Frame) GetEnd() *Envelope {
 	return nil
 }
 
-var File_sluice_v1_envelope_proto protoreflect.FileDescriptor
+var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
-const file_sluice_v1_envelope_proto_rawDesc = "" +
+const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x18sluice/v1/envelope.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/audit.proto\x1a\x14sluice/v1/call.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\x1a\x15sluice/v1/pause.proto\x1a\x18sluice/v1/progress.proto\"\xef\f\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xab\r\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
 	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04turn\x18\x04 \x01(\tR\x04turn\x12\x14\n" +
-	"\x05entry\x18\x05 \x01(\rR\x05entry\x12/\n" +
-	"\x05cause\x18\x06 \x01(\x0e2\x19.sluice.v1.Envelope.CauseR\x05cause\x12\x12\n" +
+	"\x05entry\x18\x05 \x01(\rR\x05entry\x124\n" +
+	"\x05cause\x18\x06 \x01(\x0e2\x1e.sluice.mesh.v1.Envelope.CauseR\x05cause\x12\x12\n" +
 	"\x04user\x18\a \x01(\tR\x04user\x12\x14\n" +
 	"\x05roles\x18\b \x03(\tR\x05roles\x12\x1d\n" +
 	"\n" +
@@ -932,34 +933,34 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\bdeadline\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12,\n" +
 	"\arequest\x18\f \x01(\v2\x12.sluice.v1.MessageR\arequest\x12#\n" +
 	"\x04task\x18\r \x01(\v2\x0f.sluice.v1.TaskR\x04task\x12!\n" +
-	"\fevent_cursor\x18\x0e \x01(\x04R\veventCursor\x12-\n" +
-	"\ahistory\x18\x0f \x03(\v2\x13.sluice.v1.ExchangeR\ahistory\x12\x1d\n" +
+	"\fevent_cursor\x18\x0e \x01(\x04R\veventCursor\x122\n" +
+	"\ahistory\x18\x0f \x03(\v2\x18.sluice.mesh.v1.ExchangeR\ahistory\x12\x1d\n" +
 	"\n" +
-	"tool_calls\x18\x10 \x01(\rR\ttoolCalls\x12/\n" +
-	"\bprogress\x18\x11 \x01(\v2\x13.sluice.v1.ProgressR\bprogress\x12%\n" +
-	"\x05calls\x18\x12 \x03(\v2\x0f.sluice.v1.CallR\x05calls\x12\x1b\n" +
+	"tool_calls\x18\x10 \x01(\rR\ttoolCalls\x124\n" +
+	"\bprogress\x18\x11 \x01(\v2\x18.sluice.mesh.v1.ProgressR\bprogress\x12*\n" +
+	"\x05calls\x18\x12 \x03(\v2\x14.sluice.mesh.v1.CallR\x05calls\x12\x1b\n" +
 	"\tlast_call\x18\x13 \x01(\bR\blastCall\x12+\n" +
-	"\bemission\x18\x14 \x03(\v2\x0f.sluice.v1.PartR\bemission\x12,\n" +
-	"\aoutcome\x18\x15 \x01(\v2\x12.sluice.v1.OutcomeR\aoutcome\x12(\n" +
-	"\x06pauses\x18\x16 \x03(\v2\x10.sluice.v1.PauseR\x06pauses\x12\x1c\n" +
-	"\tstreaming\x18\x17 \x01(\bR\tstreaming\x12,\n" +
-	"\x05audit\x18\x18 \x03(\v2\x16.sluice.v1.AuditRecordR\x05audit\x12&\n" +
+	"\bemission\x18\x14 \x03(\v2\x0f.sluice.v1.PartR\bemission\x121\n" +
+	"\aoutcome\x18\x15 \x01(\v2\x17.sluice.mesh.v1.OutcomeR\aoutcome\x12-\n" +
+	"\x06pauses\x18\x16 \x03(\v2\x15.sluice.mesh.v1.PauseR\x06pauses\x12\x1c\n" +
+	"\tstreaming\x18\x17 \x01(\bR\tstreaming\x121\n" +
+	"\x05audit\x18\x18 \x03(\v2\x1b.sluice.mesh.v1.AuditRecordR\x05audit\x12&\n" +
 	"\x0fturn_tool_calls\x18\x19 \x01(\rR\rturnToolCalls\x12)\n" +
 	"\aspilled\x18\x1a \x01(\v2\x0f.sluice.v1.BlobR\aspilled\x12'\n" +
 	"\x0fawaited_verdict\x18\x1b \x01(\tR\x0eawaitedVerdict\x12=\n" +
-	"\fsubmitted_at\x18\x1c \x01(\v2\x1a.google.protobuf.TimestampR\vsubmittedAt\x12/\n" +
-	"\bdecision\x18\x1d \x01(\v2\x13.sluice.v1.DecisionR\bdecision\x129\n" +
+	"\fsubmitted_at\x18\x1c \x01(\v2\x1a.google.protobuf.TimestampR\vsubmittedAt\x124\n" +
+	"\bdecision\x18\x1d \x01(\v2\x18.sluice.mesh.v1.DecisionR\bdecision\x129\n" +
 	"\x0epaused_request\x18\x1e \x01(\v2\x12.sluice.v1.MessageR\rpausedRequest\x12(\n" +
-	"\x05reply\x18\x1f \x01(\v2\x12.sluice.v1.MessageR\x05reply\x125\n" +
-	"\funder_review\x18  \x01(\v2\x12.sluice.v1.OutcomeR\vunderReview\x12\x18\n" +
-	"\adecided\x18! \x01(\bR\adecided\x12(\n" +
-	"\x06scores\x18( \x03(\v2\x10.sluice.v1.ScoreR\x06scores\x12\x18\n" +
-	"\asummary\x182 \x01(\tR\asummary\x126\n" +
-	"\vwork_memory\x183 \x01(\v2\x15.sluice.v1.WorkMemoryR\n" +
+	"\x05reply\x18\x1f \x01(\v2\x12.sluice.v1.MessageR\x05reply\x12:\n" +
+	"\funder_review\x18  \x01(\v2\x17.sluice.mesh.v1.OutcomeR\vunderReview\x12\x18\n" +
+	"\adecided\x18! \x01(\bR\adecided\x12-\n" +
+	"\x06scores\x18( \x03(\v2\x15.sluice.mesh.v1.ScoreR\x06scores\x12\x18\n" +
+	"\asummary\x182 \x01(\tR\asummary\x12;\n" +
+	"\vwork_memory\x183 \x01(\v2\x1a.sluice.mesh.v1.WorkMemoryR\n" +
 	"workMemory\x12\x14\n" +
 	"\x05state\x184 \x01(\fR\x05state\x12-\n" +
-	"\bmemories\x185 \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x12-\n" +
-	"\x05trace\x18< \x01(\v2\x17.sluice.v1.TraceContextR\x05trace\"{\n" +
+	"\bmemories\x185 \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x122\n" +
+	"\x05trace\x18< \x01(\v2\x1c.sluice.mesh.v1.TraceContextR\x05trace\"{\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_MESSAGE\x10\x01\x12\x10\n" +
@@ -969,117 +970,117 @@ const file_sluice_v1_envelope_proto_rawDesc = "" +
 	"\fCAUSE_EXPIRY\x10\x05\"<\n" +
 	"\fTraceContext\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\tR\x06parent\x12\x14\n" +
-	"\x05state\x18\x02 \x01(\tR\x05state\"e\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\"j\n" +
 	"\aVerdict\x12,\n" +
-	"\afailure\x18\x01 \x01(\v2\x12.sluice.v1.FailureR\afailure\x12,\n" +
-	"\x05audit\x18\x02 \x03(\v2\x16.sluice.v1.AuditRecordR\x05audit\"\xf0\x01\n" +
+	"\afailure\x18\x01 \x01(\v2\x12.sluice.v1.FailureR\afailure\x121\n" +
+	"\x05audit\x18\x02 \x03(\v2\x1b.sluice.mesh.v1.AuditRecordR\x05audit\"\xf0\x01\n" +
 	"\aOutcome\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.sluice.v1.StateR\x05state\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12,\n" +
 	"\afailure\x18\x03 \x01(\v2\x12.sluice.v1.FailureR\afailure\x12\x18\n" +
 	"\arefused\x18\x04 \x01(\bR\arefused\x12'\n" +
 	"\x06review\x18\x05 \x01(\v2\x0f.sluice.v1.PartR\x06review\x12%\n" +
-	"\x0ediscard_memory\x18\x06 \x01(\bR\rdiscardMemory\"\x80\x03\n" +
+	"\x0ediscard_memory\x18\x06 \x01(\bR\rdiscardMemory\"\x99\x03\n" +
 	"\n" +
-	"Checkpoint\x12(\n" +
-	"\x06pauses\x18\x01 \x03(\v2\x10.sluice.v1.PauseR\x06pauses\x12/\n" +
-	"\bprogress\x18\x02 \x01(\v2\x13.sluice.v1.ProgressR\bprogress\x12%\n" +
-	"\x05calls\x18\x03 \x03(\v2\x0f.sluice.v1.CallR\x05calls\x12\x1b\n" +
+	"Checkpoint\x12-\n" +
+	"\x06pauses\x18\x01 \x03(\v2\x15.sluice.mesh.v1.PauseR\x06pauses\x124\n" +
+	"\bprogress\x18\x02 \x01(\v2\x18.sluice.mesh.v1.ProgressR\bprogress\x12*\n" +
+	"\x05calls\x18\x03 \x03(\v2\x14.sluice.mesh.v1.CallR\x05calls\x12\x1b\n" +
 	"\tlast_call\x18\x04 \x01(\bR\blastCall\x12)\n" +
 	"\aspilled\x18\x05 \x01(\v2\x0f.sluice.v1.BlobR\aspilled\x12,\n" +
 	"\arequest\x18\x06 \x01(\v2\x12.sluice.v1.MessageR\arequest\x12\x14\n" +
-	"\x05roles\x18\a \x03(\tR\x05roles\x125\n" +
-	"\funder_review\x18\b \x01(\v2\x12.sluice.v1.OutcomeR\vunderReview\x12-\n" +
-	"\x05trace\x18\x14 \x01(\v2\x17.sluice.v1.TraceContextR\x05trace\"\xbb\x01\n" +
+	"\x05roles\x18\a \x03(\tR\x05roles\x12:\n" +
+	"\funder_review\x18\b \x01(\v2\x17.sluice.mesh.v1.OutcomeR\vunderReview\x122\n" +
+	"\x05trace\x18\x14 \x01(\v2\x1c.sluice.mesh.v1.TraceContextR\x05trace\"\xbb\x01\n" +
 	"\bExchange\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04turn\x18\x02 \x01(\tR\x04turn\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12)\n" +
 	"\arequest\x18\x04 \x03(\v2\x0f.sluice.v1.PartR\arequest\x12'\n" +
-	"\x06answer\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x06answer\"U\n" +
+	"\x06answer\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x06answer\"Z\n" +
 	"\x05Frame\x12%\n" +
-	"\x05parts\x18\x01 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12%\n" +
-	"\x03end\x18\x02 \x01(\v2\x13.sluice.v1.EnvelopeR\x03endB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\x05parts\x18\x01 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12*\n" +
+	"\x03end\x18\x02 \x01(\v2\x18.sluice.mesh.v1.EnvelopeR\x03endB1Z/github.com/sluice/sluice/internal/meshv1b\x06proto3"
 
 var (
-	file_sluice_v1_envelope_proto_rawDescOnce sync.Once
-	file_sluice_v1_envelope_proto_rawDescData []byte
+	file_sluice_mesh_v1_envelope_proto_rawDescOnce sync.Once
+	file_sluice_mesh_v1_envelope_proto_rawDescData []byte
 )
 
-func file_sluice_v1_envelope_proto_rawDescGZIP() []byte {
-	file_sluice_v1_envelope_proto_rawDescOnce.Do(func() {
-		file_sluice_v1_envelope_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_v1_envelope_proto_rawDesc), len(file_sluice_v1_envelope_proto_rawDesc)))
+func file_sluice_mesh_v1_envelope_proto_rawDescGZIP() []byte {
+	file_sluice_mesh_v1_envelope_proto_rawDescOnce.Do(func() {
+		file_sluice_mesh_v1_envelope_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_envelope_proto_rawDesc), len(file_sluice_mesh_v1_envelope_proto_rawDesc)))
 	})
-	return file_sluice_v1_envelope_proto_rawDescData
+	return file_sluice_mesh_v1_envelope_proto_rawDescData
 }
 
-var file_sluice_v1_envelope_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_envelope_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
-var file_sluice_v1_envelope_proto_goTypes = []any{
-	(Envelope_Cause)(0),           // 0: sluice.v1.Envelope.Cause
-	(*Envelope)(nil),              // 1: sluice.v1.Envelope
-	(*TraceContext)(nil),          // 2: sluice.v1.TraceContext
-	(*Verdict)(nil),               // 3: sluice.v1.Verdict
-	(*Outcome)(nil),               // 4: sluice.v1.Outcome
-	(*Checkpoint)(nil),            // 5: sluice.v1.Checkpoint
-	(*Exchange)(nil),              // 6: sluice.v1.Exchange
-	(*Frame)(nil),                 // 7: sluice.v1.Frame
+var file_sluice_mesh_v1_envelope_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_sluice_mesh_v1_envelope_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_sluice_mesh_v1_envelope_proto_goTypes = []any{
+	(Envelope_Cause)(0),           // 0: sluice.mesh.v1.Envelope.Cause
+	(*Envelope)(nil),              // 1: sluice.mesh.v1.Envelope
+	(*TraceContext)(nil),          // 2: sluice.mesh.v1.TraceContext
+	(*Verdict)(nil),               // 3: sluice.mesh.v1.Verdict
+	(*Outcome)(nil),               // 4: sluice.mesh.v1.Outcome
+	(*Checkpoint)(nil),            // 5: sluice.mesh.v1.Checkpoint
+	(*Exchange)(nil),              // 6: sluice.mesh.v1.Exchange
+	(*Frame)(nil),                 // 7: sluice.mesh.v1.Frame
 	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*Message)(nil),               // 9: sluice.v1.Message
-	(*Task)(nil),                  // 10: sluice.v1.Task
-	(*Progress)(nil),              // 11: sluice.v1.Progress
-	(*Call)(nil),                  // 12: sluice.v1.Call
-	(*Part)(nil),                  // 13: sluice.v1.Part
-	(*Pause)(nil),                 // 14: sluice.v1.Pause
-	(*AuditRecord)(nil),           // 15: sluice.v1.AuditRecord
-	(*Blob)(nil),                  // 16: sluice.v1.Blob
-	(*Decision)(nil),              // 17: sluice.v1.Decision
-	(*Score)(nil),                 // 18: sluice.v1.Score
-	(*WorkMemory)(nil),            // 19: sluice.v1.WorkMemory
-	(*Memory)(nil),                // 20: sluice.v1.Memory
-	(*Failure)(nil),               // 21: sluice.v1.Failure
-	(State)(0),                    // 22: sluice.v1.State
+	(*v1.Message)(nil),            // 9: sluice.v1.Message
+	(*v1.Task)(nil),               // 10: sluice.v1.Task
+	(*Progress)(nil),              // 11: sluice.mesh.v1.Progress
+	(*Call)(nil),                  // 12: sluice.mesh.v1.Call
+	(*v1.Part)(nil),               // 13: sluice.v1.Part
+	(*Pause)(nil),                 // 14: sluice.mesh.v1.Pause
+	(*AuditRecord)(nil),           // 15: sluice.mesh.v1.AuditRecord
+	(*v1.Blob)(nil),               // 16: sluice.v1.Blob
+	(*Decision)(nil),              // 17: sluice.mesh.v1.Decision
+	(*Score)(nil),                 // 18: sluice.mesh.v1.Score
+	(*WorkMemory)(nil),            // 19: sluice.mesh.v1.WorkMemory
+	(*v1.Memory)(nil),             // 20: sluice.v1.Memory
+	(*v1.Failure)(nil),            // 21: sluice.v1.Failure
+	(v1.State)(0),                 // 22: sluice.v1.State
 }
-var file_sluice_v1_envelope_proto_depIdxs = []int32{
-	0,  // 0: sluice.v1.Envelope.cause:type_name -> sluice.v1.Envelope.Cause
-	8,  // 1: sluice.v1.Envelope.deadline:type_name -> google.protobuf.Timestamp
-	9,  // 2: sluice.v1.Envelope.request:type_name -> sluice.v1.Message
-	10, // 3: sluice.v1.Envelope.task:type_name -> sluice.v1.Task
-	6,  // 4: sluice.v1.Envelope.history:type_name -> sluice.v1.Exchange
-	11, // 5: sluice.v1.Envelope.progress:type_name -> sluice.v1.Progress
-	12, // 6: sluice.v1.Envelope.calls:type_name -> sluice.v1.Call
-	13, // 7: sluice.v1.Envelope.emission:type_name -> sluice.v1.Part
-	4,  // 8: sluice.v1.Envelope.outcome:type_name -> sluice.v1.Outcome
-	14, // 9: sluice.v1.Envelope.pauses:type_name -> sluice.v1.Pause
-	15, // 10: sluice.v1.Envelope.audit:type_name -> sluice.v1.AuditRecord
-	16, // 11: sluice.v1.Envelope.spilled:type_name -> sluice.v1.Blob
-	8,  // 12: sluice.v1.Envelope.submitted_at:type_name -> google.protobuf.Timestamp
-	17, // 13: sluice.v1.Envelope.decision:type_name -> sluice.v1.Decision
-	9,  // 14: sluice.v1.Envelope.paused_request:type_name -> sluice.v1.Message
-	9,  // 15: sluice.v1.Envelope.reply:type_name -> sluice.v1.Message
-	4,  // 16: sluice.v1.Envelope.under_review:type_name -> sluice.v1.Outcome
-	18, // 17: sluice.v1.Envelope.scores:type_name -> sluice.v1.Score
-	19, // 18: sluice.v1.Envelope.work_memory:type_name -> sluice.v1.WorkMemory
-	20, // 19: sluice.v1.Envelope.memories:type_name -> sluice.v1.Memory
-	2,  // 20: sluice.v1.Envelope.trace:type_name -> sluice.v1.TraceContext
-	21, // 21: sluice.v1.Verdict.failure:type_name -> sluice.v1.Failure
-	15, // 22: sluice.v1.Verdict.audit:type_name -> sluice.v1.AuditRecord
-	22, // 23: sluice.v1.Outcome.state:type_name -> sluice.v1.State
-	13, // 24: sluice.v1.Outcome.parts:type_name -> sluice.v1.Part
-	21, // 25: sluice.v1.Outcome.failure:type_name -> sluice.v1.Failure
-	13, // 26: sluice.v1.Outcome.review:type_name -> sluice.v1.Part
-	14, // 27: sluice.v1.Checkpoint.pauses:type_name -> sluice.v1.Pause
-	11, // 28: sluice.v1.Checkpoint.progress:type_name -> sluice.v1.Progress
-	12, // 29: sluice.v1.Checkpoint.calls:type_name -> sluice.v1.Call
-	16, // 30: sluice.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
-	9,  // 31: sluice.v1.Checkpoint.request:type_name -> sluice.v1.Message
-	4,  // 32: sluice.v1.Checkpoint.under_review:type_name -> sluice.v1.Outcome
-	2,  // 33: sluice.v1.Checkpoint.trace:type_name -> sluice.v1.TraceContext
-	8,  // 34: sluice.v1.Exchange.time:type_name -> google.protobuf.Timestamp
-	13, // 35: sluice.v1.Exchange.request:type_name -> sluice.v1.Part
-	13, // 36: sluice.v1.Exchange.answer:type_name -> sluice.v1.Part
-	13, // 37: sluice.v1.Frame.parts:type_name -> sluice.v1.Part
-	1,  // 38: sluice.v1.Frame.end:type_name -> sluice.v1.Envelope
+var file_sluice_mesh_v1_envelope_proto_depIdxs = []int32{
+	0,  // 0: sluice.mesh.v1.Envelope.cause:type_name -> sluice.mesh.v1.Envelope.Cause
+	8,  // 1: sluice.mesh.v1.Envelope.deadline:type_name -> google.protobuf.Timestamp
+	9,  // 2: sluice.mesh.v1.Envelope.request:type_name -> sluice.v1.Message
+	10, // 3: sluice.mesh.v1.Envelope.task:type_name -> sluice.v1.Task
+	6,  // 4: sluice.mesh.v1.Envelope.history:type_name -> sluice.mesh.v1.Exchange
+	11, // 5: sluice.mesh.v1.Envelope.progress:type_name -> sluice.mesh.v1.Progress
+	12, // 6: sluice.mesh.v1.Envelope.calls:type_name -> sluice.mesh.v1.Call
+	13, // 7: sluice.mesh.v1.Envelope.emission:type_name -> sluice.v1.Part
+	4,  // 8: sluice.mesh.v1.Envelope.outcome:type_name -> sluice.mesh.v1.Outcome
+	14, // 9: sluice.mesh.v1.Envelope.pauses:type_name -> sluice.mesh.v1.Pause
+	15, // 10: sluice.mesh.v1.Envelope.audit:type_name -> sluice.mesh.v1.AuditRecord
+	16, // 11: sluice.mesh.v1.Envelope.spilled:type_name -> sluice.v1.Blob
+	8,  // 12: sluice.mesh.v1.Envelope.submitted_at:type_name -> google.protobuf.Timestamp
+	17, // 13: sluice.mesh.v1.Envelope.decision:type_name -> sluice.mesh.v1.Decision
+	9,  // 14: sluice.mesh.v1.Envelope.paused_request:type_name -> sluice.v1.Message
+	9,  // 15: sluice.mesh.v1.Envelope.reply:type_name -> sluice.v1.Message
+	4,  // 16: sluice.mesh.v1.Envelope.under_review:type_name -> sluice.mesh.v1.Outcome
+	18, // 17: sluice.mesh.v1.Envelope.scores:type_name -> sluice.mesh.v1.Score
+	19, // 18: sluice.mesh.v1.Envelope.work_memory:type_name -> sluice.mesh.v1.WorkMemory
+	20, // 19: sluice.mesh.v1.Envelope.memories:type_name -> sluice.v1.Memory
+	2,  // 20: sluice.mesh.v1.Envelope.trace:type_name -> sluice.mesh.v1.TraceContext
+	21, // 21: sluice.mesh.v1.Verdict.failure:type_name -> sluice.v1.Failure
+	15, // 22: sluice.mesh.v1.Verdict.audit:type_name -> sluice.mesh.v1.AuditRecord
+	22, // 23: sluice.mesh.v1.Outcome.state:type_name -> sluice.v1.State
+	13, // 24: sluice.mesh.v1.Outcome.parts:type_name -> sluice.v1.Part
+	21, // 25: sluice.mesh.v1.Outcome.failure:type_name -> sluice.v1.Failure
+	13, // 26: sluice.mesh.v1.Outcome.review:type_name -> sluice.v1.Part
+	14, // 27: sluice.mesh.v1.Checkpoint.pauses:type_name -> sluice.mesh.v1.Pause
+	11, // 28: sluice.mesh.v1.Checkpoint.progress:type_name -> sluice.mesh.v1.Progress
+	12, // 29: sluice.mesh.v1.Checkpoint.calls:type_name -> sluice.mesh.v1.Call
+	16, // 30: sluice.mesh.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
+	9,  // 31: sluice.mesh.v1.Checkpoint.request:type_name -> sluice.v1.Message
+	4,  // 32: sluice.mesh.v1.Checkpoint.under_review:type_name -> sluice.mesh.v1.Outcome
+	2,  // 33: sluice.mesh.v1.Checkpoint.trace:type_name -> sluice.mesh.v1.TraceContext
+	8,  // 34: sluice.mesh.v1.Exchange.time:type_name -> google.protobuf.Timestamp
+	13, // 35: sluice.mesh.v1.Exchange.request:type_name -> sluice.v1.Part
+	13, // 36: sluice.mesh.v1.Exchange.answer:type_name -> sluice.v1.Part
+	13, // 37: sluice.mesh.v1.Frame.parts:type_name -> sluice.v1.Part
+	1,  // 38: sluice.mesh.v1.Frame.end:type_name -> sluice.mesh.v1.Envelope
 	39, // [39:39] is the sub-list for method output_type
 	39, // [39:39] is the sub-list for method input_type
 	39, // [39:39] is the sub-list for extension type_name
@@ -1087,34 +1088,32 @@ var file_sluice_v1_envelope_proto_depIdxs = []int32{
 	0,  // [0:39] is the sub-list for field type_name
 }
 
-func init() { file_sluice_v1_envelope_proto_init() }
-func file_sluice_v1_envelope_proto_init() {
-	if File_sluice_v1_envelope_proto != nil {
+func init() { file_sluice_mesh_v1_envelope_proto_init() }
+func file_sluice_mesh_v1_envelope_proto_init() {
+	if File_sluice_mesh_v1_envelope_proto != nil {
 		return
 	}
-	file_sluice_v1_audit_proto_init()
-	file_sluice_v1_call_proto_init()
-	file_sluice_v1_event_proto_init()
-	file_sluice_v1_memory_proto_init()
-	file_sluice_v1_part_proto_init()
-	file_sluice_v1_pause_proto_init()
-	file_sluice_v1_progress_proto_init()
+	file_sluice_mesh_v1_audit_proto_init()
+	file_sluice_mesh_v1_call_proto_init()
+	file_sluice_mesh_v1_pause_proto_init()
+	file_sluice_mesh_v1_progress_proto_init()
+	file_sluice_mesh_v1_work_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_envelope_proto_rawDesc), len(file_sluice_v1_envelope_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_envelope_proto_rawDesc), len(file_sluice_mesh_v1_envelope_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_sluice_v1_envelope_proto_goTypes,
-		DependencyIndexes: file_sluice_v1_envelope_proto_depIdxs,
-		EnumInfos:         file_sluice_v1_envelope_proto_enumTypes,
-		MessageInfos:      file_sluice_v1_envelope_proto_msgTypes,
+		GoTypes:           file_sluice_mesh_v1_envelope_proto_goTypes,
+		DependencyIndexes: file_sluice_mesh_v1_envelope_proto_depIdxs,
+		EnumInfos:         file_sluice_mesh_v1_envelope_proto_enumTypes,
+		MessageInfos:      file_sluice_mesh_v1_envelope_proto_msgTypes,
 	}.Build()
-	File_sluice_v1_envelope_proto = out.File
-	file_sluice_v1_envelope_proto_goTypes = nil
-	file_sluice_v1_envelope_proto_depIdxs = nil
+	File_sluice_mesh_v1_envelope_proto = out.File
+	file_sluice_mesh_v1_envelope_proto_goTypes = nil
+	file_sluice_mesh_v1_envelope_proto_depIdxs = nil
 }
