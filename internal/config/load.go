@@ -40,15 +40,16 @@ func Load(dir string, code ...*extension.Code) (*Project, error) {
 func LoadFS(fsys fs.FS, code ...*extension.Code) (*Project, error) {
 	report, files := new(document.Report), document.Files{}
 	files.Read(report, fsys, mainFile, mainFile)
-	if len(files) == 0 {
-		return nil, report.Err()
-	}
 	files.ReadDir(report, fsys, "policies", "policies", ".toml")
 	files.ReadDir(report, fsys, "prompts", "prompts", ".md")
 	contracts.Read(report, fsys, files)
 	rules.Read(report, fsys, rulesFolder, rulesFolder, files)
 	own := codeOf(code)
-	return parse(&loader{Project: &Project{Code: own}, report: report, files: files, manifest: own.Manifest(), fromFolder: true})
+	l := &loader{Project: &Project{Code: own}, report: report, files: files, manifest: own.Manifest(), fromFolder: true}
+	if _, read := files[mainFile]; !read {
+		return nil, l.withoutMain()
+	}
+	return parse(l)
 }
 
 // A loader fills in a project, one section after another.
@@ -66,8 +67,7 @@ type loader struct {
 func parse(l *loader) (*Project, error) {
 	report := l.report
 	if l.root = report.TOML(mainFile, l.files[mainFile]); !l.root.Exists() {
-		// Every reference from another file would dangle and bury the one real mistake.
-		return nil, report.Err()
+		return nil, l.withoutMain()
 	}
 	// A section comes after those that it refers to.
 	for _, section := range []func(){
@@ -82,6 +82,20 @@ func parse(l *loader) (*Project, error) {
 	}
 	l.Warnings = report.Warnings()
 	return l.Project, l.seal(bundle{bundleVersion, l.files, l.manifest})
+}
+
+// withoutMain checks the other files when orchestrator.toml cannot be read. Their references
+// to it are let pass, since each would dangle and bury the one real mistake.
+func (l *loader) withoutMain() error {
+	l.prompts()
+	l.contracts()
+	l.policies()
+	rules.Parse(l.report, l.files, rulesFolder, rules.Names{
+		Agent:     func(*document.Node) rules.Agent { return rules.Agent{} },
+		Program:   func(*document.Node) {},
+		Contracts: l.Contracts,
+	})
+	return l.report.Err()
 }
 
 func (l *loader) prompts() {
