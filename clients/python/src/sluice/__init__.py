@@ -14,6 +14,7 @@ from sluice._errors import (
     TaskIdTakenError,
     UnavailableError,
 )
+from sluice._memory import Memory
 from sluice._message import Content
 from sluice._parts import Data, File, Part, Text
 from sluice._task import Page, SideEffect, State, Status, Task, Update
@@ -30,6 +31,7 @@ __all__ = [
     "FinishedError",
     "InboxFullError",
     "InvalidRequestError",
+    "Memory",
     "NoMeshError",
     "NotFoundError",
     "Page",

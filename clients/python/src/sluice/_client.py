@@ -7,12 +7,13 @@ from nats.aio.client import Client as Connection
 from sluice import _blobs
 from sluice._errors import InvalidRequestError, UnavailableError
 from sluice._follower import Follower
+from sluice._memory import Memory, read_memory
 from sluice._mesh import Mesh
 from sluice._message import Content, check_id, check_name, compose
 from sluice._parts import File
 from sluice._task import Page, State, Task, Update, read_state, read_task, write_task
 from sluice._turn import Turn, look_up
-from sluice.v1 import api_pb2, event_pb2, submit_pb2
+from sluice.v1 import api_pb2, event_pb2, memory_pb2, submit_pb2
 
 _LARGEST_PAGE = 200
 
@@ -179,6 +180,26 @@ class Client:
     async def download(self, task_id: str, file: File, *, user: str | None) -> bytes:
         """Return the bytes of a file of the task's answer, whether the part holds them or refers to them."""
         return await _blobs.download(self._mesh, check_name("user", user), check_id("task id", task_id), file._wire)
+
+    async def memories(self, *, user: str) -> tuple[Memory, ...]:
+        """Return what is remembered of a user, oldest first."""
+        request = api_pb2.MemoryListRequest(user=check_name("user", user))
+        reply = await self._mesh.ask("memory-list", request, api_pb2.MemoryListResponse)
+        return tuple(map(read_memory, reply.memories))
+
+    async def delete_memory(self, memory_id: str, *, user: str) -> Memory:
+        """Delete one of a user's memories and return it, or raise `NotFoundError`."""
+        request = api_pb2.MemoryDeleteRequest(user=check_name("user", user), id=check_name("memory id", memory_id))
+        return read_memory(await self._mesh.ask("memory-delete", request, memory_pb2.Memory))
+
+    async def forget(self, *, user: str) -> None:
+        """Cancel a user's open tasks, and return once their tasks, conversations and memories are gone.
+
+        An erasure that has begun goes on even if this raises, and calling it again is safe.
+        """
+        request = api_pb2.MemoryForgetRequest(user=check_name("user", user))
+        while not (await self._mesh.ask("memory-forget", request, api_pb2.MemoryForgetResponse)).done:
+            request.wait_only = True
 
     async def _start(self, submit: submit_pb2.Submit, *, owned: bool, unique: bool, reply: bool) -> Turn:
         """Subscribe and then publish, so that no event is missed."""
