@@ -10,33 +10,32 @@ import (
 	"github.com/sluice/sluice/internal/store"
 )
 
-// auditArgs returns the arguments of sluice_record.
-func (s *Store) auditArgs(e *encoder, records []*meshv1.AuditRecord) []any {
-	var (
-		keys, tenants, tasks, kinds, actors []string
-		times                               []time.Time
-		bodies                              [][]byte
-	)
-	for _, r := range records {
-		keys = append(keys, s.idKey(r.GetTenant(), r.GetId()))
-		tenants = append(tenants, s.idKey(r.GetTenant()))
-		tasks = append(tasks, s.idKey(r.GetTaskId()))
-		kinds = append(kinds, store.Token(r.GetKind()))
-		actors = append(actors, s.textKey("", r.GetActor()))
-		times = append(times, r.GetTime().AsTime())
-		bodies = append(bodies, e.encode(r))
+// An entry is a sluice_entry.
+type entry struct {
+	Key, TenantKey, TaskKey, Kind, ActorKey string
+	At                                      time.Time
+	Body                                    []byte
+}
+
+func (s *Store) entries(e *encoder, records []*meshv1.AuditRecord) []entry {
+	entries := make([]entry, len(records))
+	for i, r := range records {
+		entries[i] = entry{
+			Key: s.idKey(r.GetTenant(), r.GetId()), TenantKey: s.idKey(r.GetTenant()), TaskKey: s.idKey(r.GetTaskId()),
+			Kind: store.Token(r.GetKind()), ActorKey: s.textKey("", r.GetActor()), At: r.GetTime().AsTime(), Body: e.encode(r),
+		}
 	}
-	return []any{s.orch, keys, tenants, tasks, kinds, actors, times, bodies}
+	return entries
 }
 
 // Record implements store.Store.
 func (s *Store) Record(ctx context.Context, records ...*meshv1.AuditRecord) error {
 	var e encoder
-	args := s.auditArgs(&e, records)
+	entries := s.entries(&e, records)
 	if e.err != nil {
 		return e.err
 	}
-	_, err := s.pool.Exec(ctx, `SELECT sluice_record($1, $2, $3, $4, $5, $6, $7, $8)`, args...)
+	_, err := s.pool.Exec(ctx, `SELECT sluice_record($1, $2)`, s.orch, entries)
 	return err
 }
 

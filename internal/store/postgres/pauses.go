@@ -48,24 +48,26 @@ func dueAt(r *meshv1.PauseRecord) *time.Time {
 	return new(r.GetDueAt().AsTime())
 }
 
-// pauseArgs returns the arguments in which sluice_close_turn takes pauses.
-func (s *Store) pauseArgs(e *encoder, records []*meshv1.PauseRecord) []any {
-	var (
-		keys, queues, roles []string
-		kinds               []int32
-		due                 []*time.Time
-		bodies              [][]byte
-	)
+// A newPause is a sluice_new_pause.
+type newPause struct {
+	Key, Queue, RoleKey string
+	Kind                int32
+	DueAt               *time.Time
+	Body                []byte
+}
+
+func (s *Store) newPauses(e *encoder, records []*meshv1.PauseRecord) (pauses []newPause) {
 	for _, r := range records {
 		p, queue := r.GetPause(), ""
 		if p.GetStaff() {
 			queue = s.idKey(r.GetTenant())
 		}
-		keys, queues = append(keys, s.idKey(r.GetTenant(), p.GetId())), append(queues, queue)
-		roles, kinds = append(roles, s.textKey(r.GetTenant(), p.GetRole())), append(kinds, int32(p.GetKind()))
-		due, bodies = append(due, dueAt(r)), append(bodies, e.encode(r))
+		pauses = append(pauses, newPause{
+			Key: s.idKey(r.GetTenant(), p.GetId()), Queue: queue, RoleKey: s.textKey(r.GetTenant(), p.GetRole()),
+			Kind: int32(p.GetKind()), DueAt: dueAt(r), Body: e.encode(r),
+		})
 	}
-	return []any{keys, queues, roles, kinds, due, bodies}
+	return pauses
 }
 
 // Pause implements store.Pauses.

@@ -15,6 +15,7 @@ import (
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
 )
 
@@ -31,6 +32,9 @@ var ErrBadDSN = errors.New("the PostgreSQL connection string is not valid")
 type Store struct {
 	pool *pgxpool.Pool
 	orch string
+
+	opens  batcher[opening, store.Opened]
+	closes batcher[closing, *meshv1.Envelope]
 }
 
 var _ store.Store = (*Store)(nil)
@@ -50,7 +54,12 @@ func Open(ctx context.Context, dsn, orch string) (*Store, error) {
 	// connection shows as an outage, which the caller retries.
 	cfg.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 	cfg.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		for _, sql := range []string{openTurnSQL, closeTurnSQL} {
+		types, err := conn.LoadTypes(ctx, []string{"_sluice_opening", "_sluice_closing", "_sluice_entry"})
+		if err != nil {
+			return err
+		}
+		conn.TypeMap().RegisterTypes(types)
+		for _, sql := range []string{openSQL, closeSQL} {
 			if _, err := conn.Prepare(ctx, sql, sql); err != nil {
 				return err
 			}
@@ -65,7 +74,10 @@ func Open(ctx context.Context, dsn, orch string) (*Store, error) {
 		pool.Close()
 		return nil, err
 	}
-	return &Store{pool: pool, orch: orch}, nil
+	s := &Store{pool: pool, orch: orch}
+	s.opens.send, s.opens.gap = s.open, openGap
+	s.closes.send, s.closes.gap = s.close, closeGap
+	return s, nil
 }
 
 func migrate(ctx context.Context, cfg *pgx.ConnConfig) error {

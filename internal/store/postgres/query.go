@@ -76,6 +76,10 @@ func (s *Store) List(ctx context.Context, q store.ListQuery) ([]*meshv1.TaskReco
 	f.add(q.User != "", "user_key =", s.textKey(q.Tenant, q.User))
 	f.add(q.ContextID != "", "context_key =", s.textKey(q.Tenant, q.ContextID))
 	f.add(q.State != sluicev1.State_STATE_UNSPECIFIED, "state =", stateName(q.State))
+	if q.State == sluicev1.State_STATE_WORKING {
+		// The same tasks, in the terms of their index.
+		f.add(true, "opened_at IS NOT NULL AND orchestrator =", s.orch)
+	}
 	rows, err := s.where(ctx, `SELECT `+taskColumns+`, place FROM sluice_tasks t`, f, fmt.Sprint("place DESC LIMIT ", q.Limit+1))
 	if err != nil {
 		return nil, "", err
@@ -129,7 +133,7 @@ func (s *Store) Expire(ctx context.Context, before store.Cutoffs) error {
 		before           time.Time
 	}{
 		{"sluice_tasks", "ended_at", "true", before.Tasks},
-		{"sluice_conversations", "written_at", "line = '{}'", before.Conversations},
+		{"sluice_conversations", "aged_from", "written_at < $2 AND line = '{}'", before.Conversations},
 		{"sluice_audit", "at", "true", before.Audit},
 	} {
 		sql := fmt.Sprintf(`DELETE FROM %[1]s WHERE key = ANY (ARRAY(

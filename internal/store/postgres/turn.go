@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
@@ -12,11 +14,12 @@ import (
 )
 
 const (
-	openTurnSQL = `SELECT ` + taskColumns + `, admission, history, tool_calls, ahead, summary, work_memory, workflow_state, user_record
-		FROM sluice_open_turn($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)
-		AS opened (admission, t)`
-	closeTurnSQL = `SELECT sluice_close_turn($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,
-		$16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32)`
+	openSQL = `SELECT ` + taskColumns + `, admission, history, tool_calls, ahead, summary, work_memory, workflow_state, user_record
+		FROM sluice_open_turns($1, $2, $3) AS opened (admission, t)`
+	closeSQL = `SELECT sluice_close_turns($1, $2, $3, $4, $5)`
+
+	// A close can wait longer for company than an open, since the user has the answer by then.
+	openGap, closeGap = 3 * time.Millisecond, 10 * time.Millisecond
 )
 
 var admissions = map[string]store.Admission{
@@ -29,57 +32,118 @@ func (s *Store) conversationOf(tenant string, t *sluicev1.Task) string {
 	return s.conversationKey(store.Conversation{Tenant: tenant, User: t.GetUser(), ContextID: t.GetContextId()})
 }
 
+// An opening is a sluice_opening.
+type opening struct {
+	Task, Tenant, TaskID, TenantKey, UserKey, ContextKey, Conversation string
+
+	NamesContext      bool
+	Snapshot          []byte
+	Turn              string
+	Envelope          []byte
+	Now               time.Time
+	Submitted         *time.Time
+	Take              bool
+	MaxWaiting        int
+	History, Memories bool
+}
+
 // OpenTurn implements store.Store.
 func (s *Store) OpenTurn(ctx context.Context, o store.Open) (store.Opened, error) {
 	env, task, tenant := o.Envelope, o.NewTask(), o.Envelope.GetTenant()
 	var e encoder
-	args := []any{
-		store.Version, s.orch, s.idKey(tenant, task.GetTaskId()), tenant, task.GetTaskId(),
-		s.idKey(tenant), s.textKey(tenant, task.GetUser()), s.textKey(tenant, task.GetContextId()),
-		s.conversationOf(tenant, task), env.GetContextId() != "",
-		e.encode(task), env.GetTurn(), e.encode(env), o.Now, o.Take, o.MaxWaiting, o.History, o.Memories, o.Submitted(),
+	turn := opening{
+		Task: s.idKey(tenant, task.GetTaskId()), Tenant: tenant, TaskID: task.GetTaskId(), TenantKey: s.idKey(tenant),
+		UserKey: s.textKey(tenant, task.GetUser()), ContextKey: s.textKey(tenant, task.GetContextId()),
+		Conversation: s.conversationOf(tenant, task), NamesContext: env.GetContextId() != "",
+		Snapshot: e.encode(task), Turn: env.GetTurn(), Envelope: e.encode(env), Now: o.Now, Submitted: o.Submitted(),
+		Take: o.Take, MaxWaiting: o.MaxWaiting, History: o.History, Memories: o.Memories,
 	}
 	if e.err != nil {
 		return store.Opened{}, e.err
 	}
-	var (
-		opened              store.Opened
-		admission           string
-		history             [][]byte
-		summary, work, body []byte
-		user                *meshv1.UserRecord
-	)
-	record, err := scanTask(s.pool.QueryRow(ctx, openTurnSQL, args...),
-		&admission, &history, &opened.ToolCalls, &opened.Ahead, &summary, &work, &opened.State, &body)
+	opened, err := s.opens.do(ctx, turn, turn.Task, turn.Conversation)
 	if err != nil {
-		return store.Opened{}, fmt.Errorf("open a turn: %w", err)
+		return opened, fmt.Errorf("open a turn: %w", err)
 	}
-	if opened.Admission, opened.Summary = admissions[admission], string(summary); record.GetTask() != nil {
-		opened.Record = record
-	}
-	opened.History, err = decodeAll[meshv1.Exchange](history)
-	err = errors.Join(err, decode(work, &opened.Work), decode(body, &user))
-	opened.Memories = user.GetMemories()
-	return opened, err
+	return opened, nil
+}
+
+func (s *Store) open(ctx context.Context, turns []opening) ([]store.Opened, error) {
+	rows, _ := s.pool.Query(ctx, openSQL, store.Version, s.orch, turns)
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (store.Opened, error) {
+		var (
+			opened              store.Opened
+			admission           string
+			history             [][]byte
+			summary, work, body []byte
+			user                *meshv1.UserRecord
+		)
+		record, err := scanTask(row, &admission, &history, &opened.ToolCalls, &opened.Ahead, &summary, &work, &opened.State, &body)
+		if err != nil {
+			return opened, err
+		}
+		if opened.Admission, opened.Summary = admissions[admission], string(summary); record.GetTask() != nil {
+			opened.Record = record
+		}
+		opened.History, err = decodeAll[meshv1.Exchange](history)
+		err = errors.Join(err, decode(work, &opened.Work), decode(body, &user))
+		opened.Memories = user.GetMemories()
+		return opened, err
+	})
+}
+
+// A closing is a sluice_closing, and the audit records that go with it.
+type closing struct {
+	Task, Conversation, Turn string
+	Snapshot                 []byte
+	State                    string
+	Terminal                 bool
+	EventCursor              uint64
+	Checkpoint, Exchange     []byte
+	ExchangeKey              string
+	Messages                 int
+	MaxMessages, MaxBytes    int
+	ToolCalls                int
+	Now                      time.Time
+	Work, WorkflowState      []byte
+	Pauses                   []newPause
+
+	audit []entry
 }
 
 // CloseTurn implements store.Store.
-func (s *Store) CloseTurn(ctx context.Context, c store.Close) (wake *meshv1.Envelope, err error) {
+func (s *Store) CloseTurn(ctx context.Context, c store.Close) (*meshv1.Envelope, error) {
 	state := c.Task.GetStatus().GetState()
 	var e encoder
-	args := slices.Concat([]any{
-		store.Version, s.idKey(c.Tenant, c.Task.GetTaskId()), s.conversationOf(c.Tenant, c.Task), c.Turn,
-		e.encode(c.Task), stateName(state), state.Terminal(), c.EventCursor, e.encode(c.Checkpoint),
-		e.encode(c.Exchange), store.Messages(c.Exchange), c.MaxMessages, c.MaxBytes, c.ToolCalls, c.Now,
-		store.ExchangeKey(c.Exchange), e.encode(c.Work), c.State,
-	}, s.pauseArgs(&e, c.NewPauses()), s.auditArgs(&e, c.Audit))
+	turn := closing{
+		Task: s.idKey(c.Tenant, c.Task.GetTaskId()), Conversation: s.conversationOf(c.Tenant, c.Task), Turn: c.Turn,
+		Snapshot: e.encode(c.Task), State: stateName(state), Terminal: state.Terminal(), EventCursor: c.EventCursor,
+		Checkpoint: e.encode(c.Checkpoint), Exchange: e.encode(c.Exchange), ExchangeKey: store.ExchangeKey(c.Exchange),
+		Messages: store.Messages(c.Exchange), MaxMessages: c.MaxMessages, MaxBytes: c.MaxBytes, ToolCalls: c.ToolCalls,
+		Now: c.Now, Work: e.encode(c.Work), WorkflowState: c.State, Pauses: s.newPauses(&e, c.NewPauses()), audit: s.entries(&e, c.Audit),
+	}
 	if e.err != nil {
 		return nil, e.err
 	}
-	var parked []byte
-	if err := s.pool.QueryRow(ctx, closeTurnSQL, args...).Scan(&parked); err != nil {
+	wake, err := s.closes.do(ctx, turn, turn.Task, turn.Conversation)
+	if err != nil {
 		return nil, fmt.Errorf("close a turn: %w", err)
 	}
-	err = decode(parked, &wake)
-	return wake, err
+	return wake, nil
+}
+
+func (s *Store) close(ctx context.Context, turns []closing) ([]*meshv1.Envelope, error) {
+	var tasks []string
+	var audit []entry
+	for _, turn := range turns {
+		tasks, audit = append(tasks, turn.Task), append(audit, turn.audit...)
+	}
+	rows, _ := s.pool.Query(ctx, closeSQL, store.Version, s.orch, tasks, turns, audit)
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (wake *meshv1.Envelope, err error) {
+		var parked []byte
+		if err = row.Scan(&parked); err == nil {
+			err = decode(parked, &wake)
+		}
+		return wake, err
+	})
 }

@@ -29,7 +29,8 @@ CREATE TABLE sluice_tasks (
 CREATE INDEX sluice_tasks_by_tenant ON sluice_tasks (tenant_key, place);
 CREATE INDEX sluice_tasks_by_user ON sluice_tasks (user_key, place);
 CREATE INDEX sluice_tasks_by_context ON sluice_tasks (context_key, place);
-CREATE INDEX sluice_tasks_by_state ON sluice_tasks (state, tenant_key, place);
+-- Most tasks pass through these two states, and are found by the other indexes.
+CREATE INDEX sluice_tasks_by_state ON sluice_tasks (state, tenant_key, place) WHERE state NOT IN ('WORKING', 'COMPLETED');
 CREATE INDEX sluice_tasks_open ON sluice_tasks (orchestrator, opened_at) WHERE opened_at IS NOT NULL;
 CREATE INDEX sluice_tasks_ended ON sluice_tasks (orchestrator, ended_at) WHERE ended_at IS NOT NULL;
 
@@ -45,19 +46,30 @@ CREATE TABLE sluice_conversations (
     summary      bytea NOT NULL DEFAULT '',
     work         bytea NOT NULL DEFAULT '',
     state        bytea NOT NULL DEFAULT '',
-    written_at   timestamptz NOT NULL
-);
+    written_at   timestamptz NOT NULL,
+    -- At most a minute before written_at. An update that leaves it alone touches no index.
+    aged_from    timestamptz NOT NULL
+) WITH (fillfactor = 80);
 CREATE INDEX sluice_conversations_by_user ON sluice_conversations (user_key);
-CREATE INDEX sluice_conversations_by_age ON sluice_conversations (orchestrator, written_at);
+CREATE INDEX sluice_conversations_by_age ON sluice_conversations (orchestrator, aged_from);
 
 CREATE TABLE sluice_exchanges (
-    conversation text COLLATE "C" REFERENCES sluice_conversations ON DELETE CASCADE,
+    conversation text COLLATE "C",
     place        bigint GENERATED ALWAYS AS IDENTITY,
     key          text COLLATE "C" NOT NULL,
     messages     integer NOT NULL,
     body         bytea NOT NULL,
     PRIMARY KEY (conversation, place)
 );
+-- A foreign key would cost each close a query, and a close has the conversation locked.
+-- +goose StatementBegin
+CREATE FUNCTION sluice_delete_exchanges() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    DELETE FROM sluice_exchanges WHERE conversation = OLD.key;
+    RETURN NULL;
+END $$;
+-- +goose StatementEnd
+CREATE TRIGGER sluice_delete_exchanges AFTER DELETE ON sluice_conversations FOR EACH ROW EXECUTE FUNCTION sluice_delete_exchanges();
 
 CREATE TABLE sluice_users (
     key          text COLLATE "C" PRIMARY KEY,
@@ -105,5 +117,5 @@ CREATE TABLE sluice_audit (
 CREATE SEQUENCE sluice_audit_place OWNED BY sluice_audit.place;
 CREATE INDEX sluice_audit_by_age ON sluice_audit (orchestrator, at, place);
 CREATE INDEX sluice_audit_by_tenant ON sluice_audit (tenant_key, at, place);
-CREATE INDEX sluice_audit_by_task ON sluice_audit (task_key, at, place);
+CREATE INDEX sluice_audit_by_task ON sluice_audit (task_key);
 CREATE INDEX sluice_audit_by_actor ON sluice_audit (actor_key, at, place);

@@ -1,83 +1,70 @@
--- Locks are taken in one order, so there is no deadlock: one task, then its conversation,
--- then its pauses, then audit records by key. A waiting task's row is read and never locked.
+-- Turns are opened and closed in batches, because starting a statement costs more than a
+-- row does. A batch names each task and each conversation once. The types' fields are in
+-- the order of the Go structs that fill them.
 --
--- A connection keeps a function's plans. Sequential scans are off so that a plan made
--- while the tables were empty still uses the indexes when they are large.
+-- One turn takes its locks in one order, so there is no deadlock: its task, then its
+-- conversation, then its pauses, then audit records by key. A waiting task's row is read
+-- and never locked. A batch of several cannot always keep that order, so it gives up on a
+-- lock quickly, and its turns are then sent one by one.
+--
+-- A connection keeps a function's plans. Sequential scans are off and no table is joined,
+-- so that a plan made while the tables were empty still uses the indexes when they are large.
 
 -- +goose Up
+CREATE TYPE sluice_entry AS (key text, tenant_key text, task_key text, kind text, actor_key text, at timestamptz, body bytea);
+
 -- +goose StatementBegin
-CREATE FUNCTION sluice_record(
-    _orchestrator text, _keys text[], _tenants text[], _tasks text[], _kinds text[], _actors text[],
-    _times timestamptz[], _bodies bytea[]
-) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION sluice_record(_orchestrator text, _entries sluice_entry[])
+RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    WITH given AS MATERIALIZED (
-        SELECT *, nextval('sluice_audit_place') AS place
-        FROM unnest(_keys, _tenants, _tasks, _kinds, _actors, _times, _bodies) AS r (key, tenant, task, kind, actor, at, body)
-    )
+    WITH given AS MATERIALIZED (SELECT *, nextval('sluice_audit_place') AS place FROM unnest(_entries))
     INSERT INTO sluice_audit (key, place, orchestrator, tenant_key, task_key, kind, actor_key, at, body)
-    SELECT key, place, _orchestrator, tenant, task, kind, actor, at, body FROM given ORDER BY key, place
+    SELECT key, place, _orchestrator, tenant_key, task_key, kind, actor_key, at, body FROM given ORDER BY key COLLATE "C", place
     ON CONFLICT DO NOTHING;
 END $$;
 -- +goose StatementEnd
 
--- Returns the conversation, locked; a new one if there is none.
--- +goose StatementBegin
-CREATE FUNCTION sluice_lock_conversation(_orchestrator text, _key text, _user_key text, _now timestamptz)
-RETURNS sluice_conversations LANGUAGE plpgsql AS $$
-DECLARE
-    c sluice_conversations;
-BEGIN
-    LOOP
-        SELECT * INTO c FROM sluice_conversations WHERE key = _key FOR UPDATE;
-        EXIT WHEN FOUND;
-        INSERT INTO sluice_conversations (key, orchestrator, user_key, written_at) VALUES (_key, _orchestrator, _user_key, _now)
-        ON CONFLICT DO NOTHING RETURNING * INTO c;
-        EXIT WHEN FOUND;
-    END LOOP;
-    RETURN c;
-END $$;
--- +goose StatementEnd
+CREATE TYPE sluice_opening AS (
+    task text, tenant text, task_id text, tenant_key text, user_key text, context_key text, conversation text,
+    names_context boolean, snapshot bytea, turn text, envelope bytea, now timestamptz, submitted timestamptz,
+    take boolean, max_waiting integer, history boolean, memories boolean
+);
 
+-- Decides whether one turn may run, and takes its conversation.
 -- +goose StatementBegin
-CREATE FUNCTION sluice_open_turn(
-    _version integer, _orchestrator text, _key text, _tenant text, _task_id text,
-    _tenant_key text, _user_key text, _context_key text, _conversation text, _names_context boolean,
-    _snapshot bytea, _turn text, _envelope bytea, _now timestamptz, _take boolean, _max_waiting integer, _history boolean,
-    _memories boolean, _submitted timestamptz,
-    OUT admission text, OUT task sluice_tasks, OUT history bytea[], OUT tool_calls integer, OUT ahead text[],
-    OUT summary bytea, OUT work_memory bytea, OUT workflow_state bytea, OUT user_record bytea
-) LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE FUNCTION sluice_admit(
+    _version integer, _orchestrator text, o sluice_opening,
+    OUT admission text, OUT task sluice_tasks, OUT tool_calls integer, OUT ahead text[]
+) LANGUAGE plpgsql AS $$
 DECLARE
     c sluice_conversations;
-    u sluice_users;
 BEGIN
     tool_calls := 0;
-    SELECT * INTO u FROM sluice_users WHERE key = _user_key;
-    admission := CASE WHEN _submitted <= u.forgotten_at THEN 'forgotten' WHEN _submitted IS NOT NULL AND u.erasing THEN 'erasing' END;
+    SELECT CASE WHEN o.submitted <= forgotten_at THEN 'forgotten' WHEN o.submitted IS NOT NULL AND erasing THEN 'erasing' END
+    INTO admission FROM sluice_users WHERE key = o.user_key;
     IF admission IS NOT NULL THEN
-        PERFORM FROM sluice_tasks WHERE key = _key AND turn = _turn;
+        PERFORM FROM sluice_tasks WHERE key = o.task AND turn = o.turn;
         IF NOT FOUND THEN
             RETURN;
         END IF;
     END IF;
 
     LOOP
+        SELECT * INTO task FROM sluice_tasks WHERE key = o.task FOR UPDATE;
+        EXIT WHEN FOUND;
         INSERT INTO sluice_tasks (key, version, orchestrator, tenant, task_id, tenant_key, user_key, context_key,
             conversation, snapshot, turn, turns, opened_at)
-        VALUES (_key, _version, _orchestrator, _tenant, _task_id, _tenant_key, _user_key, _context_key,
-            _conversation, _snapshot, _turn, ARRAY[_turn], _now)
+        VALUES (o.task, _version, _orchestrator, o.tenant, o.task_id, o.tenant_key, o.user_key, o.context_key,
+            o.conversation, o.snapshot, o.turn, ARRAY[o.turn], o.now)
         ON CONFLICT DO NOTHING RETURNING * INTO task;
-        EXIT WHEN FOUND;
-        SELECT * INTO task FROM sluice_tasks WHERE key = _key FOR UPDATE;
         EXIT WHEN FOUND;
     END LOOP;
 
     admission := CASE
-        WHEN task.user_key <> _user_key THEN 'not owner'
-        WHEN _names_context AND task.context_key <> _context_key THEN 'wrong context'
-        WHEN task.turn = _turn THEN 'run'
-        WHEN _turn = ANY (task.turns) THEN 'repeat'
+        WHEN task.user_key <> o.user_key THEN 'not owner'
+        WHEN o.names_context AND task.context_key <> o.context_key THEN 'wrong context'
+        WHEN task.turn = o.turn THEN 'run'
+        WHEN o.turn = ANY (task.turns) THEN 'repeat'
         WHEN task.turn IS NOT NULL THEN 'running'
         WHEN task.ended_at IS NOT NULL THEN 'finished'
         ELSE 'run'
@@ -86,103 +73,177 @@ BEGIN
         RETURN;
     END IF;
     IF task.turn IS NULL THEN
-        UPDATE sluice_tasks SET turn = _turn, turns = turns || _turn, opened_at = _now, state = 'WORKING'
-        WHERE key = _key RETURNING * INTO task;
+        UPDATE sluice_tasks SET turn = o.turn, turns = turns || o.turn, opened_at = o.now, state = 'WORKING'
+        WHERE key = o.task RETURNING * INTO task;
     END IF;
 
-    c := sluice_lock_conversation(_orchestrator, task.conversation, _user_key, _now);
-    IF _take AND _key <> ALL (c.line) AND cardinality(c.line) <= _max_waiting THEN
-        UPDATE sluice_conversations SET line = line || _key WHERE key = c.key RETURNING * INTO c;
-        IF c.line[1] <> _key THEN
-            UPDATE sluice_tasks SET parked = _envelope WHERE key = _key RETURNING * INTO task;
+    LOOP
+        SELECT * INTO c FROM sluice_conversations WHERE key = task.conversation FOR UPDATE;
+        EXIT WHEN FOUND;
+        INSERT INTO sluice_conversations (key, orchestrator, user_key, written_at, aged_from)
+        VALUES (task.conversation, _orchestrator, o.user_key, o.now, o.now)
+        ON CONFLICT DO NOTHING RETURNING * INTO c;
+        EXIT WHEN FOUND;
+    END LOOP;
+    IF o.take AND o.task <> ALL (c.line) AND cardinality(c.line) <= o.max_waiting THEN
+        UPDATE sluice_conversations SET line = line || o.task WHERE key = c.key RETURNING * INTO c;
+        IF c.line[1] <> o.task THEN
+            UPDATE sluice_tasks SET parked = o.envelope WHERE key = o.task RETURNING * INTO task;
         END IF;
     END IF;
-    IF _take AND c.line[1] <> _key THEN
-        admission := CASE WHEN _key = ANY (c.line) THEN 'parked' ELSE 'busy' END;
+    IF o.take AND c.line[1] <> o.task THEN
+        admission := CASE WHEN o.task = ANY (c.line) THEN 'parked' ELSE 'busy' END;
         ahead := ARRAY(SELECT (SELECT task_id FROM sluice_tasks WHERE key = other)
-            FROM unnest(c.line[:coalesce(array_position(c.line, _key) - 1, cardinality(c.line))]) AS other);
+            FROM unnest(c.line[:coalesce(array_position(c.line, o.task) - 1, cardinality(c.line))]) AS other);
         RETURN;
     END IF;
     tool_calls := c.tool_calls;
-    IF _history THEN
-        history := ARRAY(SELECT body FROM sluice_exchanges WHERE conversation = c.key ORDER BY place);
-        summary := c.summary;
-        work_memory := c.work;
-        workflow_state := c.state;
-    END IF;
-    IF _memories THEN
-        user_record := u.body;
-    END IF;
 END $$;
 -- +goose StatementEnd
 
--- Returns the envelope to wake, or null.
+-- Returns a row for each turn, in order. The first statement admits all new tasks whose
+-- conversation is free. What it does for any other is what sluice_admit would do first.
 -- +goose StatementBegin
-CREATE FUNCTION sluice_close_turn(
-    _version integer, _key text, _conversation text, _turn text, _snapshot bytea, _state text, _terminal boolean,
-    _event_cursor bigint, _checkpoint bytea, _exchange bytea, _messages integer, _max_messages bigint, _max_bytes bigint,
-    _tool_calls integer, _now timestamptz, _exchange_key text, _work bytea, _workflow_state bytea,
-    _pauses text[], _queues text[], _roles text[], _pause_kinds integer[], _due timestamptz[], _records bytea[],
-    _orchestrator text, _keys text[], _tenants text[], _tasks text[], _kinds text[], _actors text[],
-    _times timestamptz[], _bodies bytea[]
-) RETURNS bytea LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE FUNCTION sluice_open_turns(_version integer, _orchestrator text, _all sluice_opening[]) RETURNS TABLE (
+    admission text, task sluice_tasks, history bytea[], tool_calls integer, ahead text[],
+    summary bytea, work_memory bytea, workflow_state bytea, user_record bytea
+) LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    c sluice_conversations;
-    own text;
-    owner text;
-    resumed boolean;
+    o sluice_opening;
+    r record;
+    tasks sluice_tasks[];
+    created text[];
+    holders text[];
+    counts integer[];
 BEGIN
-    UPDATE sluice_tasks
-    SET version = _version, snapshot = _snapshot, state = _state, event_cursor = _event_cursor, checkpoint = _checkpoint,
-        turn = NULL, opened_at = NULL, parked = NULL, ended_at = CASE WHEN _terminal THEN _now END
-    WHERE key = _key AND turn = _turn RETURNING conversation, user_key, cardinality(turns) > 1 INTO own, owner, resumed;
+    IF cardinality(_all) > 1 THEN
+        PERFORM set_config('lock_timeout', '50ms', true);
+    END IF;
+    WITH new AS (
+        INSERT INTO sluice_tasks AS t (key, version, orchestrator, tenant, task_id, tenant_key, user_key, context_key,
+            conversation, snapshot, turn, turns, opened_at)
+        SELECT g.task, _version, _orchestrator, g.tenant, g.task_id, g.tenant_key, g.user_key, g.context_key,
+            g.conversation, g.snapshot, g.turn, ARRAY[g.turn], g.now
+        FROM unnest(_all) AS g
+        WHERE g.take AND (SELECT erasing OR g.submitted <= forgotten_at FROM sluice_users WHERE key = g.user_key) IS NOT TRUE
+        ON CONFLICT DO NOTHING RETURNING t AS whole, key, conversation, user_key, opened_at
+    ), taken AS (
+        INSERT INTO sluice_conversations AS c (key, orchestrator, user_key, line, written_at, aged_from)
+        SELECT conversation, _orchestrator, user_key, ARRAY[key], opened_at, opened_at FROM new ORDER BY conversation
+        ON CONFLICT (key) DO UPDATE SET line = excluded.line WHERE c.line = '{}' RETURNING c.line[1] AS holder, c.tool_calls AS count
+    )
+    SELECT * INTO tasks, created, holders, counts
+    FROM (SELECT array_agg(whole), array_agg(key) FROM new) AS n, (SELECT array_agg(holder), array_agg(count) FROM taken) AS h;
 
-    IF FOUND THEN
-        c := sluice_lock_conversation(_orchestrator, own, owner, _now);
-        IF c.line[1] = _key THEN
-            c.woken_at := CASE WHEN cardinality(c.line) > 1 THEN _now END;
-            IF _work <> c.work THEN
-                UPDATE sluice_conversations SET work = _work WHERE key = own;
-            END IF;
-            IF _workflow_state <> c.state THEN
-                UPDATE sluice_conversations SET state = _workflow_state WHERE key = own;
-            END IF;
-            IF _exchange IS NOT NULL THEN
-                INSERT INTO sluice_exchanges (conversation, key, messages, body) VALUES (own, _exchange_key, _messages, _exchange);
-            END IF;
-            IF _exchange IS NOT NULL OR _work IS NOT NULL OR _workflow_state IS NOT NULL THEN
-                _max_bytes := _max_bytes - octet_length(c.summary) - octet_length(coalesce(_work, c.work))
-                    - octet_length(coalesce(_workflow_state, c.state));
-                DELETE FROM sluice_exchanges WHERE conversation = own AND place <= (
-                    SELECT max(place) FROM (
-                        SELECT place, sum(messages) OVER newer AS messages, sum(octet_length(body)) OVER newer AS bytes
-                        FROM sluice_exchanges WHERE conversation = own WINDOW newer AS (ORDER BY place DESC)
-                    ) AS totals WHERE messages > _max_messages OR bytes > _max_bytes);
-            END IF;
+    FOREACH o IN ARRAY _all LOOP
+        ahead := NULL; history := NULL; summary := NULL; work_memory := NULL; workflow_state := NULL; user_record := NULL;
+        IF o.task = ANY (holders) THEN
+            admission := 'run';
+            task := tasks[array_position(created, o.task)];
+            tool_calls := counts[array_position(holders, o.task)];
+        ELSE
+            r := sluice_admit(_version, _orchestrator, o);
+            admission := r.admission; task := r.task; tool_calls := r.tool_calls; ahead := r.ahead;
         END IF;
-        UPDATE sluice_conversations
-        SET line = array_remove(line, _key), woken_at = c.woken_at, tool_calls = tool_calls + _tool_calls, written_at = _now
-        WHERE key = own;
-        _conversation := own;
+        IF admission = 'run' AND o.history THEN
+            SELECT ARRAY(SELECT body FROM sluice_exchanges WHERE conversation = c.key ORDER BY place), c.summary, c.work, c.state
+            INTO history, summary, work_memory, workflow_state FROM sluice_conversations AS c WHERE c.key = task.conversation;
+        END IF;
+        IF admission = 'run' AND o.memories THEN
+            SELECT body INTO user_record FROM sluice_users WHERE key = o.user_key;
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+-- +goose StatementEnd
 
-        IF resumed THEN
+CREATE TYPE sluice_new_pause AS (key text, queue text, role_key text, kind integer, due_at timestamptz, body bytea);
+
+CREATE TYPE sluice_closing AS (
+    task text, conversation text, turn text, snapshot bytea, state text, terminal boolean, event_cursor bigint,
+    checkpoint bytea, exchange bytea, exchange_key text, messages integer, max_messages bigint, max_bytes bigint,
+    tool_calls integer, now timestamptz, work bytea, workflow_state bytea, pauses sluice_new_pause[]
+);
+
+-- Returns a row for each turn, in order: the envelope to wake, or null. _tasks are the turns' tasks.
+-- +goose StatementBegin
+CREATE FUNCTION sluice_close_turns(_version integer, _orchestrator text, _tasks text[], _all sluice_closing[], _audit sluice_entry[])
+RETURNS SETOF bytea LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    g sluice_closing;
+    r record;
+    -- Whether a turn's conversation is known to have nobody waiting.
+    alone boolean[] := array_fill(false, ARRAY[cardinality(_all)]);
+BEGIN
+    IF cardinality(_all) > 1 THEN
+        PERFORM set_config('lock_timeout', '50ms', true);
+    END IF;
+    FOR r IN WITH ended AS (
+        UPDATE sluice_tasks AS t
+        SET version = _version, turn = NULL, opened_at = NULL, parked = NULL,
+            (snapshot, state, event_cursor, checkpoint, ended_at) = (
+                SELECT x.snapshot, x.state, x.event_cursor, x.checkpoint, CASE WHEN x.terminal THEN x.now END
+                FROM unnest(_all) AS x WHERE x.task = t.key)
+        WHERE key = ANY (_tasks) AND turn = (_all[array_position(_tasks, key)]).turn
+        RETURNING array_position(_tasks, key) AS n, conversation AS own, cardinality(turns) > 1 AS resumed
+    ), held AS MATERIALIZED (
+        SELECT n, own, resumed, _all[n] AS x, (SELECT line FROM sluice_conversations WHERE key = own FOR UPDATE) AS line
+        FROM ended ORDER BY own
+    ), kept AS (
+        INSERT INTO sluice_exchanges (conversation, key, messages, body)
+        SELECT own, (x).exchange_key, (x).messages, (x).exchange FROM held WHERE line[1] = (x).task AND (x).exchange IS NOT NULL
+    ), released AS (
+        UPDATE sluice_conversations AS c
+        SET (line, woken_at, work, state, tool_calls, written_at, aged_from) = (
+            SELECT array_remove(h.line, (x).task),
+                CASE WHEN h.line[1] IS DISTINCT FROM (x).task THEN c.woken_at WHEN cardinality(h.line) > 1 THEN (x).now END,
+                CASE WHEN h.line[1] = (x).task AND (x).work <> c.work THEN (x).work ELSE c.work END,
+                CASE WHEN h.line[1] = (x).task AND (x).workflow_state <> c.state THEN (x).workflow_state ELSE c.state END,
+                c.tool_calls + (x).tool_calls, (x).now,
+                CASE WHEN (x).now - c.aged_from BETWEEN '0' AND '1 minute' THEN c.aged_from ELSE (x).now END
+            FROM held AS h WHERE h.own = c.key)
+        WHERE key = ANY (ARRAY(SELECT own FROM held))
+        RETURNING key, octet_length(summary) + octet_length(work) + octet_length(state) AS bytes
+    )
+    SELECT n, own, resumed, line, (SELECT bytes FROM released WHERE key = own) AS bytes, before.messages, before.bytes AS history
+    FROM held, LATERAL (
+        SELECT coalesce(sum(messages), 0) AS messages, coalesce(sum(octet_length(body)), 0) AS bytes
+        FROM sluice_exchanges WHERE conversation = own) AS before
+    LOOP
+        g := _all[r.n];
+        alone[r.n] := r.line = ARRAY[g.task];
+        IF r.line[1] = g.task AND coalesce(g.exchange, g.work, g.workflow_state) IS NOT NULL AND (
+            r.messages + g.messages > g.max_messages OR r.bytes + r.history + coalesce(octet_length(g.exchange), 0) > g.max_bytes)
+        THEN
+            DELETE FROM sluice_exchanges WHERE conversation = r.own AND place <= (
+                SELECT max(place) FROM (
+                    SELECT place, sum(messages) OVER newer AS messages, sum(octet_length(body)) OVER newer AS bytes
+                    FROM sluice_exchanges WHERE conversation = r.own WINDOW newer AS (ORDER BY place DESC)
+                ) AS totals WHERE messages > g.max_messages OR bytes > g.max_bytes - r.bytes);
+        END IF;
+        IF r.resumed THEN
             -- From pending (1) to closed (4).
             UPDATE sluice_pauses SET due_at = NULL, state = CASE state WHEN 1 THEN 4 ELSE state END, revision = revision + 1
-            WHERE task = _key AND key <> ALL (coalesce(_pauses, '{}')) AND (state = 1 OR due_at IS NOT NULL);
+            WHERE task = g.task AND key NOT IN (SELECT p.key FROM unnest(g.pauses) AS p) AND (state = 1 OR due_at IS NOT NULL);
         END IF;
-        IF cardinality(_pauses) > 0 THEN
+        IF cardinality(g.pauses) > 0 THEN
             INSERT INTO sluice_pauses (key, orchestrator, task, queue, role_key, kind, due_at, body)
-            SELECT key, _orchestrator, _key, nullif(queue, ''), role, kind, due, body
-            FROM unnest(_pauses, _queues, _roles, _pause_kinds, _due, _records) AS p (key, queue, role, kind, due, body)
+            SELECT key, _orchestrator, g.task, nullif(queue, ''), role_key, kind, due_at, body FROM unnest(g.pauses)
             ON CONFLICT DO NOTHING;
         END IF;
-    END IF;
+    END LOOP;
 
-    IF cardinality(_keys) > 0 THEN
-        PERFORM sluice_record(_orchestrator, _keys, _tenants, _tasks, _kinds, _actors, _times, _bodies);
+    IF cardinality(_audit) > 0 THEN
+        PERFORM sluice_record(_orchestrator, _audit);
     END IF;
-    RETURN (SELECT parked FROM sluice_tasks WHERE key = (
-        SELECT line[1] FROM sluice_conversations WHERE key = _conversation AND woken_at IS NOT NULL));
+    FOR n IN 1 .. cardinality(_all) LOOP
+        IF alone[n] THEN
+            RETURN NEXT NULL;
+        ELSE
+            RETURN NEXT (SELECT parked FROM sluice_tasks WHERE key = (
+                SELECT line[1] FROM sluice_conversations WHERE key = (_all[n]).conversation AND woken_at IS NOT NULL));
+        END IF;
+    END LOOP;
 END $$;
 -- +goose StatementEnd
 
