@@ -67,19 +67,18 @@ func (r *RegexRule) pattern() string {
 }
 
 func (r *RegexRule) finder() (scan.Finder, error) {
-	// A machine tries each position, which is linear only for a bounded width.
+	machine, err := scan.Compile(r.pattern())
+	if err != nil {
+		return nil, err
+	}
 	if re, err := syntax.Parse(r.pattern(), syntax.Perl); err == nil && scan.Bounded(re) {
-		machine, err := scan.Compile(r.pattern())
-		if err != nil {
-			return nil, err
-		}
 		return machine.Finder(r.ID), nil
 	}
 	re, err := regexp.Compile(r.pattern())
 	if err != nil {
 		return nil, err
 	}
-	return scan.Whole(re, r.ID), nil
+	return scan.Unbounded(machine, re, r.ID), nil
 }
 
 // A scanner applies the deterministic tracks to one text, at once or as it grows.

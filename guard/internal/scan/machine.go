@@ -84,7 +84,7 @@ func (m *Machine) At(t Text, i int) (end, pattern int, open bool) {
 }
 
 func (m *Machine) run(s *state, t Text, i int) (end, pattern int, open bool) {
-	end = -1
+	end, from := -1, i
 	for len(s.threads) > 0 {
 		class, width := m.endClass(), 0
 		if i < len(t.S) {
@@ -96,6 +96,10 @@ func (m *Machine) run(s *state, t Text, i int) (end, pattern int, open bool) {
 			end, pattern = i, s.matched-1
 		}
 		i += width
+	}
+	if t.budget != nil {
+		*t.budget -= i - from
+		return end, pattern, *t.budget < 0
 	}
 	return end, pattern, false
 }

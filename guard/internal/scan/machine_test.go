@@ -40,6 +40,29 @@ func TestMachineAgreesWithRegexp(t *testing.T) {
 	})
 }
 
+func TestUnboundedAgreesWithRegexp(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		pattern := drawPattern(t, 3)
+		re := regexp.MustCompile(pattern)
+		run := strings.Repeat(rapid.SampledFrom([]string{"a", "가", "ab"}).Draw(t, "run"), rapid.IntRange(0, 200).Draw(t, "times"))
+		text := Text{S: run + rapid.StringOfN(rapid.RuneFrom([]rune("abk1 \n가")), 0, 20, -1).Draw(t, "text"), Final: true}
+		want, _ := Whole(re, "")(text, 0, nil)
+		if got, _ := Unbounded(MustCompile(pattern), re, "")(text, 0, nil); !reflect.DeepEqual(got, want) {
+			t.Fatalf("%q in %q: got %v, want %v", pattern, text.S, got, want)
+		}
+	})
+}
+
+// Without the budget this would read the text half a million times over.
+func TestUnboundedStaysLinear(t *testing.T) {
+	const pattern, length = `a+@`, 1 << 20
+	text := Text{S: strings.Repeat("a", length) + " a@", Final: true}
+	got, _ := Unbounded(MustCompile(pattern), regexp.MustCompile(pattern), "")(text, 0, nil)
+	if want := []Match{{length + 1, length + 3, ""}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestAFullCacheStartsAgain(t *testing.T) {
 	// The pattern has 2^18 states, and its many letters make each of them large.
 	var letters []string

@@ -15,6 +15,8 @@ type Text struct {
 	Final bool
 	// Label describes the text, as a JSON key does its value.
 	Label string
+	// budget, if set, is how many more bytes a Machine may read.
+	budget *int
 }
 
 // Match says that S[Start:End] is a value of a type. It is never empty.
@@ -49,5 +51,24 @@ func Whole(re *regexp.Regexp, typ string) Finder {
 			}
 		}
 		return found, len(t.S)
+	}
+}
+
+// rereads is how many times over a Machine may read a text for a pattern of unbounded width.
+const rereads = 16
+
+// Unbounded returns a Finder with the results of Whole. The machine is faster on ordinary
+// text, but it tries each position, so re takes over where that would not be linear.
+func Unbounded(m *Machine, re *regexp.Regexp, typ string) Finder {
+	quick, linear := m.Finder(typ), Whole(re, typ)
+	return func(t Text, from int, found []Match) ([]Match, int) {
+		if !t.Final {
+			return found, from
+		}
+		t.budget = new(rereads * len(t.S))
+		if all, next := quick(t, from, found); *t.budget >= 0 {
+			return all, next
+		}
+		return linear(t, from, found)
 	}
 }
