@@ -7,7 +7,10 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+
+	openai "github.com/sashabaranov/go-openai"
 
 	"github.com/sluice/sluice/internal/fault"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -16,10 +19,7 @@ import (
 // fields returns what is added to the library's request body. Later sources win: the
 // model's provider_extra, the settings, the switch for reasoning.
 func (c *Client) fields(req Request) map[string]any {
-	flavor := req.Flavor
-	if flavor == "" || flavor == "auto" {
-		flavor = flavorOf(c.baseURL)
-	}
+	flavor := c.flavor(req)
 	fields := merge(nil, c.model.ProviderExtra)
 	if temperature := c.model.Temperature; temperature != nil {
 		fields["temperature"] = *temperature
@@ -32,7 +32,8 @@ func (c *Client) fields(req Request) map[string]any {
 			fields["max_tokens"] = tokens
 		}
 	}
-	if req.NoReasoning {
+	// With "none" the project sets the switch, for a model that refuses its provider's usual one.
+	if req.NoReasoning && flavor != "none" {
 		// The model may be set up to reason for its other uses.
 		for _, key := range []string{"reasoning", "reasoning_effort", "thinking"} {
 			delete(fields, key)
@@ -40,6 +41,13 @@ func (c *Client) fields(req Request) map[string]any {
 		fields = merge(fields, noReasoning(flavor, c.model.Model))
 	}
 	return fields
+}
+
+func (c *Client) flavor(req Request) string {
+	if req.Flavor == "" || req.Flavor == "auto" {
+		return flavorOf(c.baseURL)
+	}
+	return req.Flavor
 }
 
 // flavorOf tells the provider by its address. Any other is taken to be self-hosted.
@@ -57,35 +65,45 @@ func flavorOf(baseURL string) string {
 		return "anthropic"
 	case host == "generativelanguage.googleapis.com":
 		return "gemini"
+	case host == "api.mistral.ai", host == "api.groq.com", host == "api.cerebras.ai":
+		// They refuse a request with a field that they do not know.
+		return "none"
 	case u.Port() == "11434":
 		return "ollama"
 	}
 	return "vllm"
 }
 
+// noReasoning returns the provider's switch. A model that always reasons refuses "none",
+// and gets the least effort that it takes.
 func noReasoning(flavor, model string) map[string]any {
+	is := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(model, prefix) })
+	}
+	effort := "none"
 	switch flavor {
 	case "vllm", "llamacpp":
 		return map[string]any{"chat_template_kwargs": map[string]any{"enable_thinking": false}}
-	case "ollama", "gemini":
-		return map[string]any{"reasoning_effort": "none"}
 	case "openrouter":
 		return map[string]any{"reasoning": map[string]any{"enabled": false}}
 	case "anthropic":
 		return map[string]any{"thinking": map[string]any{"type": "disabled"}}
+	case "gemini":
+		if !strings.Contains(model, "gemini-2.5-flash") {
+			effort = "low"
+		}
 	case "openai":
-		// Models that cannot reason refuse the field, and the first that could have no "none".
 		switch {
-		case strings.HasPrefix(model, "gpt-3"), strings.HasPrefix(model, "gpt-4"):
-		case model == "gpt-5", strings.HasPrefix(model, "gpt-5-"):
-			return map[string]any{"reasoning_effort": "minimal"}
-		case strings.HasPrefix(model, "o1"), strings.HasPrefix(model, "o3"), strings.HasPrefix(model, "o4"):
-			return map[string]any{"reasoning_effort": "low"}
-		default:
-			return map[string]any{"reasoning_effort": "none"}
+		case is("gpt-3", "gpt-4"), strings.Contains(model, "chat"):
+			// These refuse the field, or any effort but their own.
+			return nil
+		case model == "gpt-5", is("gpt-5-"):
+			effort = "minimal"
+		case is("o1", "o3", "o4", openai.GPT6Astra, openai.GPT6Dot1Sol):
+			effort = "low"
 		}
 	}
-	return nil
+	return map[string]any{"reasoning_effort": effort}
 }
 
 // merge lays over on base, table by table, and changes neither.

@@ -87,8 +87,12 @@ func (c *Client) Complete(ctx context.Context, req Request) (string, error) {
 		if usage = res.Usage; len(res.Choices) == 0 {
 			return fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the model's reply has no choices"))
 		}
-		text = res.Choices[0].Message.Content
-		return filtered(res.Choices[0].FinishReason)
+		choice := res.Choices[0]
+		if text = choice.Message.Content; choice.FinishReason == openai.FinishReasonLength && req.Schema != nil && text != "" {
+			// JSON shows by itself that it was cut, and its reader may ask again.
+			return nil
+		}
+		return unfinished(finishOf(choice.FinishReason, choice.Message.Refusal))
 	})
 	if measured(&usage, err); err != nil {
 		return "", err
@@ -141,7 +145,7 @@ func stream(ctx context.Context, api *openai.Client, chat openai.ChatCompletionR
 		}
 		switch {
 		case err != nil && finish != "":
-			return filtered(finish)
+			return unfinished(finish)
 		case errors.Is(err, io.EOF):
 			return fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the model's stream ended early"))
 		case err != nil:
@@ -150,7 +154,7 @@ func stream(ctx context.Context, api *openai.Client, chat openai.ChatCompletionR
 			continue
 		}
 		choice := chunk.Choices[0]
-		finish = cmp.Or(finish, choice.FinishReason)
+		finish = cmp.Or(finish, finishOf(choice.FinishReason, choice.Delta.Refusal))
 		if choice.Delta.Content != "" {
 			if err := write(choice.Delta.Content); err != nil {
 				return err
@@ -159,9 +163,24 @@ func stream(ctx context.Context, api *openai.Client, chat openai.ChatCompletionR
 	}
 }
 
-func filtered(reason openai.FinishReason) error {
-	if reason == openai.FinishReasonContentFilter {
-		return fault.New(sluicev1.CodeGuardrailBlocked, errors.New("the provider's content filter stopped the model"))
+// finishOf counts a model's refusal, which comes in place of content and ends with "stop", as filtered.
+func finishOf(reason openai.FinishReason, refusal string) openai.FinishReason {
+	if refusal != "" {
+		return openai.FinishReasonContentFilter
+	}
+	return reason
+}
+
+// unfinished returns an error if the finish reason says that the answer is not whole.
+func unfinished(reason openai.FinishReason) error {
+	switch reason {
+	case openai.FinishReasonContentFilter:
+		return fault.New(sluicev1.CodeGuardrailBlocked, errors.New("the model refused, or the provider's content filter stopped it"))
+	case openai.FinishReasonLength:
+		return fault.New(sluicev1.CodeContractViolation, errors.New("the model ran out of tokens: raise its max_tokens"))
+	case "error", "abort":
+		// OpenRouter and vLLM say so after they have sent the status 200.
+		return fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the model's server broke off the answer"))
 	}
 	return nil
 }
@@ -172,7 +191,8 @@ func (c *Client) prepare(req Request) (*openai.Client, openai.ChatCompletionRequ
 		chat.Messages = append(chat.Messages, openai.ChatCompletionMessage{Role: openai.ChatMessageRoleSystem, Content: req.System})
 	}
 	chat.Messages = append(chat.Messages, openai.ChatCompletionMessage{Role: openai.ChatMessageRoleUser, Content: req.User})
-	if req.Schema != nil {
+	// Anthropic refuses a schema that is not strict.
+	if req.Schema != nil && (req.Strict || c.flavor(req) != "anthropic") {
 		chat.ResponseFormat = &openai.ChatCompletionResponseFormat{
 			Type:       openai.ChatCompletionResponseFormatTypeJSONSchema,
 			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: "answer", Schema: req.Schema, Strict: req.Strict},
@@ -180,6 +200,8 @@ func (c *Client) prepare(req Request) (*openai.Client, openai.ChatCompletionRequ
 	}
 	settings := openai.DefaultConfig("")
 	settings.BaseURL = strings.TrimRight(c.baseURL, "/")
+	// The library gives up after 300 lines without data, which a server's keep-alives reach.
+	settings.EmptyMessagesLimit = maxReplyBytes
 	settings.HTTPClient = amender{c.http, c.fields(req)}
 	return openai.NewClientWithConfig(settings), chat
 }

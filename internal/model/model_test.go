@@ -73,6 +73,11 @@ func TestNoReasoningByProvider(t *testing.T) {
 		{"https://api.openai.com/v1", "", "gpt-4o", `{"max_completion_tokens":9}`},
 		{"https://api.openai.com/v1", "", "gpt-5-mini", `{"max_completion_tokens":9,"reasoning_effort":"minimal"}`},
 		{"https://api.openai.com/v1", "", "gpt-5.1", `{"max_completion_tokens":9,"reasoning_effort":"none"}`},
+		{"https://api.openai.com/v1", "", "gpt-5.1-chat-latest", `{"max_completion_tokens":9}`},
+		{"https://api.openai.com/v1", "", "gpt-6-astra", `{"max_completion_tokens":9,"reasoning_effort":"low"}`},
+		{"https://generativelanguage.googleapis.com/v1beta/openai", "", "gemini-2.5-flash-lite", `{"max_tokens":9,"reasoning_effort":"none"}`},
+		{"https://generativelanguage.googleapis.com/v1beta/openai", "", "gemini-2.5-pro", `{"max_tokens":9,"reasoning_effort":"low"}`},
+		{"https://api.groq.com/openai/v1", "", "m", `{"max_tokens":9}`},
 		{"https://openrouter.ai/api/v1", "", "m", `{"max_tokens":9,"reasoning":{"enabled":false}}`},
 		{"http://127.0.0.1:4000/v1", "anthropic", "m", `{"max_tokens":9,"thinking":{"type":"disabled"}}`},
 	} {
@@ -80,6 +85,53 @@ func TestNoReasoningByProvider(t *testing.T) {
 		if got, _ := json.Marshal(fields); string(got) != c.want {
 			t.Errorf("%s, %q, %s: got %s, want %s", c.url, c.flavor, c.model, got, c.want)
 		}
+	}
+}
+
+func TestFlavorNoneLeavesTheSwitchToTheProject(t *testing.T) {
+	c := client(t, config.Model{BaseURL: "http://127.0.0.1:8081/v1", ProviderExtra: map[string]any{"reasoning_effort": "low"}})
+	if got, _ := json.Marshal(c.fields(Request{NoReasoning: true, Flavor: "none"})); string(got) != `{"reasoning_effort":"low"}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnthropicGetsOnlyStrictSchemas(t *testing.T) {
+	c := client(t, config.Model{BaseURL: "http://127.0.0.1:8081/v1"})
+	for _, strict := range []bool{false, true} {
+		if _, chat := c.prepare(Request{Schema: json.RawMessage(`{}`), Strict: strict, Flavor: "anthropic"}); (chat.ResponseFormat != nil) != strict {
+			t.Errorf("strict is %v, and the format %v", strict, chat.ResponseFormat)
+		}
+	}
+}
+
+func TestAnUnfinishedAnswerIsAFailure(t *testing.T) {
+	for code, reply := range map[string]modeltest.Reply{
+		sluicev1.CodeContractViolation:   {Chunks: []string{"The dose is 1"}, Finish: "length"},
+		sluicev1.CodeUpstreamUnavailable: {Chunks: []string{"The dose is 1"}, Finish: "error"},
+		sluicev1.CodeGuardrailBlocked:    {Refusal: "I cannot help with that."},
+	} {
+		c := client(t, config.Model{BaseURL: modeltest.Start(t, reply).URL})
+		_, whole := c.Complete(t.Context(), Request{User: "q"})
+		streamed := c.Stream(t.Context(), Request{User: "q"}, func(string) error { return nil })
+		if fault.Of(whole).Code != code || fault.Of(streamed).Code != code {
+			t.Errorf("want %s, got %v and, streamed, %v", code, whole, streamed)
+		}
+	}
+	c := client(t, config.Model{BaseURL: modeltest.Start(t, modeltest.Reply{Chunks: []string{`{"a":`}, Finish: "length"}).URL})
+	if got, err := c.Complete(t.Context(), Request{User: "q", Schema: json.RawMessage(`{}`)}); got != `{"a":` || err != nil {
+		t.Errorf("cut JSON is for its reader to refuse: got %q, %v", got, err)
+	}
+}
+
+func TestStreamOutlastsKeepAlives(t *testing.T) {
+	server := modeltest.Start(t, modeltest.Reply{Chunks: []string{"late"}, KeepAlives: 400})
+	var got string
+	err := client(t, config.Model{BaseURL: server.URL}).Stream(t.Context(), Request{User: "q"}, func(text string) error {
+		got += text
+		return nil
+	})
+	if err != nil || got != "late" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

@@ -40,6 +40,10 @@ type Reply struct {
 	Hold <-chan struct{}
 	// Finish replaces the finish reason "stop".
 	Finish string
+	// Refusal is what the model says in place of an answer.
+	Refusal string
+	// KeepAlives is how many comments a stream begins with.
+	KeepAlives int
 	// Cut ends a stream without a finish reason.
 	Cut bool
 }
@@ -130,7 +134,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(object{"error": object{"message": whole}})
 	case !req.Body.Get("stream").Bool():
 		hold()
-		choice := object{"message": object{"role": "assistant", "content": whole}, "finish_reason": finish}
+		choice := object{"message": object{"role": "assistant", "content": whole, "refusal": reply.Refusal}, "finish_reason": finish}
 		_ = json.NewEncoder(w).Encode(object{"choices": []object{choice}, "usage": usage})
 	default:
 		w.Header().Set("Content-Type", "text/event-stream")
@@ -139,6 +143,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 			_, _ = fmt.Fprintf(w, "data: %s\n\n", line)
 			_ = http.NewResponseController(w).Flush()
 		}
+		_, _ = io.WriteString(w, strings.Repeat(": waiting\n\n", reply.KeepAlives))
 		for i, chunk := range reply.Chunks {
 			if i == len(reply.Chunks)-1 {
 				hold()
@@ -146,7 +151,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 			send(object{"delta": object{"content": chunk}})
 		}
 		if !reply.Cut {
-			send(object{"delta": object{}, "finish_reason": finish})
+			send(object{"delta": object{"refusal": reply.Refusal}, "finish_reason": finish})
 			if req.Body.Get("stream_options.include_usage").Bool() {
 				line, _ := json.Marshal(object{"choices": []object{}, "usage": usage})
 				_, _ = fmt.Fprintf(w, "data: %s\n\n", line)
