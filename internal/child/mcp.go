@@ -36,6 +36,9 @@ var inherited = []string{"PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR
 // maxTools bounds a listing, whose pages a server could otherwise turn for ever.
 const maxTools = 10_000
 
+// headersSince is the first revision in which a tool can ask for arguments as HTTP headers too.
+const headersSince = "2026-07-28"
+
 // session is a connection to an MCP server, shared by all calls to its tools.
 type session struct {
 	*mcp.ClientSession
@@ -150,16 +153,13 @@ func (c exactConnection) Read(ctx context.Context) (jsonrpc.Message, error) {
 	return message, err
 }
 
-func (p *Pool) describeTool(ctx context.Context, agent *config.Agent) (Description, error) {
-	s, err := p.session(ctx, agent.MCPServer)
-	if err != nil {
-		return Description{}, err
-	}
+// list returns the server's tools, from the cache if that has the wanted one.
+func (s *session) list(ctx context.Context, wanted string) (listing, error) {
 	good := func(l listing) bool {
-		_, listed := l.tools[agent.MCPTool]
+		_, listed := l.tools[wanted]
 		return listed && time.Since(l.fetched) < listingLife
 	}
-	l, err := s.listings.get(ctx, "tools", good, func() (listing, error) {
+	return s.listings.get(ctx, "tools", good, func() (listing, error) {
 		l := listing{map[string]Description{}, time.Now()}
 		for tool, err := range s.Tools(ctx, nil) {
 			if err != nil {
@@ -171,6 +171,32 @@ func (p *Pool) describeTool(ctx context.Context, agent *config.Agent) (Descripti
 		}
 		return l, nil
 	})
+}
+
+// prepare does what has to come before a call over HTTP.
+func (s *session) prepare(ctx context.Context, tool string, atMostOnce bool) error {
+	if s.InitializeResult().ProtocolVersion >= headersSince {
+		// The SDK sets a tool's headers only if it has seen the tool in a listing.
+		_, err := s.list(ctx, tool)
+		return err
+	}
+	if atMostOnce && s.ID() != "" {
+		// If the call itself met an expired session, staff would have to say whether it ran.
+		if err := s.Ping(ctx, nil); err != nil {
+			if failure := s.sort(ctx, err); s.ended.Load() {
+				return failure
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Pool) describeTool(ctx context.Context, agent *config.Agent) (Description, error) {
+	s, err := p.session(ctx, agent.MCPServer)
+	if err != nil {
+		return Description{}, err
+	}
+	l, err := s.list(ctx, agent.MCPTool)
 	description, listed := l.tools[agent.MCPTool]
 	if err == nil && !listed {
 		err = fault.New(sluicev1.CodeChildFailed, fmt.Errorf("the MCP server %s has no tool %s", agent.MCPServer.Name, agent.MCPTool))
@@ -202,6 +228,8 @@ func (c *call) tool(ctx context.Context) (*meshv1.Result, error) {
 		}
 		if c.agent.MCPServer.URL == "" {
 			c.sent.Store(true)
+		} else if err := s.prepare(ctx, c.agent.MCPTool, c.AtMostOnce); err != nil {
+			return err
 		}
 		answer, err = s.CallTool(c.sending(ctx), &mcp.CallToolParams{Meta: meta, Name: c.agent.MCPTool, Arguments: arguments})
 		if err != nil {

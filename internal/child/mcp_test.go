@@ -113,6 +113,28 @@ func TestStdioServerGetsOnlyItsOwnSecretAndIsRestarted(t *testing.T) {
 	expect(t, d.ask(use("env", `{}`)), "COMPLETED|mine,")
 }
 
+func TestArgumentsThatAToolWantsAsHeaders(t *testing.T) {
+	server := agenttest.NewMCP(agenttest.Tool{Name: "echo", Schema: `{"type":"object","properties":{"region":{"type":"string","x-mcp-header":"Region"}}}`})
+	url := serve(t, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server.Server }, &mcp.StreamableHTTPOptions{Stateless: true}).ServeHTTP)
+	expect(t, toolbox(t, fmt.Sprintf("url = %q", url), "echo").ask(use("echo", `{"region":"seoul"}`)), `COMPLETED|{"region":"seoul"}`)
+}
+
+func TestASideEffectRunsOnceAfterItsSessionHasExpired(t *testing.T) {
+	server := agenttest.StartMCP(t, tools...)
+	d := toolbox(t, fmt.Sprintf("url = %q", server.URL), "words")
+	req := use("words", `{}`)
+	req.AtMostOnce = true
+	for range 2 {
+		expect(t, d.ask(req), "COMPLETED|배송 중")
+		for session := range server.Server.Sessions() {
+			_ = session.Close()
+		}
+	}
+	if n := len(server.Calls()); n != 2 {
+		t.Errorf("two calls ran %d times", n)
+	}
+}
+
 func TestHTTPServerFailures(t *testing.T) {
 	var current atomic.Pointer[http.HandlerFunc]
 	restart := func() {
