@@ -143,6 +143,20 @@ func TestIssuerOutage(t *testing.T) {
 	natstest.Eventually(t, "a key that cannot be looked up is an outage", func() bool { return ask(p, unknown) == "503" })
 }
 
+func TestAnOutageDuringALoginIsNoRefusal(t *testing.T) {
+	t.Parallel()
+	issuer := issuertest.Start(t)
+	p := project(t, withIssuer+"client_id = 'console'", issuer.URL)
+	login, _, err := auth.Begin(t.Context(), p, issuer.URL+"/back")
+	if err != nil {
+		t.Fatal(err)
+	}
+	issuer.Down.Store(true)
+	if _, err := login.Finish(t.Context(), p, login.State, "code"); !errors.Is(err, auth.ErrUnavailable) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestLogin(t *testing.T) {
 	t.Parallel()
 	issuer := issuertest.Start(t)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/upstream"
 )
 
@@ -41,7 +42,7 @@ func (l Login) Finish(ctx context.Context, p *config.Project, state, code string
 		return Identity{}, err
 	}
 	tokens, err := flow.Exchange(ctx, code, oauth2.VerifierOption(l.Verifier))
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !fault.Status(refusal.Response, "").Retryable() {
 		return Identity{}, fmt.Errorf("%w: the issuer answered %s %q", ErrUnauthenticated, refusal.Response.Status, refusal.ErrorCode)
 	}
 	if err != nil {
