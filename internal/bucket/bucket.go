@@ -22,6 +22,8 @@ func Ensure(ctx context.Context, js jetstream.JetStream, cfg jetstream.KeyValueC
 	if err == nil {
 		want := stream.CachedInfo().Config
 		want.AllowDirect, want.Replicas, want.MaxAge = false, max(cfg.Replicas, 1), cfg.TTL
+		// The server refuses a de-duplication window that is longer than the age, and sets one that fits.
+		want.Duplicates = 0
 		_, err = js.UpdateStream(ctx, want)
 	}
 	if err != nil {
