@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -36,9 +35,7 @@ func newRoot() *cobra.Command {
 		Short:         "Sluice guards, routes and stores the traffic between users and their agents",
 		SilenceUsage:  true,
 		SilenceErrors: true,
-	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		root.Version = info.Main.Version
+		Version:       version(),
 	}
 	root.AddCommand(
 		newInitCommand(),
@@ -59,6 +56,7 @@ func newRoot() *cobra.Command {
 		newMemoryCommand(),
 		newReviewCommand(),
 		newAuditCommand(),
+		newVersionCommand(),
 	)
 	return root
 }
