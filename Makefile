@@ -13,12 +13,22 @@ export SLUICE_TEST_KUBE_BIN ?= $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)/bin
 PACKAGES ?= ./...
 TESTFLAGS ?=
 BENCH ?= .
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 export RAPID_SEED ?= 1
 
-.PHONY: build test test-go test-clients test-model lint generate check-generated bench chaos chaos-short chaos-proof load demo deploy-files kube-tools clean
+.PHONY: build dist baseline breaking test test-go test-clients test-model lint generate check-generated bench chaos chaos-short chaos-proof load demo deploy-files kube-tools clean
 
 build:
 	go build -o bin/sluice ./cmd/sluice
+
+# Go stamps the binaries with the commit's tag, or else with the commit.
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o dist/sluice-$$os-$$arch ./cmd/sluice || exit; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) sluice-* > SHA256SUMS
 
 # PACKAGES narrows a run to some Go packages.
 test: test-go $(if $(filter ./...,$(PACKAGES)),test-clients)
@@ -40,11 +50,22 @@ test-go:
 test-model:
 	go test -count=1 -timeout 15m -tags model -run RealModel -v ./internal/guards
 
-lint: $(BUF) $(GOLANGCI_LINT)
+lint: breaking $(GOLANGCI_LINT)
 	$(BUF) lint
 	$(GOLANGCI_LINT) run $(PACKAGES)
 	cd bench/peers && $(GOLANGCI_LINT) run
 	clients/run lint
+
+BASELINES := internal/compat/testdata
+
+breaking: $(BUF)
+	for release in $(BASELINES)/*; do $(BUF) breaking --against $$release/proto.binpb || exit; done
+
+# Records what this release stores and speaks, for later ones to be held to. Needs PostgreSQL.
+baseline: $(BUF)
+	mkdir $(BASELINES)/$(or $(NAME),$(error name the release: make baseline NAME=v2))
+	CI=true go test -count=1 ./internal/compat -write $(NAME) && \
+		$(BUF) build --exclude-source-info -o $(BASELINES)/$(NAME)/proto.binpb || { rm -r $(BASELINES)/$(NAME); exit 1; }
 
 generate: $(BUF)
 	$(BUF) generate
@@ -90,7 +111,7 @@ demo: build
 	@sh examples/support-desk/demo.sh bin
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
 
 $(BUF):
 	GOBIN=$(@D) go install github.com/bufbuild/buf/cmd/buf@$(BUF_VERSION)

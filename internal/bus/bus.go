@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strconv"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -67,6 +68,9 @@ func Attach(ctx context.Context, nc *nats.Conn, orch string, log *slog.Logger) (
 	}
 	if err != nil {
 		return nil, fmt.Errorf("orchestrator %q: %w", orch, err)
+	}
+	if stored, _ := strconv.Atoi(b.Journal.log.stream.CachedInfo().Config.Metadata[formatKey]); stored > format {
+		return nil, fmt.Errorf("orchestrator %q is stored in format %d, and this program reads format %d: use a newer sluice", orch, stored, format)
 	}
 	return b, nil
 }

@@ -23,6 +23,10 @@ const (
 	neededPayload       = 1 << 20
 	orchestratorKey     = "sluice.orchestrator"
 	budgetKey           = "sluice.budget_bytes"
+	formatKey           = "sluice.format"
+	// format is the version of a mesh as a whole: of its streams and keys, and of the stored
+	// values that carry none of their own, such as events and audit records.
+	format = 1
 )
 
 // Layout sizes a mesh's streams. A zero field keeps what an existing mesh has, and
@@ -142,7 +146,7 @@ func (n names) streams(l Layout, keep Lifetimes) []jetstream.StreamConfig {
 			// No MaxBytes either: an entry is done only once its successor is stored, so a
 			// journal that refused appends could never be trimmed again.
 			Name: n.of("journal"), Subjects: []string{n.subject("journal.*.*.*.*")},
-			Metadata: map[string]string{orchestratorKey: orch, budgetKey: strconv.FormatInt(l.JournalBytes, 10)},
+			Metadata: map[string]string{orchestratorKey: orch, formatKey: strconv.Itoa(format), budgetKey: strconv.FormatInt(l.JournalBytes, 10)},
 		},
 		{
 			Name: n.of("events"), Subjects: []string{subjects.Event(orch, "*", "*")},
