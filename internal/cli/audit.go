@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/services/hitl/staff"
+	"github.com/sluice/sluice/internal/staffapi"
 )
 
 func newAuditCommand() *cobra.Command {
@@ -42,9 +42,9 @@ func newAuditCommand() *cobra.Command {
 		query := url.Values{"order": {"oldest"}, "taskId": {*task}, "kind": {*kind}, "actor": {*actor}, "since": {moment(*since)}, "until": {moment(*until)}}
 		out, rows := cmd.OutOrStdout(), [][]string{{"TIME", "KIND", "ACTOR", "TASK", "DETAIL"}}
 		table := *output == "table" && !*asJSON
-		err := eachPage(cmd, s, "audit", query, *limit, func(page staff.Records) (int, string, error) {
+		err := eachPage(cmd, s, "audit", query, *limit, func(page staffapi.Records) (int, string, error) {
 			if *output == "csv" {
-				return len(page.Records), page.NextPageToken, staff.WriteCSV(out, !query.Has("pageToken"), page.Records)
+				return len(page.Records), page.NextPageToken, staffapi.WriteCSV(out, !query.Has("pageToken"), page.Records)
 			}
 			for _, r := range page.Records {
 				if table {
@@ -71,7 +71,7 @@ func moment(given string) string {
 	return given
 }
 
-func detail(r staff.Record) string {
+func detail(r staffapi.Record) string {
 	words := []string{r.Place, r.Policy, r.Rule, r.Reason, fmt.Sprintf("%.12s", r.Digest)}
 	if r.Confidence != 0 {
 		words = append(words, fmt.Sprint("confidence ", r.Confidence))

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/pause"
-	"github.com/sluice/sluice/services/hitl/staff"
+	"github.com/sluice/sluice/internal/staffapi"
 )
 
 type reviewCommand struct {
@@ -35,8 +35,8 @@ func (r *reviewCommand) list() *cobra.Command {
 	kind := cmd.Flags().String("kind", "", "only this `KIND`: approval, review or unknown_outcome")
 	limit := cmd.Flags().Uint("limit", 50, "list at most `N` pauses; 0 for all")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		pauses := []staff.Pause{}
-		err := eachPage(cmd, r.staffFlags, "pauses", url.Values{"state": {*state}, "kind": {*kind}}, *limit, func(page staff.Pauses) (int, string, error) {
+		pauses := []staffapi.Pause{}
+		err := eachPage(cmd, r.staffFlags, "pauses", url.Values{"state": {*state}, "kind": {*kind}}, *limit, func(page staffapi.Pauses) (int, string, error) {
 			pauses = append(pauses, page.Pauses...)
 			return len(page.Pauses), page.NextPageToken, nil
 		})
@@ -44,7 +44,7 @@ func (r *reviewCommand) list() *cobra.Command {
 			return err
 		}
 		if r.json {
-			return printJSONLine(cmd.OutOrStdout(), staff.Pauses{Pauses: pauses})
+			return printJSONLine(cmd.OutOrStdout(), staffapi.Pauses{Pauses: pauses})
 		}
 		rows := [][]string{{"PAUSE", "KIND", "STATE", "TOOL", "TASK", "USER", "EXPIRES"}}
 		for _, p := range pauses {
@@ -59,7 +59,7 @@ func (r *reviewCommand) show() *cobra.Command {
 	return &cobra.Command{
 		Use: "show PAUSE", Short: "Print a pause with its conversation, evidence and draft or arguments", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var c staff.Case
+			var c staffapi.Case
 			if err := r.call(cmd.Context(), "pauses/"+url.PathEscape(args[0]), nil, &c); err != nil {
 				return err
 			}
@@ -72,7 +72,7 @@ func (r *reviewCommand) show() *cobra.Command {
 	}
 }
 
-func printCase(w io.Writer, c staff.Case) {
+func printCase(w io.Writer, c staffapi.Case) {
 	// Content is indented, so that none of it can pass for a heading.
 	section := func(heading string, text []byte) {
 		if len(text) > 0 {
@@ -109,7 +109,7 @@ func printCase(w io.Writer, c staff.Case) {
 	}
 }
 
-func pauseStanding(p staff.Pause) string {
+func pauseStanding(p staffapi.Pause) string {
 	line := fmt.Sprintf("%s %s: %s", p.Kind, p.ID, p.State)
 	if p.Decided != nil {
 		line += ": " + p.Decided.Action
@@ -132,7 +132,7 @@ func (r *reviewCommand) decide() *cobra.Command {
 	arguments := cmd.Flags().String("arguments", "", "the arguments that change, or a result's data: `JSON`, or @FILE")
 	id := cmd.Flags().String("id", "", "the decision's `ID`, which makes a repeat harmless")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		d := staff.Decision{DecisionID: cmp.Or(*id, rand.Text()), Action: args[1], Text: *text}
+		d := staffapi.Decision{DecisionID: cmp.Or(*id, rand.Text()), Action: args[1], Text: *text}
 		if d.Text == "-" {
 			if d.Text, err = savedText(io.ReadAll(cmd.InOrStdin())); err != nil {
 				return fmt.Errorf("standard input: %w", err)
@@ -143,7 +143,7 @@ func (r *reviewCommand) decide() *cobra.Command {
 				return err
 			}
 		}
-		var decided staff.Pause
+		var decided staffapi.Pause
 		if err := r.call(cmd.Context(), "pauses/"+url.PathEscape(args[0])+"/decision", &d, &decided); err != nil {
 			return err
 		}

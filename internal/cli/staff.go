@@ -20,7 +20,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/services/hitl/staff"
+	"github.com/sluice/sluice/internal/staffapi"
 )
 
 const (
@@ -64,7 +64,7 @@ func addStaffFlags(cmd *cobra.Command) *staffFlags {
 var staffClient = &http.Client{Timeout: time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 // call gets a path of the API or, with a decision, posts to it.
-func (s *staffFlags) call(ctx context.Context, path string, decision *staff.Decision, answer any) error {
+func (s *staffFlags) call(ctx context.Context, path string, decision *staffapi.Decision, answer any) error {
 	address, token := cmp.Or(s.url, os.Getenv(consoleVariable), consoleAddress), strings.TrimSpace(cmp.Or(s.token, os.Getenv(tokenVariable)))
 	if token == "" {
 		return fmt.Errorf("set %s to a token with a role of staff; without [auth], 'sluice up' prints one", tokenVariable)
@@ -99,20 +99,20 @@ func (s *staffFlags) call(ctx context.Context, path string, decision *staff.Deci
 		}
 		return nil
 	}
-	var refusal staff.Refusal
+	var refusal staffapi.Refusal
 	if json.NewDecoder(res.Body).Decode(&refusal) != nil || refusal.Code == "" {
 		return fmt.Errorf("%s answered %s, which no console would", req.URL.Host, res.Status)
 	}
-	return fmt.Errorf("%s: %w", refusal.Code, &refusal)
+	return fmt.Errorf("%s: %s", refusal.Code, refusal.Message)
 }
 
 // eachPage gets pages of a listing until there are no more or, unless limit is 0, until
 // it has that many items. take returns a page's length and the next one's token.
 func eachPage[Page any](cmd *cobra.Command, s *staffFlags, path string, query url.Values, limit uint, take func(Page) (int, string, error)) error {
 	for taken := 0; ; {
-		size := staff.MaxPageSize
+		size := staffapi.MaxPageSize
 		if limit > 0 {
-			size = int(min(staff.MaxPageSize, limit-uint(taken)))
+			size = int(min(staffapi.MaxPageSize, limit-uint(taken)))
 		}
 		if size == 0 {
 			cmd.PrintErrln("(there are more; raise --limit)")

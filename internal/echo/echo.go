@@ -4,7 +4,6 @@ package echo
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"log/slog"
 	"net"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/sluice/sluice/internal/httpserve"
 )
 
 // RegistryID is the id under which the agent is registered.
@@ -32,12 +33,7 @@ func Serve(ctx context.Context, l net.Listener) error {
 		DefaultInputModes:   []string{"*/*"}, DefaultOutputModes: []string{"*/*"},
 		Skills: []a2a.AgentSkill{{ID: "echo", Name: "echo", Description: description, Tags: []string{"demo"}}},
 	}))
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return httpserve.Until(ctx, &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}, l, 0)
 }
 
 func repeat(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {

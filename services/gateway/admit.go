@@ -4,14 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"mime"
 	"net/http"
-	"net/netip"
-	"net/url"
-	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -83,7 +77,7 @@ func (s *Service) admit(w *pacedWriter, r *http.Request) *refusal {
 		s.bus.Log.Error("the gateway has no client for a tenant", "error", err)
 		return refuse(http.StatusForbidden, "The tenant is not valid.")
 	}
-	s.dispatch(w, r.WithContext(client.WithTrace(r.Context(), r.Header.Get("Traceparent"), r.Header.Get("Tracestate"))), c, body)
+	s.dispatch(w, r, c, body)
 	return nil
 }
 
@@ -125,79 +119,4 @@ func version(r *http.Request) a2a.ProtocolVersion {
 	asked := cmp.Or(r.Header.Get(a2a.SvcParamVersion), r.URL.Query().Get(a2a.SvcParamVersion), string(a2av0.Version))
 	numbers := strings.SplitN(asked, ".", 3)
 	return a2a.ProtocolVersion(strings.Join(numbers[:min(2, len(numbers))], "."))
-}
-
-// local reports whether a request both comes from this machine and is meant for it. A web
-// page can point its own name at loopback, but cannot choose the Host header.
-func local(r *http.Request) bool {
-	proxied := slices.ContainsFunc([]string{"Forwarded", "X-Forwarded-For", "X-Real-Ip", "Via"}, func(name string) bool {
-		return r.Header.Get(name) != ""
-	})
-	return !proxied && loopback(r.RemoteAddr) && loopback(r.Host)
-}
-
-func loopback(address string) bool {
-	host := (&url.URL{Host: address}).Hostname()
-	ip, _ := netip.ParseAddr(host)
-	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
-}
-
-// crossOrigin refuses a page that cors_origins does not name, and answers a preflight.
-func crossOrigin(w http.ResponseWriter, r *http.Request, table config.Gateway) (preflight bool, _ *refusal) {
-	header, origin := w.Header(), r.Header.Get("Origin")
-	header.Add("Vary", "Origin")
-	if origin == "" {
-		return false, nil
-	}
-	from, err := url.Parse(origin)
-	if err != nil || !slices.ContainsFunc(append([]string{baseURL(r, table)}, table.CORSOrigins...), func(allowed string) bool {
-		u, err := url.Parse(allowed)
-		return err == nil && sameOrigin(u, from)
-	}) {
-		return false, refuse(http.StatusForbidden, "The page's origin is not in the gateway's cors_origins.")
-	}
-	header.Set("Access-Control-Allow-Origin", origin)
-	header.Set("Access-Control-Expose-Headers", "Retry-After, WWW-Authenticate")
-	if r.Method != http.MethodOptions {
-		return false, nil
-	}
-	header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
-	header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Cache-Control, A2A-Version, A2A-Extensions, X-A2A-Extensions, Traceparent, Tracestate")
-	header.Set("Access-Control-Max-Age", "600")
-	w.WriteHeader(http.StatusNoContent)
-	return true, nil
-}
-
-func sameOrigin(a, b *url.URL) bool {
-	usual := map[string]string{"http": "80", "https": "443"}[a.Scheme]
-	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && cmp.Or(a.Port(), usual) == cmp.Or(b.Port(), usual)
-}
-
-// readBody returns the whole body, which has to be JSON if there is one.
-func readBody(w *pacedWriter, r *http.Request, limit int64) ([]byte, *refusal) {
-	if r.ContentLength == 0 {
-		return nil, nil
-	}
-	media, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	if media != "application/json" && media != "application/a2a+json" ||
-		!strings.EqualFold(cmp.Or(params["charset"], "utf-8"), "utf-8") || cmp.Or(r.Header.Get("Content-Encoding"), "identity") != "identity" {
-		return nil, refuse(http.StatusUnsupportedMediaType, "Send uncompressed JSON in UTF-8, with Content-Type: application/json.")
-	}
-	var body bytes.Buffer
-	var err error
-	for err == nil && max(r.ContentLength, int64(body.Len())) <= limit {
-		_ = w.control.SetReadDeadline(time.Now().Add(w.patience))
-		_, err = io.CopyN(&body, r.Body, pieceBytes)
-	}
-	switch {
-	case err == nil, int64(body.Len()) > limit:
-		return nil, refuse(http.StatusRequestEntityTooLarge, "The request is larger than the limit of %d bytes.", limit)
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, refuse(http.StatusRequestTimeout, "The request's body came too slowly.")
-	case !errors.Is(err, io.EOF):
-		return nil, refuse(http.StatusBadRequest, "The request's body broke off.")
-	}
-	// A deadline that stayed would end a stream.
-	_ = w.control.SetReadDeadline(time.Time{})
-	return bytes.TrimPrefix(body.Bytes(), []byte("\uFEFF")), nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/httpserve"
 )
 
 const (
@@ -73,18 +74,7 @@ func (s *Service) Serve(ctx context.Context, l net.Listener, grace time.Duration
 		ReadHeaderTimeout: s.patience, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(s.bus.Log.Handler(), slog.LevelWarn),
 	}
-	defer server.Close()
-	ended := make(chan error, 1)
-	go func() { ended <- server.Serve(l) }()
-	select {
-	case err := <-ended:
-		return err
-	case <-ctx.Done():
-	}
-	finishing, cancel := context.WithTimeout(requests, grace)
-	defer cancel()
-	_ = server.Shutdown(finishing) // Close cuts off what is left.
-	return nil
+	return httpserve.Until(ctx, server, l, grace)
 }
 
 type settingsKey struct{}

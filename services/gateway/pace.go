@@ -1,15 +1,18 @@
 package gateway
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
+	"io"
+	"mime"
 	"net/http"
 	"os"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/time/rate"
 
 	"github.com/sluice/sluice/internal/metrics"
 )
@@ -61,40 +64,31 @@ func (w *pacedWriter) count(err error) {
 	}
 }
 
-// rates holds a token bucket for each user who has lately made a request of this replica.
-type rates struct {
-	mu        sync.Mutex
-	perMinute int
-	users     map[[2]string]*rate.Limiter
-	swept     time.Time
-}
-
-// take counts a request, or returns how long the user has to wait.
-func (r *rates) take(tenant, user string, perMinute int, now time.Time) time.Duration {
-	if perMinute == 0 {
-		return 0
+// readBody returns the whole body, which has to be JSON if there is one.
+func readBody(w *pacedWriter, r *http.Request, limit int64) ([]byte, *refusal) {
+	if r.ContentLength == 0 {
+		return nil, nil
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.perMinute != perMinute {
-		r.perMinute, r.users = perMinute, map[[2]string]*rate.Limiter{}
+	media, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if media != "application/json" && media != "application/a2a+json" ||
+		!strings.EqualFold(cmp.Or(params["charset"], "utf-8"), "utf-8") || cmp.Or(r.Header.Get("Content-Encoding"), "identity") != "identity" {
+		return nil, refuse(http.StatusUnsupportedMediaType, "Send uncompressed JSON in UTF-8, with Content-Type: application/json.")
 	}
-	if now.Sub(r.swept) > time.Minute {
-		r.swept = now
-		for key, bucket := range r.users {
-			if bucket.TokensAt(now) >= float64(perMinute) {
-				delete(r.users, key)
-			}
-		}
+	var body bytes.Buffer
+	var err error
+	for err == nil && max(r.ContentLength, int64(body.Len())) <= limit {
+		_ = w.control.SetReadDeadline(time.Now().Add(w.patience))
+		_, err = io.CopyN(&body, r.Body, pieceBytes)
 	}
-	key := [2]string{tenant, user}
-	if r.users[key] == nil {
-		r.users[key] = rate.NewLimiter(rate.Limit(perMinute)/60, perMinute)
+	switch {
+	case err == nil, int64(body.Len()) > limit:
+		return nil, refuse(http.StatusRequestEntityTooLarge, "The request is larger than the limit of %d bytes.", limit)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, refuse(http.StatusRequestTimeout, "The request's body came too slowly.")
+	case !errors.Is(err, io.EOF):
+		return nil, refuse(http.StatusBadRequest, "The request's body broke off.")
 	}
-	reservation := r.users[key].ReserveN(now, 1)
-	wait := reservation.DelayFrom(now)
-	if wait > 0 {
-		reservation.CancelAt(now)
-	}
-	return wait
+	// A deadline that stayed would end a stream.
+	_ = w.control.SetReadDeadline(time.Time{})
+	return bytes.TrimPrefix(body.Bytes(), []byte("\uFEFF")), nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/upstream"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -150,7 +151,7 @@ func allowed(allow []string, address string) bool {
 	}
 	return slices.ContainsFunc(allow, func(entry string) bool {
 		base, err := url.Parse(entry)
-		return err == nil && sameOrigin(base, target) && strings.HasPrefix(target.Path+"/", strings.TrimSuffix(base.Path, "/")+"/")
+		return err == nil && upstream.SameOrigin(base, target) && strings.HasPrefix(target.Path+"/", strings.TrimSuffix(base.Path, "/")+"/")
 	})
 }
 

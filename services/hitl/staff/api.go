@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/staffapi"
 )
 
 //go:embed openapi.json
@@ -73,22 +74,22 @@ func (s *Server) reply(w http.ResponseWriter, r *http.Request, answer any, err e
 	_, _ = w.Write(append(body, '\n'))
 }
 
-func (s *Server) postDecision(r *http.Request, who member) (Pause, error) {
+func (s *Server) postDecision(r *http.Request, who member) (staffapi.Pause, error) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
-		return Pause{}, err
+		return staffapi.Pause{}, err
 	}
 	// Windows tools put a byte-order mark before a file's JSON.
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	if !utf8.Valid(body) || !json.Valid(body) || pause.Ambiguous(body) {
-		return Pause{}, refuse(http.StatusBadRequest, "The body must be one JSON object in UTF-8, with no key twice.")
+		return staffapi.Pause{}, refuse(http.StatusBadRequest, "The body must be one JSON object in UTF-8, with no key twice.")
 	}
-	var d Decision
+	var d staffapi.Decision
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	// Without this, an edit under a misspelt name would approve the original.
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&d); err != nil {
-		return Pause{}, refuse(http.StatusBadRequest, "A decision has decisionId, action, text and arguments: %.100s.", strings.TrimPrefix(err.Error(), "json: "))
+		return staffapi.Pause{}, refuse(http.StatusBadRequest, "A decision has decisionId, action, text and arguments: %.100s.", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	if string(d.Arguments) == "null" {
 		d.Arguments = nil

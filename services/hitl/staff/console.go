@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/staffapi"
 )
 
 //go:embed assets pages
@@ -86,7 +87,7 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request, serve func(*visit
 func (s *Server) private(serve func(*visit) error) func(*visit) error {
 	return func(v *visit) (err error) {
 		v.who, err = s.bySession(v)
-		if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.status == http.StatusUnauthorized {
+		if refusal, ok := errors.AsType[*refusalError](err); ok && refusal.status == http.StatusUnauthorized {
 			return v.redirect("/login?next=" + url.QueryEscape(landing(v.URL.Path)))
 		}
 		if err != nil {
@@ -126,7 +127,7 @@ func (s *Server) auditFile(v *visit) error {
 	if err != nil {
 		return err
 	}
-	filter.Limit, filter.PageToken = MaxPageSize, ""
+	filter.Limit, filter.PageToken = staffapi.MaxPageSize, ""
 	for first := true; first || filter.PageToken != ""; first = false {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(v.Context()), requestTime)
 		page, err := s.records(ctx, filter)
@@ -142,7 +143,7 @@ func (s *Server) auditFile(v *visit) error {
 		}
 		if err == nil {
 			_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(time.Minute))
-			err = WriteCSV(v.w, first, page.Records)
+			err = staffapi.WriteCSV(v.w, first, page.Records)
 		}
 		if err != nil {
 			// The download must fail, or a part of the log would pass for the whole.

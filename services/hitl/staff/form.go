@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/staffapi"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -41,19 +42,19 @@ var choices = map[string][]choice{
 
 // A caseForm is the page of one pause.
 type caseForm struct {
-	Case
+	staffapi.Case
 	// DecisionID makes a form that is sent twice one decision.
 	DecisionID string
 	// Original is the draft's text or the call's arguments, and Edited what the field holds.
 	Original, Edited string
 	Approvable       bool
 	// Rest is what goes out beside the field's content.
-	Rest    Parts
+	Rest    staffapi.Parts
 	Choices []choice
 }
 
 // pausePage shows a pause. With a problem, it keeps what was typed.
-func (s *Server) pausePage(v *visit, problem *Refusal) error {
+func (s *Server) pausePage(v *visit, problem *refusalError) error {
 	c, err := s.show(v.Request, v.who)
 	if err != nil {
 		return err
@@ -95,8 +96,8 @@ func (s *Server) submitDecision(v *visit) error {
 
 // decision reads the form. Approving and editing share one button, so that nobody can
 // change the field and then approve the original by mistake.
-func (v *visit) decision() (d Decision, err error) {
-	d = Decision{DecisionID: v.PostFormValue("decisionId"), Action: v.PostFormValue("action"), Text: v.typed("text")}
+func (v *visit) decision() (d staffapi.Decision, err error) {
+	d = staffapi.Decision{DecisionID: v.PostFormValue("decisionId"), Action: v.PostFormValue("action"), Text: v.typed("text")}
 	if data := strings.TrimSpace(v.typed("data")); data != "" {
 		d.Arguments = json.RawMessage(data)
 	}

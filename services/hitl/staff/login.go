@@ -40,7 +40,7 @@ func landing(next string) string {
 	return "/"
 }
 
-func (s *Server) askToLogIn(v *visit, next string, problem *Refusal) {
+func (s *Server) askToLogIn(v *visit, next string, problem *refusalError) {
 	a := v.project.Auth
 	s.render(v, "login", "Log in", loginForm{Next: landing(next), Local: a == nil, Issuer: a != nil && a.OIDC != nil && a.OIDC.ClientID != ""}, problem)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/staffapi"
 	"github.com/sluice/sluice/internal/timeline"
 	"github.com/sluice/sluice/services/hitl/staff"
 )
@@ -60,9 +61,9 @@ func TestTheDescriptionHasTheRealRoutesAndFields(t *testing.T) {
 		t.Errorf("described %v, served %v", described, served)
 	}
 	for path, value := range map[string]any{
-		"Pause": staff.Pause{}, "Pause.properties.decision": staff.Decided{}, "Pauses": staff.Pauses{}, "Case.allOf.1": staff.Case{}, "Decision": staff.Decision{},
-		"Case.allOf.1.properties.history.items": staff.Exchange{}, "Case.allOf.1.properties.evidence.items": staff.Evidence{},
-		"Timeline": staff.Timeline{}, "Timeline.properties.steps.items": timeline.Step{}, "Record": staff.Record{}, "Records": staff.Records{}, "Refusal": staff.Refusal{},
+		"Pause": staffapi.Pause{}, "Pause.properties.decision": staffapi.Decided{}, "Pauses": staffapi.Pauses{}, "Case.allOf.1": staffapi.Case{}, "Decision": staffapi.Decision{},
+		"Case.allOf.1.properties.history.items": staffapi.Exchange{}, "Case.allOf.1.properties.evidence.items": staffapi.Evidence{},
+		"Timeline": staffapi.Timeline{}, "Timeline.properties.steps.items": timeline.Step{}, "Record": staffapi.Record{}, "Records": staffapi.Records{}, "Refusal": staffapi.Refusal{},
 	} {
 		var fields []string
 		for field := range reflect.TypeOf(value).Fields() {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/meshv1"
+	"github.com/sluice/sluice/internal/staffapi"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/subjects"
 	"github.com/sluice/sluice/internal/timeline"
@@ -18,7 +19,7 @@ import (
 
 var errNoOverseer = refuse(http.StatusForbidden, "The audit log and timelines need the role that [staff] names.")
 
-func (s *Server) list(r *http.Request, who member) (Pauses, error) {
+func (s *Server) list(r *http.Request, who member) (staffapi.Pauses, error) {
 	q := queryOf(r)
 	state := q.oneOf("state", "pending", "decided", "expired", "closed", "all")
 	kind := q.oneOf("kind", "all", "approval", "review", "unknown_outcome")
@@ -30,71 +31,71 @@ func (s *Server) list(r *http.Request, who member) (Pauses, error) {
 	}
 	filter.Limit, filter.PageToken = q.page()
 	if err := q.done(); err != nil {
-		return Pauses{}, err
+		return staffapi.Pauses{}, err
 	}
 	st, err := s.store(r.Context())
 	if err != nil {
-		return Pauses{}, err
+		return staffapi.Pauses{}, err
 	}
 	records, next, err := st.ListPauses(r.Context(), filter)
-	return Pauses{each(records, pauseOf), next}, err
+	return staffapi.Pauses{Pauses: each(records, pauseOf), NextPageToken: next}, err
 }
 
-func (s *Server) show(r *http.Request, who member) (Case, error) {
+func (s *Server) show(r *http.Request, who member) (staffapi.Case, error) {
 	c, err := s.desk.Show(r.Context(), who.Tenant, r.PathValue("id"))
 	switch {
 	case err != nil:
-		return Case{}, err
+		return staffapi.Case{}, err
 	// The owner of a task must not see its draft, even if they are staff.
 	case !slices.Contains(who.Roles, c.Record.GetPause().GetRole()), c.Record.GetUser() == who.User:
-		return Case{}, desk.ErrForbidden
+		return staffapi.Case{}, desk.ErrForbidden
 	}
 	audit, err := s.auditOfTask(r.Context(), who, c.Record.GetTaskId())
 	return caseOf(c, audit), err
 }
 
-func (s *Server) decide(r *http.Request, who member, d Decision) (Pause, error) {
+func (s *Server) decide(r *http.Request, who member, d staffapi.Decision) (staffapi.Pause, error) {
 	record, err := s.desk.Decide(r.Context(), who.Tenant, &meshv1.Decision{
 		PauseId: r.PathValue("id"), DecisionId: d.DecisionID, Action: d.Action, Text: d.Text, Arguments: d.Arguments, Actor: who.User,
 	}, who.Roles)
 	return pauseOf(record), err
 }
 
-func (s *Server) timeline(r *http.Request, who member) (Timeline, error) {
+func (s *Server) timeline(r *http.Request, who member) (staffapi.Timeline, error) {
 	ctx, id := r.Context(), r.PathValue("id")
 	if !who.Overseer {
-		return Timeline{}, errNoOverseer
+		return staffapi.Timeline{}, errNoOverseer
 	}
 	if !subjects.ValidID(id) {
-		return Timeline{}, store.ErrNoTask
+		return staffapi.Timeline{}, store.ErrNoTask
 	}
 	st, err := s.store(ctx)
 	if err != nil {
-		return Timeline{}, err
+		return staffapi.Timeline{}, err
 	}
 	record, err := st.Task(ctx, who.Tenant, id)
 	if err != nil {
-		return Timeline{}, err
+		return staffapi.Timeline{}, err
 	}
 	entries, err := s.bus.Journal.Trace(ctx, who.Tenant, id)
 	if err != nil {
-		return Timeline{}, err
+		return staffapi.Timeline{}, err
 	}
 	state := record.GetTask().GetStatus().GetState()
 	if record.GetTurn() != "" {
 		state = sluicev1.State_STATE_WORKING
 	}
 	audit, err := s.auditOfTask(ctx, who, id)
-	return Timeline{
+	return staffapi.Timeline{
 		TaskID: id, User: record.GetTask().GetUser(), State: timeline.Word(state),
 		Steps: append([]timeline.Step{}, timeline.Steps(entries)...), Audit: audit,
 	}, err
 }
 
-func (s *Server) audit(r *http.Request, who member) (Records, error) {
+func (s *Server) audit(r *http.Request, who member) (staffapi.Records, error) {
 	filter, err := auditFilter(r, who)
 	if err != nil {
-		return Records{}, err
+		return staffapi.Records{}, err
 	}
 	return s.records(r.Context(), filter)
 }
@@ -112,17 +113,17 @@ func auditFilter(r *http.Request, who member) (store.AuditQuery, error) {
 	return filter, q.done()
 }
 
-func (s *Server) auditOfTask(ctx context.Context, who member, task string) ([]Record, error) {
-	page, err := s.records(ctx, store.AuditQuery{Tenant: who.Tenant, TaskID: task, NewestFirst: true, Limit: MaxPageSize})
+func (s *Server) auditOfTask(ctx context.Context, who member, task string) ([]staffapi.Record, error) {
+	page, err := s.records(ctx, store.AuditQuery{Tenant: who.Tenant, TaskID: task, NewestFirst: true, Limit: staffapi.MaxPageSize})
 	slices.Reverse(page.Records)
 	return page.Records, err
 }
 
-func (s *Server) records(ctx context.Context, filter store.AuditQuery) (Records, error) {
+func (s *Server) records(ctx context.Context, filter store.AuditQuery) (staffapi.Records, error) {
 	st, err := s.store(ctx)
 	if err != nil {
-		return Records{}, err
+		return staffapi.Records{}, err
 	}
 	records, next, err := st.Audit(ctx, filter)
-	return Records{each(records, recordOf), next}, err
+	return staffapi.Records{Records: each(records, recordOf), NextPageToken: next}, err
 }

@@ -8,13 +8,11 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/sluice/sluice/internal/staffapi"
 )
 
-const (
-	defaultPageSize = 50
-	// MaxPageSize is the most that one page of the API holds.
-	MaxPageSize = 500
-)
+const defaultPageSize = 50
 
 // A query reads a request's parameters and keeps the first mistake. An empty one is absent.
 type query struct {
@@ -66,7 +64,7 @@ func (q *query) page() (size int, token string) {
 	size = defaultPageSize
 	if text := q.text("pageSize"); text != "" {
 		size, _ = strconv.Atoi(text)
-		q.expect(1 <= size && size <= MaxPageSize, "The parameter pageSize must be from 1 to %d.", MaxPageSize)
+		q.expect(1 <= size && size <= staffapi.MaxPageSize, "The parameter pageSize must be from 1 to %d.", staffapi.MaxPageSize)
 	}
 	return size, q.text("pageToken")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/legible"
 	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/staffapi"
 )
 
 // pages is parsed on first use, since every command of the binary links this package.
@@ -38,7 +39,7 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 type view struct {
 	Page, Title, Project string
 	Who                  member
-	Problem              *Refusal
+	Problem              *refusalError
 	Query                url.Values
 	Data                 any
 }
@@ -53,7 +54,7 @@ func (w view) Link(path, name, value string) string {
 	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
 }
 
-func (s *Server) render(v *visit, page, title string, data any, problem *Refusal) {
+func (s *Server) render(v *visit, page, title string, data any, problem *refusalError) {
 	w := view{Page: page, Title: title, Who: v.who, Problem: problem, Query: v.URL.Query(), Data: data}
 	if v.project != nil {
 		w.Project = v.project.Orchestrator.Name
@@ -71,7 +72,7 @@ func (s *Server) render(v *visit, page, title string, data any, problem *Refusal
 	_, _ = html.WriteTo(v.w)
 }
 
-func title(p Pause) string {
+func title(p staffapi.Pause) string {
 	switch p.Kind {
 	case "approval":
 		return "Approve " + p.Tool

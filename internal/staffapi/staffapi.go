@@ -1,18 +1,24 @@
-package staff
+// Package staffapi has the JSON of the staff API, for hitl, which serves it and describes
+// it in openapi.json, and for the commands that use it.
+package staffapi
 
 import (
 	"encoding/json"
-	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	"github.com/sluice/sluice/internal/timeline"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
-	"github.com/sluice/sluice/services/hitl/desk"
 )
 
-// The types of this file are the API's JSON, which openapi.json describes.
+// MaxPageSize is the most that one page holds.
+const MaxPageSize = 500
+
+// Refusal is the body of an answer that is not a success.
+type Refusal struct {
+	Code    string `json:"errorCode"`
+	Message string `json:"message"`
+}
 
 // Pause is a pause without its content.
 type Pause struct {
@@ -133,59 +139,4 @@ func (ps *Parts) UnmarshalJSON(list []byte) error {
 	err := sluicev1.UnmarshalJSON([]byte(`{"parts":`+string(list)+`}`), &m)
 	*ps = m.GetParts()
 	return err
-}
-
-func pauseOf(r *meshv1.PauseRecord) Pause {
-	p := r.GetPause()
-	out := Pause{
-		ID: p.GetId(), Kind: timeline.Word(p.GetKind()), State: timeline.Word(r.GetState()),
-		TaskID: r.GetTaskId(), ContextID: r.GetContextId(), User: r.GetUser(),
-		Tool: p.GetTool(), Role: p.GetRole(), Allowed: p.GetAllowed(), Digest: p.GetDigest(), CreatedAt: p.GetCreatedAt().AsTime(),
-	}
-	if p.GetExpiresAt() != nil {
-		out.ExpiresAt = p.GetExpiresAt().AsTime()
-	}
-	if d := r.GetDecision(); r.GetState() == meshv1.PauseRecord_STATE_DECIDED {
-		out.Decided = &Decided{DecisionID: d.GetDecisionId(), Action: d.GetAction(), Time: d.GetTime().AsTime()}
-	}
-	return out
-}
-
-func caseOf(c *desk.Case, audit []Record) Case {
-	return Case{
-		Pause: pauseOf(c.Record), Request: c.Request, Draft: c.Draft, Input: c.Input, Editable: c.Editable, Audit: audit,
-		Text: c.Sent.Text, Files: c.Sent.Files, Metadata: c.Sent.Metadata,
-		History: historyOf(c),
-		Evidence: each(c.Evidence, func(call *meshv1.Call) Evidence {
-			return Evidence{call.GetAlias(), call.GetInput().GetParts(), timeline.Word(call.GetResult().GetKind()), call.GetResult().GetParts()}
-		}),
-	}
-}
-
-// historyOf leaves out the data parts of pauses, and the exchange that only repeats the
-// request with the news that it waits.
-func historyOf(c *desk.Case) (history []Exchange) {
-	for _, e := range c.History {
-		answer := slices.DeleteFunc(slices.Clone(e.GetAnswer()), pause.Reserved)
-		if len(answer) == len(e.GetAnswer()) || e.GetTaskId() != c.Record.GetTaskId() || sluicev1.Text(e.GetRequest()) != sluicev1.Text(c.Request) {
-			history = append(history, Exchange{e.GetRequest(), answer})
-		}
-	}
-	return history
-}
-
-func recordOf(r *meshv1.AuditRecord) Record {
-	return Record{
-		ID: r.GetId(), Time: r.GetTime().AsTime(), Kind: r.GetKind(), Actor: r.GetActor(), TaskID: r.GetTaskId(), PauseID: r.GetPauseId(),
-		Place: r.GetPlace(), Policy: r.GetPolicy(), Rule: r.GetRule(), Confidence: r.GetConfidence(), Reason: r.GetReason(), Digest: r.GetDigest(),
-	}
-}
-
-// each never returns nil, which JSON would write as null.
-func each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
 }

@@ -1,4 +1,4 @@
-package staff
+package staffapi
 
 import (
 	"encoding/csv"
@@ -23,9 +23,13 @@ func WriteCSV(w io.Writer, header bool, records []Record) error {
 		if r.Confidence != 0 {
 			confidence = strconv.FormatFloat(r.Confidence, 'f', -1, 64)
 		}
-		rows = append(rows, each([]string{
+		row := []string{
 			r.ID, r.Time.Format(time.RFC3339Nano), r.Kind, r.Actor, r.TaskID, r.PauseID, r.Place, r.Policy, r.Rule, confidence, r.Reason, r.Digest,
-		}, cell))
+		}
+		for i := range row {
+			row[i] = cell(row[i])
+		}
+		rows = append(rows, row)
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

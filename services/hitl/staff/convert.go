@@ -1,0 +1,70 @@
+package staff
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/internal/meshv1"
+	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/staffapi"
+	"github.com/sluice/sluice/internal/timeline"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/services/hitl/desk"
+)
+
+func pauseOf(r *meshv1.PauseRecord) staffapi.Pause {
+	p := r.GetPause()
+	out := staffapi.Pause{
+		ID: p.GetId(), Kind: timeline.Word(p.GetKind()), State: timeline.Word(r.GetState()),
+		TaskID: r.GetTaskId(), ContextID: r.GetContextId(), User: r.GetUser(),
+		Tool: p.GetTool(), Role: p.GetRole(), Allowed: p.GetAllowed(), Digest: p.GetDigest(), CreatedAt: p.GetCreatedAt().AsTime(),
+	}
+	if p.GetExpiresAt() != nil {
+		out.ExpiresAt = p.GetExpiresAt().AsTime()
+	}
+	if d := r.GetDecision(); r.GetState() == meshv1.PauseRecord_STATE_DECIDED {
+		out.Decided = &staffapi.Decided{DecisionID: d.GetDecisionId(), Action: d.GetAction(), Time: d.GetTime().AsTime()}
+	}
+	return out
+}
+
+func caseOf(c *desk.Case, audit []staffapi.Record) staffapi.Case {
+	return staffapi.Case{
+		Pause: pauseOf(c.Record), Request: c.Request, Draft: c.Draft, Input: c.Input, Editable: c.Editable, Audit: audit,
+		Text: c.Sent.Text, Files: c.Sent.Files, Metadata: c.Sent.Metadata,
+		History: historyOf(c),
+		Evidence: each(c.Evidence, func(call *meshv1.Call) staffapi.Evidence {
+			return staffapi.Evidence{
+				Tool: call.GetAlias(), Input: call.GetInput().GetParts(),
+				Outcome: timeline.Word(call.GetResult().GetKind()), Result: call.GetResult().GetParts(),
+			}
+		}),
+	}
+}
+
+// historyOf leaves out the data parts of pauses, and the exchange that only repeats the
+// request with the news that it waits.
+func historyOf(c *desk.Case) (history []staffapi.Exchange) {
+	for _, e := range c.History {
+		answer := slices.DeleteFunc(slices.Clone(e.GetAnswer()), pause.Reserved)
+		if len(answer) == len(e.GetAnswer()) || e.GetTaskId() != c.Record.GetTaskId() || sluicev1.Text(e.GetRequest()) != sluicev1.Text(c.Request) {
+			history = append(history, staffapi.Exchange{Request: e.GetRequest(), Answer: answer})
+		}
+	}
+	return history
+}
+
+func recordOf(r *meshv1.AuditRecord) staffapi.Record {
+	return staffapi.Record{
+		ID: r.GetId(), Time: r.GetTime().AsTime(), Kind: r.GetKind(), Actor: r.GetActor(), TaskID: r.GetTaskId(), PauseID: r.GetPauseId(),
+		Place: r.GetPlace(), Policy: r.GetPolicy(), Rule: r.GetRule(), Confidence: r.GetConfidence(), Reason: r.GetReason(), Digest: r.GetDigest(),
+	}
+}
+
+// each never returns nil, which JSON would write as null.
+func each[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
