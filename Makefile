@@ -26,7 +26,7 @@ dist:
 	rm -rf dist
 	for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/}; \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o dist/sluice-$$os-$$arch ./cmd/sluice || exit; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -buildvcs=true -trimpath -ldflags '-s -w' -o dist/sluice-$$os-$$arch ./cmd/sluice || exit; \
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) sluice-* > SHA256SUMS
 
