@@ -229,6 +229,33 @@ func TestARepeatGetsTheOneResult(t *testing.T) {
 	}
 }
 
+func TestARepeatWhoseEventsHaveExpiredGetsTheTaskAsItStands(t *testing.T) {
+	d := start(t, "")
+	c, ctx := d.client(often), d.Context()
+	expire := func() {
+		d.Drain()
+		if err := d.stream("events").Purge(ctx); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, id := range []string{"m1", "m2", "m3"} {
+		ok(c.Send(ctx, to("t", id, "ask")))(t)
+	}
+	expire()
+	meshtest.Expect(t, ok(c.Send(ctx, to("t", "m1", "ask")))(t), "INPUT_REQUIRED|Which order?")
+	turn := ok(c.Reply(ctx, to("t", "m2", "ask")))(t)
+	meshtest.Expect(t, ok(turn.Opened(ctx))(t), "INPUT_REQUIRED|Which order?")
+	meshtest.Expect(t, ok(turn.Wait(ctx))(t), "INPUT_REQUIRED|Which order?")
+	// A new message does not take the snapshot for its result.
+	meshtest.Completed(t, ok(ok(c.Reply(ctx, to("t", "m4", "A-17")))(t).Wait(ctx))(t), "A-17")
+	expire()
+	meshtest.Completed(t, ok(c.Send(ctx, to("t", "m1", "ask")))(t), "A-17")
+	refused(c.Send(ctx, to("t", "m5", "ask")))(t, client.ErrFinished)
+	if n := len(d.agent.Calls()); n != 4 {
+		t.Errorf("the child was called %d times", n)
+	}
+}
+
 func TestAMessageThatTheMeshIgnoresIsAnError(t *testing.T) {
 	d := start(t, "")
 	c, ctx := d.client(often), d.Context()

@@ -70,6 +70,10 @@ type follower struct {
 	task  *sluicev1.Task
 	ready []Update
 	quiet time.Duration
+	// messageID is the message that a Turn waits for. If that is a repeat whose events have
+	// expired, repeatAt is the sequence of the snapshot that stands for them.
+	messageID string
+	repeatAt  uint32
 }
 
 func (c *Client) subscribe(user string, task *sluicev1.Task) (*follower, error) {
@@ -123,7 +127,7 @@ func (f *follower) catchUp(ctx context.Context) error {
 	for {
 		var reply sluicev1.EventsResponse
 		id, after := f.task.GetTaskId(), f.task.GetSequence()
-		if err := f.request(ctx, "events", &sluicev1.EventsRequest{TaskId: id, User: f.user, After: after}, &reply); err != nil {
+		if err := f.request(ctx, "events", &sluicev1.EventsRequest{TaskId: id, User: f.user, After: after, MessageId: f.messageID}, &reply); err != nil {
 			return err
 		}
 		if s := reply.GetSnapshot(); s.GetSequence() > after {
@@ -131,6 +135,9 @@ func (f *follower) catchUp(ctx context.Context) error {
 				return err
 			}
 			f.task, f.ready = proto.CloneOf(s), append(f.ready, Update{Task: s})
+			if reply.GetRepeat() && s.GetStatus().GetState().EndsTurn() {
+				f.repeatAt = s.GetSequence()
+			}
 		}
 		for _, event := range reply.GetEvents() {
 			if err := f.fold(ctx, event); err != nil {

@@ -84,8 +84,9 @@ func (c *Client) start(ctx context.Context, given *sluicev1.Submit, check func(*
 	if err != nil {
 		return nil, err
 	}
+	f.messageID = submit.GetMessage().GetMessageId()
 	t := &Turn{
-		f: f, taskID: submit.GetTaskId(), messageID: submit.GetMessage().GetMessageId(), contextID: submit.GetContextId(),
+		f: f, taskID: submit.GetTaskId(), contextID: submit.GetContextId(),
 		owned: given.GetTaskId() == "", unique: given.GetMessage().GetMessageId() == "",
 	}
 	send := true

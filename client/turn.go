@@ -18,8 +18,8 @@ var errClosed = errors.New("the turn was closed before it ended")
 // Turn follows what one message brings about, up to the task's end or its next pause.
 // One goroutine at a time may use it, except for TaskID and Cancel.
 type Turn struct {
-	f                            *follower
-	taskID, messageID, contextID string
+	f                 *follower
+	taskID, contextID string
 	// A live event does not name its user. It is believed if the task is known to be the
 	// user's (owned), or if it carries a message id that nobody else can have (unique).
 	owned, unique bool
@@ -119,7 +119,9 @@ func (t *Turn) Close() {
 	t.f.close()
 }
 
-func (t *Turn) isOurs(u Update) bool { return u.Task.GetMessageId() == t.messageID }
+func (t *Turn) isOurs(u Update) bool {
+	return u.Task.GetMessageId() == t.f.messageID || u.Task.GetSequence() == t.f.repeatAt
+}
 
 func (t *Turn) next(ctx context.Context) (Update, error) {
 	for !t.closed {
@@ -148,7 +150,7 @@ func (t *Turn) next(ctx context.Context) (Update, error) {
 
 func (t *Turn) await(ctx context.Context) error {
 	err := t.f.await(ctx, func(e *sluicev1.Event) bool {
-		ours := e.GetMessageId() == t.messageID
+		ours := e.GetMessageId() == t.f.messageID
 		t.overtaken = t.overtaken || !ours && t.base == nil
 		return ours && (t.owned || t.unique)
 	})

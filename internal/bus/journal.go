@@ -42,6 +42,9 @@ func ID(words ...string) string {
 	return strings.ToLower(base32.StdEncoding.EncodeToString(h.Sum(nil)[:15]))
 }
 
+// TurnOf returns the id of the turn that a user's message starts.
+func TurnOf(user, messageID string) string { return ID(user, messageID) }
+
 // Journal holds the log of every turn.
 type Journal struct {
 	log   casLog

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
@@ -92,6 +93,8 @@ func (a *api) events(ctx context.Context, req *sluicev1.EventsRequest) (*sluicev
 		res.Events, next, size = append(res.Events, event.Event), next+1, size+proto.Size(event.Event)
 	}
 	if len(res.GetEvents()) == 0 {
+		turn := bus.TurnOf(record.GetTask().GetUser(), req.GetMessageId())
+		res.Repeat = turn != record.GetTurn() && slices.Contains(record.GetTurns(), turn)
 		res.Snapshot, err = a.snapshot(ctx, record)
 	}
 	return res, err

@@ -77,6 +77,16 @@ async def test_a_repeat_gets_the_one_result(client, key):
     assert (await client.send(f"count {key}", user="kim")).text == "1"
 
 
+async def test_a_repeat_whose_events_have_expired_gets_the_task_as_it_stands(client, connection, key):
+    await client.send("ask", user="kim", task_id=key, message_id="m1")
+    await client.reply(key, "forbidden", user="kim", message_id="m2")
+    while not (await client.list(user="kim", context_id=key, state=sluice.State.INPUT_REQUIRED)).tasks:
+        pass
+    await connection.jetstream().purge_stream("sluice_desk_events", subject=f"sluice.desk.event.default.{key}")
+    assert (await client.send("ask", user="kim", task_id=key, message_id="m1")).question == "Which order?"
+    assert (await client.reply(key, "A-17", user="kim", message_id="m3")).text == "Order A-17"
+
+
 async def test_a_refused_reply_leaves_the_pause_standing(client):
     paused = await client.send("ask", user="kim")
     again = await client.reply(paused.id, "forbidden", user="kim")

@@ -80,7 +80,9 @@ type EventsRequest struct {
 	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	User   string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
 	// The last sequence that the asker has.
-	After         uint32 `protobuf:"varint,3,opt,name=after,proto3" json:"after,omitempty"`
+	After uint32 `protobuf:"varint,3,opt,name=after,proto3" json:"after,omitempty"`
+	// The message whose result the asker waits for, if any.
+	MessageId     string `protobuf:"bytes,4,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -136,6 +138,13 @@ func (x *EventsRequest) GetAfter() uint32 {
 	return 0
 }
 
+func (x *EventsRequest) GetMessageId() string {
+	if x != nil {
+		return x.MessageId
+	}
+	return ""
+}
+
 // EventsResponse holds what came after a sequence.
 type EventsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -143,7 +152,9 @@ type EventsResponse struct {
 	Snapshot *Task    `protobuf:"bytes,1,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	Events   []*Event `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
 	// The reply was full; ask again.
-	More          bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	// Set with a snapshot if the turn of `message_id` is over, so that no event of it will come.
+	Repeat        bool `protobuf:"varint,4,opt,name=repeat,proto3" json:"repeat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +206,13 @@ func (x *EventsResponse) GetEvents() []*Event {
 func (x *EventsResponse) GetMore() bool {
 	if x != nil {
 		return x.More
+	}
+	return false
+}
+
+func (x *EventsResponse) GetRepeat() bool {
+	if x != nil {
+		return x.Repeat
 	}
 	return false
 }
@@ -853,15 +871,18 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\n" +
 	"GetRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
-	"\x04user\x18\x02 \x01(\tR\x04user\"R\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\"q\n" +
 	"\rEventsRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
-	"\x05after\x18\x03 \x01(\rR\x05after\"{\n" +
+	"\x05after\x18\x03 \x01(\rR\x05after\x12\x1d\n" +
+	"\n" +
+	"message_id\x18\x04 \x01(\tR\tmessageId\"\x93\x01\n" +
 	"\x0eEventsResponse\x12+\n" +
 	"\bsnapshot\x18\x01 \x01(\v2\x0f.sluice.v1.TaskR\bsnapshot\x12(\n" +
 	"\x06events\x18\x02 \x03(\v2\x10.sluice.v1.EventR\x06events\x12\x12\n" +
-	"\x04more\x18\x03 \x01(\bR\x04more\"\xa4\x01\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12\x16\n" +
+	"\x06repeat\x18\x04 \x01(\bR\x06repeat\"\xa4\x01\n" +
 	"\vListRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1d\n" +
 	"\n" +

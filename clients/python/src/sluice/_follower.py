@@ -34,6 +34,10 @@ class Follower:
     ) -> None:
         self.mesh, self.user, self.task = mesh, user, task
         self.ready: deque[Update] = deque()
+        # The message that a Turn waits for. If that is a repeat whose events have expired,
+        # repeat_at is the sequence of the snapshot that stands for them.
+        self.message_id = ""
+        self.repeat_at = 0
         self._live, self._subscription, self._quiet = live, subscription, mesh.poll_interval
         # A caller who submits and walks away must not leak a subscription.
         self._finalizer = weakref.finalize(self, _abandon, asyncio.get_running_loop(), subscription)
@@ -84,12 +88,14 @@ class Follower:
         """Fold all that the mesh has stored beyond the snapshot."""
         while True:
             task_id, after = self.task.task_id, self.task.sequence
-            request = api_pb2.EventsRequest(task_id=task_id, user=self.user, after=after)
+            request = api_pb2.EventsRequest(task_id=task_id, user=self.user, after=after, message_id=self.message_id)
             reply = await self.mesh.ask("events", request, api_pb2.EventsResponse)
             if reply.snapshot.sequence > after:
                 await inline(self.mesh, self.user, task_id, reply.snapshot)
                 self.task = reply.snapshot
                 self.ready.append(read_update(self.task, None))
+                if reply.repeat and self.ready[-1].task.state.ends_turn:
+                    self.repeat_at = self.task.sequence
             for event in reply.events:
                 if event.sequence == self.task.sequence + 1:
                     await self._fold(event)

@@ -34,7 +34,7 @@ class Turn:
 
     def __init__(self, follower: Follower, submit: submit_pb2.Submit, *, owned: bool, unique: bool) -> None:
         self._follower = follower
-        self._message_id, self._context_id = submit.message.message_id, submit.context_id
+        follower.message_id, self._context_id = submit.message.message_id, submit.context_id
         # A live event does not name its user. It is believed if the task is known to be the
         # user's (owned), or if it carries a message id that nobody else can have (unique).
         self._owned, self._unique = owned, unique
@@ -107,10 +107,10 @@ class Turn:
         return True
 
     def _is_ours(self, update: Update) -> bool:
-        return update.task.message_id == self._message_id
+        return update.task.message_id == self._follower.message_id or update.task.sequence == self._follower.repeat_at
 
     def _believe(self, event: event_pb2.Event) -> bool:
-        ours = event.message_id == self._message_id
+        ours = event.message_id == self._follower.message_id
         self._overtaken |= not ours and self._base is None
         return ours and (self._owned or self._unique)
 

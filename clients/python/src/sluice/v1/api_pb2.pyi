@@ -16,24 +16,28 @@ class GetRequest(_message.Message):
     def __init__(self, task_id: _Optional[str] = ..., user: _Optional[str] = ...) -> None: ...
 
 class EventsRequest(_message.Message):
-    __slots__ = ("task_id", "user", "after")
+    __slots__ = ("task_id", "user", "after", "message_id")
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
     AFTER_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     task_id: str
     user: str
     after: int
-    def __init__(self, task_id: _Optional[str] = ..., user: _Optional[str] = ..., after: _Optional[int] = ...) -> None: ...
+    message_id: str
+    def __init__(self, task_id: _Optional[str] = ..., user: _Optional[str] = ..., after: _Optional[int] = ..., message_id: _Optional[str] = ...) -> None: ...
 
 class EventsResponse(_message.Message):
-    __slots__ = ("snapshot", "events", "more")
+    __slots__ = ("snapshot", "events", "more", "repeat")
     SNAPSHOT_FIELD_NUMBER: _ClassVar[int]
     EVENTS_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
+    REPEAT_FIELD_NUMBER: _ClassVar[int]
     snapshot: _event_pb2.Task
     events: _containers.RepeatedCompositeFieldContainer[_event_pb2.Event]
     more: bool
-    def __init__(self, snapshot: _Optional[_Union[_event_pb2.Task, _Mapping]] = ..., events: _Optional[_Iterable[_Union[_event_pb2.Event, _Mapping]]] = ..., more: bool = ...) -> None: ...
+    repeat: bool
+    def __init__(self, snapshot: _Optional[_Union[_event_pb2.Task, _Mapping]] = ..., events: _Optional[_Iterable[_Union[_event_pb2.Event, _Mapping]]] = ..., more: bool = ..., repeat: bool = ...) -> None: ...
 
 class ListRequest(_message.Message):
     __slots__ = ("user", "context_id", "state", "page_size", "page_token")
