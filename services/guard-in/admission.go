@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // Only admission keeps the journal to its budget: a turn that is in always gets its room.
@@ -44,4 +47,17 @@ func (a *admission) crowded(ctx context.Context) (bool, error) {
 		return true, bus.Wait(time.Second)
 	}
 	return a.fullness >= refuseAt, nil
+}
+
+// shed returns the refusal of a submit that there is no room for. An earlier delivery may have
+// let it in, and died owing a parallel guard's verdict; the refusal is then that verdict.
+func (s *Service) shed(w *bus.Work) error {
+	refusal := fault.New(sluicev1.CodeRateLimited, errJournalFull)
+	if rail := w.Project.Guardrails.Input; w.Redelivered && rail != nil && rail.Parallel {
+		admitted := &meshv1.Envelope{Tenant: w.Env.GetTenant(), TaskId: w.Env.GetTaskId(), AwaitedVerdict: w.Submit.ID}
+		w.BeforeAck(func(ctx context.Context) error {
+			return s.bus.Flags.Decide(ctx, admitted, &meshv1.Verdict{Failure: refusal.Failure()})
+		})
+	}
+	return refusal
 }

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/bus"
-	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/invoke"
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/metrics"
@@ -62,7 +61,7 @@ func (s *Service) inbox(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 	case malformed != nil:
 		return bus.Done, malformed
 	case crowded:
-		return bus.Done, fault.New(sluicev1.CodeRateLimited, errJournalFull)
+		return bus.Done, s.shed(w)
 	}
 	message, err := s.validate(ctx, w, submit)
 	if err != nil {
@@ -88,7 +87,7 @@ func address(w *bus.Work, submit *sluicev1.Submit) {
 		return ""
 	}
 	user, messageID := valid(submit.GetUser()), valid(submit.GetMessage().GetMessageId())
-	turn := bus.ID(user, messageID)
+	turn := bus.TurnOf(user, messageID)
 	if messageID == "" {
 		turn = w.Submit.ID
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
@@ -183,4 +184,29 @@ func TestAParallelGuardsVerdictSurvivesACrash(t *testing.T) {
 	if !crashed.Load() {
 		t.Error("guard-in never crashed")
 	}
+}
+
+func TestASubmitThatIsShedOnRedeliveryFailsWithoutWaitingForItsVerdict(t *testing.T) {
+	submit := meshtest.Text("hello")
+	m, _ := parallel(t, agenttest.Start(t, agenttest.Echo), meshtest.Options{
+		JournalBytes: 2 << 20, AckWait: time.Second, Without: []string{"router"},
+		// Until the journal is full, each worker that has handed the submit on dies.
+		Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
+			return stage != bus.Inbox || at != bus.AfterAppend || env.GetTaskId() != submit.GetTaskId() || env.GetOutcome() != nil
+		},
+	})
+	m.Publish(submit)
+	natstest.Eventually(t, "the turn to open", func() bool { return len(m.Stages(submit.GetTaskId())) == 2 })
+	// With no router nothing can be trimmed, and no consumer reads these.
+	for i := range 24 {
+		if _, err := m.Bus.JS.Publish(m.Context(), fmt.Sprintf("sluice.%s.journal.default.filler.%d.note", m.ID, i), make([]byte, 100_000)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	natstest.Eventually(t, "the submit to leave the inbox", func() bool {
+		backlogs, err := m.Bus.Backlogs(m.Context())
+		return err == nil && backlogs[0].Oldest.IsZero()
+	})
+	m.Serve("router")
+	meshtest.Failed(t, m.Await(submit), sluicev1.CodeRateLimited)
 }
