@@ -73,6 +73,31 @@ func TestMistakesFailOnlyTheirTask(t *testing.T) {
 	}
 }
 
+func TestALoweredStateLimitOnlyStopsTheStateFromGrowing(t *testing.T) {
+	workflows := flows{
+		"fine": relay("desk"),
+		// It keeps the request, and answers with the length of the one before.
+		"keep": func(ctx context.Context, request message) (message, error) {
+			before := 0
+			_, err := workflow.Reduce(ctx, "kept", func(kept string) string { before = len(kept); return request.Text })
+			return workflow.Text(fmt.Sprint(before)), err
+		},
+	}
+	url := agenttest.Start(t, agenttest.Say("fine")).URL
+	m := start(t, project(url, "", workflows), &extension.Code{Workflows: workflows})
+	keep := func(n int) *sluicev1.Task { return say(m, "c", "@keep."+strings.Repeat("x", n-6)) }
+	meshtest.Completed(t, keep(3000), "0")
+	digest := m.Apply(project(url, "[limits]\nmax_state_bytes = 1000", workflows)).Digest
+	natstest.Eventually(t, "the lowered limit", func() bool {
+		task := say(m, "c", "@fine.")
+		meshtest.Completed(t, task, "fine")
+		return m.Trace(task.GetTaskId())[0].Envelope.GetConfigDigest() == digest
+	})
+	failed(t, keep(3001), sluicev1.CodeContractViolation, "max_state_bytes allows 1000")
+	meshtest.Completed(t, keep(2000), "3000")
+	meshtest.Completed(t, keep(10), "2000")
+}
+
 func TestAPauseKeepsWhatWasReadAndLosesNoWrite(t *testing.T) {
 	type settings struct{ Word string }
 	add := func(n int) int { return n + 1 }

@@ -20,15 +20,16 @@ func accepted(env *meshv1.Envelope) bool {
 	return env.GetTask().GetStatus().GetState() == sluicev1.State_STATE_COMPLETED && !env.GetOutcome().GetDiscardMemory()
 }
 
-// state returns the workflow's state if the turn may store it.
+// state returns the workflow's state if the turn may store it. The size is not checked here:
+// a workflow cannot grow it past the limit, and must be able to shrink it under a lowered one.
 func state(w *bus.Work) []byte {
 	env := w.Env
 	blocked := env.GetTask().GetStatus().GetFailure().GetErrorCode() == sluicev1.CodeGuardrailBlocked
 	if len(env.GetState()) == 0 || blocked || env.GetOutcome().GetRefused() || env.GetOutcome().GetDiscardMemory() {
 		return nil
 	}
-	if len(env.GetState()) > w.Project.Limits.WorkflowStateBytes() || !gjson.ValidBytes(env.GetState()) || !gjson.ParseBytes(env.GetState()).IsObject() {
-		w.Log.Warn("the turn's state is too large or not a JSON object, and is not stored")
+	if !gjson.ValidBytes(env.GetState()) || !gjson.ParseBytes(env.GetState()).IsObject() {
+		w.Log.Warn("the turn's state is not a JSON object, and is not stored")
 		return nil
 	}
 	return env.GetState()

@@ -138,7 +138,7 @@ func TestASummaryIsOffTheAnswersPathAndLosesNothing(t *testing.T) {
 func TestAWorkflowsStateAndItemsAreKeptUnlessTheTurnIsBlocked(t *testing.T) {
 	eachBackend(t, func(t *testing.T, backend string) {
 		var loaded atomic.Value
-		r := newRig(t, backend, "[limits]\nmax_state_bytes = 1000\n[work_memory]\nenabled = true", note, meshtest.Options{
+		r := newRig(t, backend, "[work_memory]\nenabled = true", note, meshtest.Options{
 			// This stands where a workflow runs.
 			Hook: func(stage bus.Stage, at bus.Point, env *meshv1.Envelope) bool {
 				if text := sluicev1.Text(env.GetRequest().GetParts()); stage == bus.Route && at == bus.BeforeWork && env.GetProgress() == nil {
@@ -153,7 +153,6 @@ func TestAWorkflowsStateAndItemsAreKeptUnlessTheTurnIsBlocked(t *testing.T) {
 		r.Send(in("c", "second"))
 		meshtest.Failed(t, r.Send(in("c", "leak it")), sluicev1.CodeGuardrailBlocked)
 		meshtest.Failed(t, r.Send(in("c", "forbidden")), sluicev1.CodeGuardrailBlocked)
-		meshtest.Failed(t, r.Send(in("c", strings.Repeat("long ", 200))), sluicev1.CodeContractViolation)
 		r.wantText(r.prompt(in("c", "my basket")), "noted second", "!noted first", "!noted leak")
 		if got := loaded.Load(); got != `{"last":"second"}` {
 			t.Errorf("the state is %s", got)

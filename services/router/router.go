@@ -61,8 +61,6 @@ func (s *Service) route(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 	switch {
 	case err != nil:
 		return bus.Done, err
-	case len(w.Env.GetState()) > w.Project.Limits.WorkflowStateBytes():
-		return bus.Done, fault.Public(sluicev1.CodeContractViolation, "The conversation's state is over its limit.")
 	case len(w.Env.GetEmission()) > 0:
 		return bus.Release, nil
 	case m.outcome != nil:
