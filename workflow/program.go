@@ -47,6 +47,9 @@ type Review struct {
 	// Evidence is the results of the task's calls.
 	Evidence  []Message
 	ExpiresAt time.Time
+	// Actions are those that a [Decision] may take. A draft that is the input of a call, which
+	// the user is about to be asked to approve, can only be approved as it is or rejected.
+	Actions []string
 }
 
 // Decision is a reviewer's word on a [Review].

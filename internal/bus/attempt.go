@@ -202,7 +202,7 @@ func (d *delivery) fail(w *Work, err error) error {
 	}
 	outcome := outcomeOf(w, err)
 	switch {
-	case d.stage == Reflect, d.stage == Evaluate:
+	case d.stage.afterClose():
 		return nil
 	case d.stage == Open, d.stage == Inbox && w.Env.GetTurn() == "":
 		return errGaveUp

@@ -24,6 +24,7 @@ const (
 	Close    Stage = "close"
 	Reflect  Stage = "reflect"
 	Evaluate Stage = "evaluate"
+	Dismiss  Stage = "dismiss"
 
 	// Done is what a handler returns when nothing follows.
 	Done Stage = ""
@@ -32,7 +33,7 @@ const (
 )
 
 // Stages lists every stage.
-var Stages = []Stage{Inbox, Open, Resume, Route, Call, Pause, Finalize, Release, Close, Reflect, Evaluate}
+var Stages = []Stage{Inbox, Open, Resume, Route, Call, Pause, Finalize, Release, Close, Reflect, Evaluate, Dismiss}
 
 // edges is the one table of who runs a stage and where it may hand on.
 var edges = map[Stage]struct {
@@ -48,9 +49,10 @@ var edges = map[Stage]struct {
 	Finalize: {"finalizer", []Stage{Route, Pause, Release}},
 	// A child may stream part of an answer and then ask a question, hence Pause.
 	Release:  {"guard-out", []Stage{Close, Route, Pause}},
-	Close:    {"memory", []Stage{Reflect, Evaluate, Done}},
-	Reflect:  {"memory", []Stage{Evaluate, Done}},
+	Close:    {"memory", []Stage{Reflect, Evaluate, Dismiss, Done}},
+	Reflect:  {"memory", []Stage{Evaluate, Dismiss, Done}},
 	Evaluate: {"finalizer", []Stage{Done}},
+	Dismiss:  {"caller", []Stage{Done}},
 }
 
 // Service returns the name of the service that runs the stage.
@@ -60,8 +62,11 @@ func (s Stage) leadsTo(next Stage) bool { return slices.Contains(edges[s].next, 
 
 // interruptible reports whether a cancel, a late verdict or the deadline ends the stage.
 func (s Stage) interruptible() bool {
-	return s != Inbox && s != Open && s != Close && s != Reflect && s != Evaluate
+	return s != Inbox && s != Open && s != Close && !s.afterClose()
 }
+
+// afterClose reports whether the turn is over by this stage, so that nothing can fail it.
+func (s Stage) afterClose() bool { return s == Reflect || s == Evaluate || s == Dismiss }
 
 // needsVerdict reports whether the stage waits for a parallel input guard: these are
 // the ways to an event, a pause or the use of one.

@@ -50,7 +50,8 @@ type exchange struct {
 }
 
 func (c *call) converse(ctx context.Context) (*meshv1.Result, error) {
-	at, err := c.pool.locate(ctx, c.agent)
+	where := addressOf(c.agent, c.Address)
+	at, err := c.pool.locate(ctx, where)
 	if err != nil {
 		return nil, err
 	}
@@ -77,6 +78,9 @@ func (c *call) converse(ctx context.Context) (*meshv1.Result, error) {
 		return c.refusal("", refused.Error(), nil), nil
 	} else if err == nil {
 		result, err = x.result()
+	}
+	if result.GetKind() == meshv1.Result_KIND_INPUT_REQUIRED {
+		result.Address = where
 	}
 	if err != nil && c.TaskID != "" && c.OnTask == nil {
 		c.Log.Debug("cancelled the child's task", "agent", c.Alias, "error", c.pool.cancel(ctx, at, c.TaskID))
@@ -290,11 +294,12 @@ func sortA2A(err error) *fault.Error {
 	return fault.New(sluicev1.CodeChildFailed, fmt.Errorf("the reply is not valid A2A: %s", fault.Quote(what)))
 }
 
-// Cancel asks an A2A child to stop a task. It takes its own short time, even if ctx is done.
-func (p *Pool) Cancel(ctx context.Context, agent *config.Agent, taskID string) error {
+// Cancel asks an A2A child to stop a task, at the kept address or else at the agent's. It
+// takes its own short time, even if ctx is done.
+func (p *Pool) Cancel(ctx context.Context, agent *config.Agent, kept *meshv1.Address, taskID string) error {
 	lookup, done := context.WithTimeout(context.WithoutCancel(ctx), cancelTime)
 	defer done()
-	at, err := p.locate(lookup, agent)
+	at, err := p.locate(lookup, addressOf(agent, kept))
 	if err != nil {
 		return err
 	}

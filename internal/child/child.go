@@ -16,7 +16,6 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/meshv1"
-	"github.com/sluice/sluice/internal/upstream"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -63,6 +62,8 @@ type Request struct {
 	// task's question. Without, the task is followed and Message is not sent again.
 	TaskID string
 	Reply  bool
+	// Address, if set, is from the result that asked the question, and overrides the project's.
+	Address *meshv1.Address
 	// Target, if set, is what Pool.Target returned. The call goes there or nowhere.
 	Target string
 	// AtMostOnce allows another try only if the request provably was not sent.
@@ -113,7 +114,7 @@ func (p *Pool) Ask(ctx context.Context, project *config.Project, req Request) (r
 	defer cancel()
 	c := &call{Request: req, pool: p, agent: agent}
 	c.sent.Store(req.TaskID != "" && !req.Reply)
-	if agent.MCPTool != "" {
+	if agent.MCPTool != "" && req.Address == nil {
 		result, err = c.tool(ctx)
 	} else {
 		result, err = c.converse(ctx)
@@ -157,7 +158,7 @@ func (p *Pool) Describe(ctx context.Context, project *config.Project, alias stri
 		})
 		return description, err
 	}
-	at, err := p.locate(ctx, agent)
+	at, err := p.locate(ctx, addressOf(agent, nil))
 	if errors.Is(err, errUnregistered) {
 		return description, nil
 	} else if err != nil {
@@ -180,32 +181,6 @@ func Agent(project *config.Project, alias string) (*config.Agent, error) {
 		return nil, fault.Public(sluicev1.CodeNoRoute, "The agent %q is no longer configured.", alias)
 	}
 	return agent, nil
-}
-
-// address is where a child is and how we prove who we are.
-type address struct{ url, token string }
-
-func (p *Pool) locate(ctx context.Context, agent *config.Agent) (address, error) {
-	target, err := agent.Resolve()
-	if err != nil {
-		return address{}, fault.New(sluicev1.CodeInternalError, err)
-	}
-	if id := target.RegistryID; id != "" {
-		if p.registry == nil {
-			return address{}, errUnregistered
-		}
-		registered, err := p.registry.Lookup(ctx, id)
-		if errors.Is(err, bus.ErrNotRegistered) {
-			return address{}, errUnregistered
-		} else if err != nil {
-			return address{}, err
-		}
-		if target, err = config.ParseTarget(registered); err != nil || target.URL == "" {
-			return address{}, fault.New(sluicev1.CodeInternalError, fmt.Errorf("registry id %s is not a URL or a port", id))
-		}
-	}
-	token, err := upstream.Secret(agent.TokenEnv)
-	return address{target.URL, token}, err
 }
 
 // call is the state of one Ask.

@@ -72,6 +72,12 @@ func (p *Project) ReviewOf(env *meshv1.Envelope, question bool) *HumanReview {
 	return nil
 }
 
+// ReviewOfInputs returns who must review the inputs of a turn's current calls before the user
+// is shown them, or nil. They may draw on any call that has finished.
+func (p *Project) ReviewOfInputs(env *meshv1.Envelope) *HumanReview {
+	return p.ReviewOf(&meshv1.Envelope{Progress: env.GetProgress()}, true)
+}
+
 func sideEffecting(safety *document.Node) bool {
 	return safety.OneOf("read_only", "side_effecting") == "side_effecting"
 }

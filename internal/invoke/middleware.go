@@ -65,7 +65,7 @@ func (i *invocation) ask(ctx context.Context, agent *config.Agent, req child.Req
 	}
 	result := &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: answer.GetParts()}
 	if c.result != nil && c.refusal == nil {
-		result.Kind, result.ChildState = c.result.GetKind(), c.result.GetChildState()
+		result.Kind, result.ChildState, result.Address = c.result.GetKind(), c.result.GetChildState(), c.result.GetAddress()
 	}
 	return result, nil
 }

@@ -3,7 +3,19 @@
 // later release has to read what an earlier one stored.
 package meshv1
 
+import "cmp"
+
 // UnderWay reports whether the call has been claimed and nothing is known of it yet.
 func (c *Call) UnderWay() bool {
 	return c.GetClaim() != nil && c.GetClaim().GetOutcome() == Claim_OUTCOME_UNSPECIFIED
 }
+
+// LeftOpen reports whether the child has a task for this call that is not known to have
+// ended, and that may be canceled: a side effect that was sent is never interrupted.
+func (c *Call) LeftOpen() bool {
+	return c.GetChildTaskId() != "" &&
+		(c.GetResult().GetKind() == Result_KIND_INPUT_REQUIRED || c.GetResult() == nil && c.GetClaim() == nil)
+}
+
+// AskedFrom returns where the child was when it asked a question, or nil if it has not asked.
+func (c *Call) AskedFrom() *Address { return cmp.Or(c.GetResult().GetAddress(), c.GetAddress()) }

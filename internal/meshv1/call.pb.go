@@ -86,7 +86,7 @@ func (x Result_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Result_Kind.Descriptor instead.
 func (Result_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{1, 0}
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{2, 0}
 }
 
 // Call is one request to a child. The router plans it and the caller fills in the result.
@@ -107,8 +107,12 @@ type Call struct {
 	// Unset until the call has finished.
 	Result *Result `protobuf:"bytes,7,opt,name=result,proto3" json:"result,omitempty"`
 	// Only a side-effecting call has these.
-	Approval      *Approval `protobuf:"bytes,8,opt,name=approval,proto3" json:"approval,omitempty"`
-	Claim         *Claim    `protobuf:"bytes,9,opt,name=claim,proto3" json:"claim,omitempty"`
+	Approval *Approval `protobuf:"bytes,8,opt,name=approval,proto3" json:"approval,omitempty"`
+	Claim    *Claim    `protobuf:"bytes,9,opt,name=claim,proto3" json:"claim,omitempty"`
+	// How often staff have had it sent again after an unknown outcome.
+	Retries uint32 `protobuf:"varint,10,opt,name=retries,proto3" json:"retries,omitempty"`
+	// Where a reply goes: to the child that asked.
+	Address       *Address `protobuf:"bytes,11,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -206,6 +210,83 @@ func (x *Call) GetClaim() *Claim {
 	return nil
 }
 
+func (x *Call) GetRetries() uint32 {
+	if x != nil {
+		return x.Retries
+	}
+	return 0
+}
+
+func (x *Call) GetAddress() *Address {
+	if x != nil {
+		return x.Address
+	}
+	return nil
+}
+
+// Address is where an A2A child was when it asked a question. It holds no secret: the
+// fields are as the project and the registry had them, with no variable expanded.
+type Address struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Target   string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	TokenEnv string                 `protobuf:"bytes,2,opt,name=token_env,json=tokenEnv,proto3" json:"token_env,omitempty"`
+	// What the registry said, if the target is a registry id.
+	Registered    string `protobuf:"bytes,3,opt,name=registered,proto3" json:"registered,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Address) Reset() {
+	*x = Address{}
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Address) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Address) ProtoMessage() {}
+
+func (x *Address) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Address.ProtoReflect.Descriptor instead.
+func (*Address) Descriptor() ([]byte, []int) {
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Address) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *Address) GetTokenEnv() string {
+	if x != nil {
+		return x.TokenEnv
+	}
+	return ""
+}
+
+func (x *Address) GetRegistered() string {
+	if x != nil {
+		return x.Registered
+	}
+	return ""
+}
+
 // Result is a child's answer, whatever protocol it came in.
 type Result struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -216,14 +297,16 @@ type Result struct {
 	ChildState string `protobuf:"bytes,3,opt,name=child_state,json=childState,proto3" json:"child_state,omitempty"`
 	// What the user is told if this result ends the task. Set for an application error, and
 	// for a call that was unavailable or failed.
-	Failure       *v1.Failure `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure *v1.Failure `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
+	// Set if the child asks a question.
+	Address       *Address `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_sluice_mesh_v1_call_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -235,7 +318,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_mesh_v1_call_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -248,7 +331,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{1}
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Result) GetKind() Result_Kind {
@@ -279,6 +362,13 @@ func (x *Result) GetFailure() *v1.Failure {
 	return nil
 }
 
+func (x *Result) GetAddress() *Address {
+	if x != nil {
+		return x.Address
+	}
+	return nil
+}
+
 // Score is an evaluator's mark for an answer, or for one child's result. It holds no content.
 type Score struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -298,7 +388,7 @@ type Score struct {
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_sluice_mesh_v1_call_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -310,7 +400,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_mesh_v1_call_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -323,7 +413,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{2}
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Score) GetEvaluator() string {
@@ -372,7 +462,7 @@ var File_sluice_mesh_v1_call_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_call_proto_rawDesc = "" +
 	"\n" +
-	"\x19sluice/mesh/v1/call.proto\x12\x0esluice.mesh.v1\x1a\x1asluice/mesh/v1/pause.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xd5\x02\n" +
+	"\x19sluice/mesh/v1/call.proto\x12\x0esluice.mesh.v1\x1a\x1asluice/mesh/v1/pause.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xa2\x03\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05alias\x18\x02 \x01(\tR\x05alias\x12(\n" +
@@ -382,13 +472,23 @@ const file_sluice_mesh_v1_call_proto_rawDesc = "" +
 	"\x14response_data_schema\x18\x06 \x01(\tR\x12responseDataSchema\x12.\n" +
 	"\x06result\x18\a \x01(\v2\x16.sluice.mesh.v1.ResultR\x06result\x124\n" +
 	"\bapproval\x18\b \x01(\v2\x18.sluice.mesh.v1.ApprovalR\bapproval\x12+\n" +
-	"\x05claim\x18\t \x01(\v2\x15.sluice.mesh.v1.ClaimR\x05claim\"\xd1\x02\n" +
+	"\x05claim\x18\t \x01(\v2\x15.sluice.mesh.v1.ClaimR\x05claim\x12\x18\n" +
+	"\aretries\x18\n" +
+	" \x01(\rR\aretries\x121\n" +
+	"\aaddress\x18\v \x01(\v2\x17.sluice.mesh.v1.AddressR\aaddress\"^\n" +
+	"\aAddress\x12\x16\n" +
+	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1b\n" +
+	"\ttoken_env\x18\x02 \x01(\tR\btokenEnv\x12\x1e\n" +
+	"\n" +
+	"registered\x18\x03 \x01(\tR\n" +
+	"registered\"\x84\x03\n" +
 	"\x06Result\x12/\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1b.sluice.mesh.v1.Result.KindR\x04kind\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12\x1f\n" +
 	"\vchild_state\x18\x03 \x01(\tR\n" +
 	"childState\x12,\n" +
-	"\afailure\x18\x04 \x01(\v2\x12.sluice.v1.FailureR\afailure\"\x9f\x01\n" +
+	"\afailure\x18\x04 \x01(\v2\x12.sluice.v1.FailureR\afailure\x121\n" +
+	"\aaddress\x18\x05 \x01(\v2\x17.sluice.mesh.v1.AddressR\aaddress\"\x9f\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eKIND_COMPLETED\x10\x01\x12\x17\n" +
@@ -419,31 +519,34 @@ func file_sluice_mesh_v1_call_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_mesh_v1_call_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_mesh_v1_call_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_sluice_mesh_v1_call_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_sluice_mesh_v1_call_proto_goTypes = []any{
 	(Result_Kind)(0),   // 0: sluice.mesh.v1.Result.Kind
 	(*Call)(nil),       // 1: sluice.mesh.v1.Call
-	(*Result)(nil),     // 2: sluice.mesh.v1.Result
-	(*Score)(nil),      // 3: sluice.mesh.v1.Score
-	(*v1.Message)(nil), // 4: sluice.v1.Message
-	(*Approval)(nil),   // 5: sluice.mesh.v1.Approval
-	(*Claim)(nil),      // 6: sluice.mesh.v1.Claim
-	(*v1.Part)(nil),    // 7: sluice.v1.Part
-	(*v1.Failure)(nil), // 8: sluice.v1.Failure
+	(*Address)(nil),    // 2: sluice.mesh.v1.Address
+	(*Result)(nil),     // 3: sluice.mesh.v1.Result
+	(*Score)(nil),      // 4: sluice.mesh.v1.Score
+	(*v1.Message)(nil), // 5: sluice.v1.Message
+	(*Approval)(nil),   // 6: sluice.mesh.v1.Approval
+	(*Claim)(nil),      // 7: sluice.mesh.v1.Claim
+	(*v1.Part)(nil),    // 8: sluice.v1.Part
+	(*v1.Failure)(nil), // 9: sluice.v1.Failure
 }
 var file_sluice_mesh_v1_call_proto_depIdxs = []int32{
-	4, // 0: sluice.mesh.v1.Call.input:type_name -> sluice.v1.Message
-	2, // 1: sluice.mesh.v1.Call.result:type_name -> sluice.mesh.v1.Result
-	5, // 2: sluice.mesh.v1.Call.approval:type_name -> sluice.mesh.v1.Approval
-	6, // 3: sluice.mesh.v1.Call.claim:type_name -> sluice.mesh.v1.Claim
-	0, // 4: sluice.mesh.v1.Result.kind:type_name -> sluice.mesh.v1.Result.Kind
-	7, // 5: sluice.mesh.v1.Result.parts:type_name -> sluice.v1.Part
-	8, // 6: sluice.mesh.v1.Result.failure:type_name -> sluice.v1.Failure
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	5, // 0: sluice.mesh.v1.Call.input:type_name -> sluice.v1.Message
+	3, // 1: sluice.mesh.v1.Call.result:type_name -> sluice.mesh.v1.Result
+	6, // 2: sluice.mesh.v1.Call.approval:type_name -> sluice.mesh.v1.Approval
+	7, // 3: sluice.mesh.v1.Call.claim:type_name -> sluice.mesh.v1.Claim
+	2, // 4: sluice.mesh.v1.Call.address:type_name -> sluice.mesh.v1.Address
+	0, // 5: sluice.mesh.v1.Result.kind:type_name -> sluice.mesh.v1.Result.Kind
+	8, // 6: sluice.mesh.v1.Result.parts:type_name -> sluice.v1.Part
+	9, // 7: sluice.mesh.v1.Result.failure:type_name -> sluice.v1.Failure
+	2, // 8: sluice.mesh.v1.Result.address:type_name -> sluice.mesh.v1.Address
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_call_proto_init() }
@@ -458,7 +561,7 @@ func file_sluice_mesh_v1_call_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_call_proto_rawDesc), len(file_sluice_mesh_v1_call_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -266,7 +266,8 @@ type Pause struct {
 	Allowed   []string               `protobuf:"bytes,5,rep,name=allowed,proto3" json:"allowed,omitempty"`
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
-	// The call that an approval or an unknown outcome is about, and its alias.
+	// The call that the pause is about, and its alias. A review has one only if its draft is
+	// that call's input.
 	CallId string `protobuf:"bytes,8,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	Tool   string `protobuf:"bytes,9,opt,name=tool,proto3" json:"tool,omitempty"`
 	// The digest of what is put up for decision.
@@ -631,7 +632,9 @@ type Approval struct {
 	// The JSON Schema that edited arguments have to meet, if there is one.
 	Schema []byte `protobuf:"bytes,6,opt,name=schema,proto3" json:"schema,omitempty"`
 	// The pause in which it is being asked.
-	PauseId       string `protobuf:"bytes,7,opt,name=pause_id,json=pauseId,proto3" json:"pause_id,omitempty"`
+	PauseId string `protobuf:"bytes,7,opt,name=pause_id,json=pauseId,proto3" json:"pause_id,omitempty"`
+	// Staff have let the user see the input, which draws on an agent that needs review.
+	Reviewed      bool `protobuf:"varint,8,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -713,6 +716,13 @@ func (x *Approval) GetPauseId() string {
 		return x.PauseId
 	}
 	return ""
+}
+
+func (x *Approval) GetReviewed() bool {
+	if x != nil {
+		return x.Reviewed
+	}
+	return false
 }
 
 // Claim is the licence to send a side-effecting call, once.
@@ -824,7 +834,7 @@ const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	"\rSTATE_PENDING\x10\x01\x12\x11\n" +
 	"\rSTATE_DECIDED\x10\x02\x12\x11\n" +
 	"\rSTATE_EXPIRED\x10\x03\x12\x10\n" +
-	"\fSTATE_CLOSED\x10\x04\"\xc7\x02\n" +
+	"\fSTATE_CLOSED\x10\x04\"\xe3\x02\n" +
 	"\bApproval\x124\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1e.sluice.mesh.v1.Approval.StateR\x05state\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12\x16\n" +
@@ -832,7 +842,8 @@ const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	"\x06digest\x18\x04 \x01(\tR\x06digest\x12\x1a\n" +
 	"\bproposed\x18\x05 \x01(\tR\bproposed\x12\x16\n" +
 	"\x06schema\x18\x06 \x01(\fR\x06schema\x12\x19\n" +
-	"\bpause_id\x18\a \x01(\tR\apauseId\"n\n" +
+	"\bpause_id\x18\a \x01(\tR\apauseId\x12\x1a\n" +
+	"\breviewed\x18\b \x01(\bR\breviewed\"n\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATE_PENDING\x10\x01\x12\x12\n" +

@@ -43,7 +43,7 @@ func Invalid(format string, args ...any) error {
 	return fault.Public(sluicev1.CodeInvalidRequest, format, args...)
 }
 
-// Check returns why a decision cannot answer a pause, or nil. The call is nil for a review.
+// Check returns why a decision cannot answer a pause, or nil. The call is nil for the review of an outcome.
 func Check(d *meshv1.Decision, p *meshv1.Pause, call *meshv1.Call, project *config.Project) error {
 	action, hasText, hasArguments := d.GetAction(), strings.TrimSpace(d.GetText()) != "", len(d.GetArguments()) > 0
 	editsCall := action == Edit && p.GetKind() == meshv1.Pause_KIND_APPROVAL
@@ -57,6 +57,8 @@ func Check(d *meshv1.Decision, p *meshv1.Pause, call *meshv1.Call, project *conf
 		return Invalid("The action %s takes no arguments.", action)
 	case hasArguments && (len(d.GetArguments()) > maxArguments || !isObject(d.GetArguments())):
 		return Invalid("The arguments must be a JSON object of at most %d bytes, with no key twice.", maxArguments)
+	case hasText && action == Approve && p.GetKind() == meshv1.Pause_KIND_REVIEW && call != nil && d.GetText() != sluicev1.Text(call.GetInput().GetParts()):
+		return Invalid("The input of a call cannot be reworded. Approve it as it is, or reject it.")
 	case editsCall:
 		_, err := Edited(call, d.GetArguments(), project)
 		return err

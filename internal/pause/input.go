@@ -148,3 +148,7 @@ func Waits(call *meshv1.Call) bool {
 func Audit(kind string, p *meshv1.Pause, actor string) *meshv1.AuditRecord {
 	return &meshv1.AuditRecord{Kind: kind, Actor: actor, PauseId: p.GetId(), Place: KindName(p.GetKind()), Rule: p.GetTool(), Digest: p.GetDigest()}
 }
+
+// ExpiryID is the id of the record of a pause's expiry. The sweep and a late reply may both
+// find it expired, and the store keeps one record for an id.
+func ExpiryID(p *meshv1.Pause) string { return "expiry-" + p.GetId() }

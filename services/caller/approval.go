@@ -39,7 +39,7 @@ func (s *Service) bind(ctx context.Context, w *bus.Work) error {
 }
 
 func (s *Service) bindCall(ctx context.Context, w *bus.Work, call *meshv1.Call, agent *config.Agent) error {
-	target, err := s.invoker.Target(ctx, agent)
+	target, err := s.invoker.Target(ctx, agent, call.GetAddress())
 	if err != nil {
 		return err
 	}
@@ -108,6 +108,6 @@ func approvedRequest(env *meshv1.Envelope, call *meshv1.Call) child.Request {
 		}
 	}
 	req.MessageID = child.StableID("side effect", env.GetTenant(), env.GetTaskId(), env.GetTask().GetCreatedAt().AsTime().String(), call.GetId(), strconv.Itoa(replies))
-	req.Target = call.GetApproval().GetTarget()
+	req.Target, req.Address = call.GetApproval().GetTarget(), call.GetAddress()
 	return req
 }

@@ -20,7 +20,7 @@ import (
 // maxCalls is how many calls one step may have.
 const maxCalls = 16
 
-// Service runs the call stage.
+// Service runs the call and dismiss stages.
 type Service struct {
 	bus     *bus.Bus
 	invoker *invoke.Invoker
@@ -35,7 +35,7 @@ func New(b *bus.Bus, slots int) *Service {
 
 // Handlers returns the service's stages.
 func (s *Service) Handlers() map[bus.Stage]bus.Handler {
-	return map[bus.Stage]bus.Handler{bus.Call: s.call}
+	return map[bus.Stage]bus.Handler{bus.Call: s.call, bus.Dismiss: s.dismiss}
 }
 
 // Close ends the MCP sessions. Call it once the runner has stopped.

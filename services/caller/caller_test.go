@@ -271,3 +271,35 @@ func TestAnOnlyChildHasEverySlot(t *testing.T) {
 	}
 	only.Await(slots)
 }
+
+func TestCancelReachesAChildThatWaitsForTheUser(t *testing.T) {
+	t.Parallel()
+	agent := agenttest.Start(t, func(c *agenttest.Call) { c.Ask("Which order?") })
+	m := meshtest.Start(t, project(agent.URL, ""), meshtest.Options{Without: []string{"caller"}})
+	caller := m.Serve("caller")
+	paused, replying := meshtest.Text("xylophone"), meshtest.Text("hello")
+	m.Send(paused)
+	question := m.Send(replying)
+	if m.Drain(); agent.Await(1).Canceled() {
+		t.Fatal("a pause canceled the child's task")
+	}
+
+	// One task ends while no caller runs, and the other with its reply on the way.
+	caller.Stop()
+	m.Cancel(paused)
+	meshtest.Expect(t, m.Await(meshtest.ReplyTo(&sluicev1.Task{TaskId: paused.GetTaskId()}, "")), "CANCELED")
+	reply := meshtest.ReplyTo(question, "A-17")
+	m.Publish(reply)
+	natstest.Eventually(t, "the reply to open", func() bool { return slices.Contains(m.Stages(reply.GetTaskId()), "resume") })
+	if err := m.Bus.Flags.Cancel(m.Context(), meshtest.Tenant, reply.GetTaskId(), meshtest.User); err != nil {
+		t.Fatal(err)
+	}
+	m.Serve("caller")
+	meshtest.Expect(t, m.Await(reply), "CANCELED")
+	agent.Await(1).AwaitCancel()
+	agent.Await(2).AwaitCancel()
+	trace := m.Trace(paused.GetTaskId())
+	if last := trace[len(trace)-1]; last.Stage != "dismiss" || strings.Contains(fmt.Sprint(last.Envelope.GetCalls()), "xylophone") {
+		t.Errorf("the last entry is for %s: %v", last.Stage, last.Envelope)
+	}
+}

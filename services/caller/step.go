@@ -101,7 +101,7 @@ func (s *step) make(ctx context.Context, call *meshv1.Call) {
 		Tool:           true,
 		Lock:           &s.mu,
 	}
-	c.TaskID, c.Reply = t.id, call.GetReply()
+	c.TaskID, c.Reply, c.Address = t.id, call.GetReply(), call.GetAddress()
 	c.OnTask = func(id string) { s.started(ctx, call, t, id) }
 	reply, err := s.invoker.Call(ctx, s.w, c)
 
@@ -118,7 +118,7 @@ func (s *step) make(ctx context.Context, call *meshv1.Call) {
 	interrupted := s.turn.Err() != nil && !errors.Is(context.Cause(s.turn), bus.ErrShutdown)
 	followed := t.noted && reply.Result == nil && !reply.Streamed && !interrupted
 	if agent := s.w.Project.Agents[call.GetAlias()]; err != nil && t.id != "" && !followed && agent != nil {
-		if err := s.invoker.Cancel(ctx, agent, t.id); err != nil {
+		if err := s.invoker.Cancel(ctx, agent, c.Address, t.id); err != nil {
 			s.w.Log.Debug("the child's task was not canceled", "agent", call.GetAlias(), "error", err)
 		}
 	}

@@ -159,8 +159,18 @@ func (r *release) prepareClose() {
 	env.History, env.Summary, env.Memories = nil, "", nil
 	needed := state == sluicev1.State_STATE_COMPLETED && r.Project != nil && (r.Project.Evaluates() || r.Project.Remembers())
 	if state.Terminal() && !needed {
-		env.Calls, env.Progress = nil, nil
+		env.Calls, env.Progress = leftOpen(env.GetCalls()), nil
 	}
+}
+
+// leftOpen returns the calls whose children are to be dismissed, without their content.
+func leftOpen(calls []*meshv1.Call) (open []*meshv1.Call) {
+	for _, call := range calls {
+		if call.LeftOpen() {
+			open = append(open, &meshv1.Call{Id: call.GetId(), Alias: call.GetAlias(), ChildTaskId: call.GetChildTaskId(), Address: call.AskedFrom()})
+		}
+	}
+	return open
 }
 
 // evidence returns the children's results, for judge rules that compare an answer with them.

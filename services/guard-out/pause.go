@@ -19,7 +19,11 @@ func (r *release) notify(ctx context.Context) error {
 		if p.GetKind() != meshv1.Pause_KIND_APPROVAL {
 			continue
 		}
-		input, err := r.verify(ctx, pause.CallOf(p, r.Env.GetCalls()).GetInput())
+		call := pause.CallOf(p, r.Env.GetCalls())
+		if !call.GetApproval().GetReviewed() && r.Project.ReviewOfInputs(r.Env) != nil {
+			continue // It is for staff to approve, so the user can do without the input.
+		}
+		input, err := r.verify(ctx, call.GetInput())
 		if err != nil || r.ended() {
 			return err
 		}
@@ -57,8 +61,12 @@ func (r *release) withReview(parts []*sluicev1.Part) []*sluicev1.Part {
 // sideEffects lists the task's calls that were sent, or may have been.
 func sideEffects(env *meshv1.Envelope) (effects []*sluicev1.SideEffect) {
 	// A call that asked a question stands in the list again for each reply.
-	seen := map[string]bool{}
+	seen, retries := map[string]bool{}, map[string]uint32{}
 	for _, call := range slices.Concat(env.GetProgress().GetDone(), env.GetCalls()) {
+		// Staff had it sent again, and the attempt before may have run all the same.
+		for ; retries[call.GetId()] < call.GetRetries(); retries[call.GetId()]++ {
+			effects = append(effects, &sluicev1.SideEffect{Tool: call.GetAlias(), Unknown: true})
+		}
 		if outcome := call.GetClaim().GetOutcome(); call.GetClaim() != nil && outcome != meshv1.Claim_OUTCOME_NOT_RUN && !seen[call.GetId()] {
 			seen[call.GetId()] = true
 			effects = append(effects, &sluicev1.SideEffect{Tool: call.GetAlias(), Unknown: outcome != meshv1.Claim_OUTCOME_RAN})

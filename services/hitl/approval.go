@@ -41,6 +41,13 @@ func (t turn) holdCalls() (bus.Stage, error) {
 	if decided || len(held) == 0 {
 		return bus.Call, nil
 	}
+	if review := t.Project.ReviewOfInputs(t.Env); review != nil {
+		for _, call := range held {
+			if call.GetClaim() == nil && !call.GetApproval().GetReviewed() && !t.Project.Agents[call.GetAlias()].Approval.Staff {
+				return t.holdInput(call, review), nil
+			}
+		}
+	}
 	var pauses []*meshv1.Pause
 	for _, call := range held {
 		p := pause.Find(t.Env.GetPauses(), call.GetApproval().GetPauseId())
@@ -188,6 +195,7 @@ func settle(call *meshv1.Call, d *meshv1.Decision) {
 			call.Result.Parts = append(call.Result.Parts, sluicev1.DataPart(d.GetArguments()))
 		}
 	case pause.Retry:
+		call.Retries++
 		if call.Claim = nil; !call.GetReply() {
 			call.ChildTaskId = ""
 		}

@@ -3,7 +3,9 @@ package hitl_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -251,6 +253,41 @@ func TestAtItsDeadlineNothingRuns(t *testing.T) {
 		}
 	}
 	wantSent(t, child)
+}
+
+func TestAnExpiryThatAReplyAndTheSweepBothFindIsAuditedOnce(t *testing.T) {
+	t.Parallel()
+	asking, stopped, swept := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	ask := sync.OnceFunc(func() { close(asking) })
+	r := start(t, refunds(bank(t).URL, "", `approval = { timeout = "1ms" }`), meshtest.Options{
+		Without: []string{"hitl"}, AckWait: time.Second,
+		Hook: func(stage bus.Stage, at bus.Point, _ *meshv1.Envelope) bool {
+			if stage == bus.Release && at == bus.BeforeWork {
+				ask()
+				<-stopped
+			} else if stage == bus.Resume && at == bus.BeforeWork {
+				<-swept
+			}
+			return true
+		},
+	})
+	// The pause is stored, and the reply's turn opens, while nothing sweeps.
+	hitl, submit := r.Serve("hitl"), refund(`{"amount":5}`)
+	r.Publish(submit)
+	<-asking
+	hitl.Stop()
+	close(stopped)
+	reply := decisions(t, r.Await(submit), approve)
+	r.Publish(reply)
+	natstest.Eventually(t, "the reply to open", func() bool { return slices.Contains(r.Stages(reply.GetTaskId()), bus.Resume) })
+	r.Serve("hitl")
+	natstest.Eventually(t, "the sweep", func() bool { return len(r.Audit(reply.GetTaskId())) == 2 })
+	close(swept)
+	task := r.Await(reply)
+	meshtest.Failed(t, task, sluicev1.CodePauseExpired)
+	if got := r.audited(task); got != "expiry pause" {
+		t.Errorf("audit: %s", got)
+	}
 }
 
 func TestTheControllerLearnsWhatWasDecidedOnEachCall(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/modeltest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
@@ -57,4 +58,20 @@ func TestAResultPolicyThatChangedDuringAnApprovalCompletesNothing(t *testing.T) 
 	paused := r.Ask("refund")
 	r.apply(renamed(files, `input = "arguments"`, "input = \"arguments\"\ncompletion = \"passthrough\""))
 	meshtest.Completed(t, r.Send(decisions(t, paused, approve)), "All done.")
+}
+
+func TestAnApprovedCallThatAsksIsAnsweredAndDismissedWhereItWasSent(t *testing.T) {
+	t.Parallel()
+	child, successor := agenttest.Start(t, func(c *agenttest.Call) { c.Ask("To which card?") }), bank(t)
+	files := refunds(child.URL, "", "")
+	r := start(t, files)
+	question := r.Send(decisions(t, r.Send(refund(`{"amount":5}`)), approve))
+	r.apply(renamed(files, child.URL, successor.URL))
+	meshtest.Expect(t, r.Send(meshtest.ReplyTo(question, "the first")), "INPUT_REQUIRED|To which card?")
+	r.apply(renamed(files, "desk", "bank"))
+	meshtest.Failed(t, r.Send(meshtest.ReplyTo(question, "the second")), sluicev1.CodeNoRoute)
+	child.Await(2).AwaitCancel()
+	if n := len(successor.Requests()); n > 0 {
+		t.Errorf("the successor had %d requests", n)
+	}
 }

@@ -109,7 +109,11 @@ func (t turn) takeStaffDecision(ctx context.Context, d *meshv1.Decision) (bus.St
 	call := pause.CallOf(p, t.Env.GetCalls())
 	switch p.GetKind() {
 	case meshv1.Pause_KIND_REVIEW:
-		return t.takeReview(d)
+		if call == nil || d.GetAction() != pause.Approve {
+			return t.takeReview(d)
+		}
+		call.Approval.Reviewed, t.Env.UnderReview = true, nil
+		return bus.Route, nil
 	case meshv1.Pause_KIND_UNKNOWN_OUTCOME:
 		settle(call, d)
 		return bus.Route, nil

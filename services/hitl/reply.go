@@ -27,7 +27,9 @@ func (t turn) takeReply(ctx context.Context) error {
 	for _, p := range own {
 		// The sweep may not have got to it yet.
 		if !time.Now().Before(p.GetExpiresAt().AsTime()) {
-			t.Audit(pause.Audit("expiry", p, "policy"))
+			record := pause.Audit("expiry", p, "policy")
+			t.Audit(record)
+			record.Id, record.Time = pause.ExpiryID(p), p.GetExpiresAt()
 			return fault.New(sluicev1.CodePauseExpired, nil)
 		}
 	}

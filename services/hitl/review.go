@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
@@ -24,6 +25,16 @@ func (t turn) holdForReview() (bus.Stage, error) {
 		Kind: meshv1.Pause_KIND_REVIEW, Staff: true, Role: review.Role, Digest: pause.Digest("draft", draft),
 		Allowed: []string{pause.Approve, pause.Edit, pause.Reject, pause.RequestInput},
 	}, review.Timeout)), nil
+}
+
+// holdInput has staff review a call's input, which the question to the user would show. They
+// cannot reword it, since the user has to see what will run.
+func (t turn) holdInput(call *meshv1.Call, review *config.HumanReview) bus.Stage {
+	t.Env.UnderReview = &meshv1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: call.GetInput().GetParts()}
+	return t.wait(t.open(&meshv1.Pause{
+		Kind: meshv1.Pause_KIND_REVIEW, Staff: true, Role: review.Role, Allowed: []string{pause.Approve, pause.Reject},
+		CallId: call.GetId(), Tool: call.GetAlias(), Digest: call.GetApproval().GetDigest(),
+	}, review.Timeout))
 }
 
 // takeReview makes an outcome of the draft and the decision. The output policy still follows.

@@ -98,6 +98,50 @@ func TestQuestionsAndLaterAnswersAreReviewedToo(t *testing.T) {
 	}
 }
 
+func TestAnApprovalShowsNothingOfAReviewedAgentBeforeStaffDo(t *testing.T) {
+	t.Parallel()
+	lawyer, child := agenttest.Start(t, agenttest.Say("xylophone")), bank(t)
+	files := refunds(child.URL, fmt.Sprintf("[agents.legal]\ntarget = %q\nsafety = 'read_only'\nreview = true", lawyer.URL), "").With("okf/routing_rule__all.md",
+		"---\ntype: routing_rule\nthen: {sequence: [{id: ask, call: legal}, {id: pay, call: desk, text: $prev.text}]}\n---\n")
+	r := start(t, files)
+	unseen := func(task *sluicev1.Task) *sluicev1.Task {
+		t.Helper()
+		if told := fmt.Sprint(r.Events(task.GetTaskId())); strings.Contains(told, "xylophone") {
+			t.Fatalf("the user was told %s", told)
+		}
+		return task
+	}
+
+	rejected := r.decide(wantReview(t, r.Ask("pay")), "reject", "No.")
+	if got := show(unseen(rejected)); got != "COMPLETED|No.|reviewed:reject" || len(child.Calls()) > 0 {
+		t.Errorf("after %d calls: %s", len(child.Calls()), got)
+	}
+
+	paused := unseen(wantReview(t, r.Ask("pay")))
+	id := pauseID(t, paused)
+	if c, err := r.desk.Show(r.Context(), meshtest.Tenant, id); err != nil || sluicev1.Text(c.Draft) != "xylophone" || c.Editable {
+		t.Errorf("staff see %+v (%v)", c, err)
+	}
+	for _, action := range []string{"approve", "edit"} {
+		if r.try(staff(id, action, "other words")) == nil {
+			t.Fatalf("%s reworded the input", action)
+		}
+	}
+	asked := r.decide(paused, "approve", "")
+	if got := notice(t, asked, "approvals.0.input.text").Str; got != "xylophone" || len(child.Calls()) > 0 {
+		t.Fatalf("after %d calls: %v", len(child.Calls()), asked)
+	}
+	wantReview(t, r.Send(decisions(t, asked, approve)))
+
+	r.apply(files.With("orchestrator.toml", strings.Replace(files["orchestrator.toml"], `"side_effecting"`, "\"side_effecting\"\napproval = { approver = \"staff\" }", 1)))
+	if paused = unseen(r.Ask("pay")); notice(t, paused, "approvals.0.approver").Str != "staff" {
+		t.Errorf("not waiting for staff's approval: %v", paused)
+	}
+	if unseen(wantReview(t, r.decide(paused, "approve", ""))); len(child.Calls()) != 2 {
+		t.Errorf("the child had %d calls", len(child.Calls()))
+	}
+}
+
 func TestWhenTheControllersAnswerIsReviewed(t *testing.T) {
 	nats, search := natstest.Single(t), agenttest.Start(t, agenttest.Say("found"))
 	const (

@@ -79,8 +79,11 @@ func (s *Service) reflect(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 }
 
 func afterReflection(w *bus.Work) bus.Stage {
-	if w.Env.GetTask().GetStatus().GetState() == sluicev1.State_STATE_COMPLETED && w.Project.Evaluates() {
+	switch state := w.Env.GetTask().GetStatus().GetState(); {
+	case state == sluicev1.State_STATE_COMPLETED && w.Project.Evaluates():
 		return bus.Evaluate
+	case state.Terminal() && slices.ContainsFunc(w.Env.GetCalls(), (*meshv1.Call).LeftOpen):
+		return bus.Dismiss
 	}
 	return bus.Done
 }

@@ -9,14 +9,10 @@ import (
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/config"
-	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/store"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 const (
-	sweepBatch   = 1000
 	choreTimeout = time.Minute
 	// uploadLife is how long an upload may wait for its submit.
 	uploadLife = 24 * time.Hour
@@ -82,31 +78,6 @@ func (s *Service) repeat(ctx context.Context, c chore) {
 
 func (s *Service) trim(ctx context.Context, p *config.Project) error {
 	return s.bus.Journal.Trim(ctx, p.Retention.JournalKeep)
-}
-
-// sweep fails each turn that has outlived its deadline with nothing left to run it.
-func (s *Service) sweep(ctx context.Context, p *config.Project) error {
-	st, err := s.store(ctx)
-	if err != nil {
-		return err
-	}
-	records, err := st.Overdue(ctx, time.Now().Add(-p.Orchestrator.TurnTimeout), sweepBatch)
-	for _, record := range records {
-		task := record.GetTask()
-		rescued, failed := s.bus.Journal.Rescue(ctx, &meshv1.Envelope{
-			Tenant: record.GetTenant(), TaskId: task.GetTaskId(), Turn: record.GetTurn(), ConfigDigest: p.Digest,
-			User: task.GetUser(), ContextId: task.GetContextId(), Task: task, EventCursor: record.GetEventCursor(),
-			Outcome: bus.Failed(fault.New(sluicev1.CodeUpstreamTimeout, nil).Failure()),
-		}, func() (bool, error) {
-			now, err := st.Task(ctx, record.GetTenant(), task.GetTaskId())
-			return now.GetTurn() == record.GetTurn(), err
-		})
-		if rescued {
-			s.bus.Log.Warn("failing a stranded turn", "tenant", record.GetTenant(), "task", task.GetTaskId())
-		}
-		err = errors.Join(err, failed)
-	}
-	return err
 }
 
 func (s *Service) expire(ctx context.Context, p *config.Project) error {

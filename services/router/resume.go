@@ -34,6 +34,7 @@ func (t *turn) resume() (move, error) {
 	}
 	t.catchUp(calls[i].GetInput())
 	t.progress.Done = append(t.progress.Done, proto.CloneOf(calls[i]))
+	calls[i].Address = calls[i].AskedFrom()
 	calls[i].Input, calls[i].Reply, calls[i].Result, calls[i].Claim = t.request, true, nil, nil
 	return move{}, nil
 }

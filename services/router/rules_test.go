@@ -81,6 +81,29 @@ func TestASequenceResumesWithoutRepeating(t *testing.T) {
 	}
 }
 
+func TestAWaitingStepKeepsItsTarget(t *testing.T) {
+	d := newDesk(t, scripts{
+		"a": result("found", `{"n": 1}`),
+		"b": agenttest.InOrder(asks("Which one?"), asks("Which size?"), agenttest.Say("checked")),
+		"c": agenttest.Say("noted"),
+	}).rule("r", threeSteps).start()
+	successor := agenttest.Start(t, agenttest.Say("from the successor"))
+	register := func(url string) {
+		if err := d.Bus.Registry.Register(d.Context(), "checker", url); err != nil {
+			t.Fatal(err)
+		}
+	}
+	register(d.agents["b"].URL)
+	d.edit("orchestrator.toml", d.agents["b"].URL, "registry:checker")
+	task := d.Send(withData("return it", `{"order": "A-1"}`))
+	register(successor.URL)
+	task = d.reply(task, "Which one?", "the red one")
+	d.edit("orchestrator.toml", "registry:checker", successor.URL)
+	meshtest.Completed(t, d.reply(task, "Which size?", "large"), "checked")
+	d.got("b", `{"n":1}`, "the red one", "large")
+	meshtest.Completed(t, d.Send(withData("another", `{"order": "A-2"}`)), "from the successor")
+}
+
 func TestASequenceStopsAtAFailure(t *testing.T) {
 	d := newDesk(t, scripts{"a": agenttest.InOrder(agenttest.Say("no data"), fails), "b": agenttest.Echo, "c": agenttest.Echo}).
 		rule("r", threeSteps).start()

@@ -190,15 +190,15 @@ func (d *Desk) start(ctx context.Context, record *meshv1.PauseRecord) error {
 		User: record.GetUser(), ContextId: record.GetContextId(), Cause: meshv1.Envelope_CAUSE_DECISION, Decision: decision,
 	}
 	audit := pause.Audit("decision", p, decision.GetActor())
-	audit.Reason, audit.Time = decision.GetAction(), decision.GetTime()
+	audit.Id, audit.Reason, audit.Time = env.GetTurn(), decision.GetAction(), decision.GetTime()
 	if record.GetState() == meshv1.PauseRecord_STATE_EXPIRED {
 		env.Cause, env.Decision = meshv1.Envelope_CAUSE_EXPIRY, &meshv1.Decision{PauseId: p.GetId()}
 		env.Outcome = bus.Failed(fault.New(sluicev1.CodePauseExpired, nil).Failure())
 		audit = pause.Audit("expiry", p, "policy")
-		audit.Time = p.GetExpiresAt()
+		audit.Id, audit.Time = pause.ExpiryID(p), p.GetExpiresAt()
 	}
 	// It is recorded apart from the turn, which a cancel may yet get ahead of.
-	audit.Id, audit.Tenant, audit.TaskId = env.GetTurn(), record.GetTenant(), record.GetTaskId()
+	audit.Tenant, audit.TaskId = record.GetTenant(), record.GetTaskId()
 	if err := d.bus.Journal.Record(ctx, audit); err != nil {
 		return err
 	}

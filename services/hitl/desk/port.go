@@ -94,6 +94,7 @@ func (d *Desk) submit(ctx context.Context, record *meshv1.PauseRecord, port work
 	p := record.GetPause()
 	review := workflow.Review{
 		ID: p.GetId(), Task: workflow.Task(ctx), Role: p.GetRole(), Request: message(c.Request), Draft: message(c.Draft), ExpiresAt: p.GetExpiresAt().AsTime(),
+		Actions: p.GetAllowed(),
 	}
 	for _, call := range c.Evidence {
 		review.Evidence = append(review.Evidence, message(call.GetResult().GetParts()))

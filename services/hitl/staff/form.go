@@ -60,7 +60,7 @@ func (s *Server) pausePage(v *visit, problem *refusalError) error {
 		return err
 	}
 	form := caseForm{Case: c, DecisionID: rand.Text(), Original: pretty(c.Input), Approvable: c.Editable || slices.Contains(c.Allowed, pause.Approve)}
-	if c.Kind == "review" {
+	if c.Kind == "review" && c.Editable {
 		form.Original, form.Rest = sluicev1.Text(c.Draft), slices.DeleteFunc(slices.Clone(c.Draft), (*sluicev1.Part).IsText)
 	}
 	if form.Edited = form.Original; v.PostForm.Has("edited") {

@@ -76,6 +76,9 @@ spec:
     - type: nats-jetstream
       authenticationRef: {name: nats}
       metadata: {stream: sluice_ID_journal, consumer: call, lagThreshold: "128"}
+    - type: nats-jetstream
+      authenticationRef: {name: nats}
+      metadata: {stream: sluice_ID_journal, consumer: dismiss, lagThreshold: "128"}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject

@@ -1,0 +1,78 @@
+package memory
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
+
+const sweepBatch = 1000
+
+// sweep fails each turn that has outlived its deadline with nothing left to run it.
+func (s *Service) sweep(ctx context.Context, p *config.Project) error {
+	st, err := s.store(ctx)
+	if err != nil {
+		return err
+	}
+	records, err := st.Overdue(ctx, time.Now().Add(-p.Orchestrator.TurnTimeout), sweepBatch)
+	for _, record := range records {
+		task := record.GetTask()
+		env := &meshv1.Envelope{
+			Tenant: record.GetTenant(), TaskId: task.GetTaskId(), Turn: record.GetTurn(), ConfigDigest: p.Digest,
+			User: task.GetUser(), ContextId: task.GetContextId(), Task: task, EventCursor: record.GetEventCursor(),
+			Outcome: bus.Failed(fault.New(sluicev1.CodeUpstreamTimeout, nil).Failure()),
+		}
+		rescued, failed := s.bus.Journal.Rescue(ctx, env, func() (bool, error) {
+			// Only now, because reading a log holds up the journal's writers.
+			if err := s.salvage(ctx, record, env); err != nil {
+				return false, err
+			}
+			now, err := st.Task(ctx, record.GetTenant(), task.GetTaskId())
+			return now.GetTurn() == record.GetTurn(), err
+		})
+		if rescued {
+			s.bus.Log.Warn("failing a stranded turn", "tenant", record.GetTenant(), "task", task.GetTaskId())
+		}
+		err = errors.Join(err, failed)
+	}
+	return err
+}
+
+// salvage gives env the calls and the audit records of a stranded turn, so that its failure
+// lists the side effects. They come from the last entry that can be read, or else from the
+// checkpoint that the turn began with.
+func (s *Service) salvage(ctx context.Context, record *meshv1.TaskRecord, env *meshv1.Envelope) error {
+	entries, err := s.bus.Journal.Trace(ctx, env.GetTenant(), env.GetTaskId())
+	if err != nil {
+		return err
+	}
+	entries = slices.DeleteFunc(entries, func(e bus.Entry) bool { return e.Envelope.GetTurn() != env.GetTurn() })
+	if len(entries) > 0 {
+		last := entries[len(entries)-1].Envelope
+		// Before open, an envelope has nothing of the task.
+		if env.Audit = last.GetAudit(); last.GetTask() != nil {
+			env.Progress, env.Calls = last.GetProgress(), last.GetCalls()
+			return nil
+		}
+	}
+	checkpoint, err := s.bus.Blobs.Checkpoint(ctx, record)
+	if bus.IsOutage(err) {
+		return err
+	}
+	// One that cannot be read must not keep the turn from failing.
+	env.Progress, env.Calls = checkpoint.GetProgress(), checkpoint.GetCalls()
+	for _, call := range env.GetCalls() {
+		// With the log gone, nobody knows whether the turn approved and sent it.
+		if len(entries) == 0 && call.GetApproval() != nil && call.GetClaim() == nil && call.GetResult() == nil {
+			call.Claim = &meshv1.Claim{Outcome: meshv1.Claim_OUTCOME_UNKNOWN}
+		}
+	}
+	return nil
+}
