@@ -91,6 +91,9 @@ func (d *delivery) answer(err error) {
 			d.log().Warn("the entry will be tried again", "error", wait.cause)
 		}
 		deliveries := min(d.meta.NumDelivered, 1000)
+		if wait.exact {
+			deliveries = 1
+		}
 		_ = d.msg.NakWithDelay(min(wait.delay*time.Duration(deliveries), max(wait.delay, time.Second)))
 	}
 }

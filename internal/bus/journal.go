@@ -98,11 +98,13 @@ func stageOf(subject string) Stage { return Stage(subject[strings.LastIndexByte(
 
 func (j *Journal) encode(ctx context.Context, env *meshv1.Envelope) ([]byte, error) {
 	env.Version = Version
-	small, err := j.Pack(ctx, env)
-	if err != nil {
-		return nil, err
+	data, err := proto.Marshal(env)
+	if len(data) > spillBytes {
+		if env, err = j.Pack(ctx, env); err != nil {
+			return nil, err
+		}
+		data, err = proto.Marshal(env)
 	}
-	data, err := proto.Marshal(small)
 	if err != nil {
 		return nil, fault.New(sluicev1.CodeInternalError, err)
 	}

@@ -53,9 +53,9 @@ func (s *Service) call(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 		return bus.Done, err
 	}
 	pending := slices.DeleteFunc(slices.Clone(calls), func(c *meshv1.Call) bool { return c.GetResult() != nil || pause.Waits(c) })
-	granted, release, ok := s.permits.acquire(w.Project, pending)
-	if !ok {
-		return bus.Done, bus.Wait(busyWait)
+	granted, release, wait := s.permits.acquire(w.Project, pending)
+	if wait > 0 {
+		return bus.Done, bus.WaitExactly(wait)
 	}
 	defer release()
 	step := &step{bus: s.bus, invoker: s.invoker, w: w, pending: len(pending)}
