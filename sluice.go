@@ -21,6 +21,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"unicode/utf8"
 
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/cli"
@@ -108,11 +109,12 @@ func ReviewPort(port workflow.ReviewPort) Option {
 	}}
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN_-]{1,64}$`)
+// The length is checked apart: a counted repeat of all letters takes megabytes.
+var validName = regexp.MustCompile(`^[\pL\pN_-]+$`)
 
 func add[K ~string, V any](to *map[K]V, kind string, name K, value V, isNil bool) error {
 	switch _, twice := (*to)[name]; {
-	case !validName.MatchString(string(name)):
+	case !validName.MatchString(string(name)) || utf8.RuneCountInString(string(name)) > 64:
 		return fmt.Errorf("the name of the %s %q must be 1 to 64 letters, digits, _ and -", kind, name)
 	case twice:
 		return fmt.Errorf("the %s %q is added twice", kind, name)

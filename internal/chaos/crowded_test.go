@@ -141,14 +141,18 @@ func BenchmarkTasksInFlight(b *testing.B) {
 
 func BenchmarkTasksStored(b *testing.B) { compare(b, func(s *site) { s.complete(*stored) }) }
 
-// BenchmarkIdleMemory reports what each service has resident after one turn.
+// BenchmarkIdleMemory reports the most that a service has after one turn. What is resident
+// and not private is the binary, which all replicas on a machine share.
 func BenchmarkIdleMemory(b *testing.B) {
 	s := busySite(b)
 	s.serve(1, []string{"gateway"}, "--http", freeAddress())
 	s.complete(1)
 	s.drain()
 	b.ReportMetric(0, "ns/op")
-	for service, replicas := range s.replicas {
-		b.ReportMetric(float64(replicas[0].peakMiB()), "MiB/"+service)
+	var resident, private int
+	for _, replicas := range s.replicas {
+		resident, private = max(resident, replicas[0].mebibytes("VmRSS")), max(private, replicas[0].mebibytes("RssAnon"))
 	}
+	b.ReportMetric(float64(resident), "MiB-resident")
+	b.ReportMetric(float64(private), "MiB-private")
 }

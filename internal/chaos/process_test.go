@@ -74,13 +74,16 @@ func (p *process) ready() bool {
 func (p *process) awaitReady() { natstest.Eventually(p.t, p.name+" to be ready", p.ready) }
 
 // peakMiB returns the most memory that the process has had resident.
-func (p *process) peakMiB() (peak int) {
+func (p *process) peakMiB() int { return p.mebibytes("VmHWM") }
+
+// mebibytes reads a field of the process's status.
+func (p *process) mebibytes(field string) (kB int) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	if _, err := fmt.Sscan(rest, &peak); err != nil {
+	_, rest, _ := strings.Cut(string(status), field+":")
+	if _, err := fmt.Sscan(rest, &kB); err != nil {
 		p.t.Errorf("the memory of %s: %v", p.name, err)
 	}
-	return peak >> 10
+	return kB >> 10
 }
 
 // fetch makes a request as a member of staff. Its status is 0 if there was no answer.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -20,6 +21,7 @@ var errReported = errors.New("already reported")
 // Main runs the command line and exits if that fails: with 2 for a command that was
 // typed wrongly, and 1 for any other failure. The code may be nil.
 func Main(code *extension.Code) {
+	runtime.MemProfileRate = 0 // No heap profile is served.
 	ctx, stop := signal.NotifyContext(context.WithValue(context.Background(), codeKey{}, code), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks the command to finish. A second one ends the process.
 	context.AfterFunc(ctx, stop)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/document"
 )
@@ -52,7 +53,8 @@ type MCPServer struct {
 }
 
 var (
-	identifier = regexp.MustCompile(`^[\pL_][\pL\pN_-]{0,63}$`)
+	// Its length is checked apart: a counted repeat of all letters takes megabytes.
+	identifier = regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`)
 	registryID = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
 )
 
@@ -84,7 +86,7 @@ func ParseTarget(text string) (Target, error) {
 
 // name returns a key that the author chose, which must be an identifier.
 func name(n *document.Node) string {
-	if !identifier.MatchString(n.Key()) {
+	if !identifier.MatchString(n.Key()) || utf8.RuneCountInString(n.Key()) > 64 {
 		n.Errorf("%q must be an identifier: a letter or _, then letters, digits, _ and -, 64 in all at most", n.Key())
 	}
 	return n.Key()

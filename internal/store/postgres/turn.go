@@ -19,7 +19,7 @@ const (
 	closeSQL = `SELECT sluice_close_turns($1, $2, $3, $4, $5)`
 
 	// A close can wait longer for company than an open, since the user has the answer by then.
-	openGap, closeGap = 3 * time.Millisecond, 10 * time.Millisecond
+	openGap, closeGap = 5 * time.Millisecond, 20 * time.Millisecond
 )
 
 var admissions = map[string]store.Admission{
