@@ -124,6 +124,13 @@ func standing(task *sluicev1.Task) string {
 	if failure := task.GetStatus().GetFailure(); failure != nil {
 		line += ": " + failure.Error()
 	}
+	for _, effect := range task.GetStatus().GetSideEffects() {
+		ran := "did run"
+		if effect.GetUnknown() {
+			ran = "may have run"
+		}
+		line += fmt.Sprintf(" (%s %s)", effect.GetTool(), ran)
+	}
 	return harmlessLine(line)
 }
 

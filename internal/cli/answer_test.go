@@ -45,3 +45,12 @@ func TestAReplacedAnswerIsPrintedAgainOnlyIfItDiffers(t *testing.T) {
 		t.Errorf("got %q, want %q", screen.String(), want)
 	}
 }
+
+func TestAnEndedTaskSaysWhichSideEffectsRan(t *testing.T) {
+	got := standing(&sluicev1.Task{TaskId: "t", Status: &sluicev1.Status{
+		State: sluicev1.State_STATE_CANCELED, SideEffects: []*sluicev1.SideEffect{{Tool: "refund"}, {Tool: "ship", Unknown: true}},
+	}})
+	if want := "task t: canceled (refund did run) (ship may have run)"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

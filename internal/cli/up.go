@@ -122,7 +122,7 @@ func (u *upCommand) run() error {
 func (u *upCommand) claimData(project *config.Project) (dir string, release func(), err error) {
 	if project.Orchestrator.StateBackend == "in_memory" {
 		if u.data != "" {
-			return "", nil, errors.New(`state_backend = "in_memory" keeps no data, so --data has no use`)
+			u.cmd.PrintErrln(`warning: state_backend = "in_memory" keeps no data, so nothing is written to --data`)
 		}
 		dir, err = os.MkdirTemp("", "sluice-")
 		return dir, func() { os.RemoveAll(dir) }, err
