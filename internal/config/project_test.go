@@ -44,6 +44,38 @@ func TestDefaults(t *testing.T) {
 	}
 }
 
+func TestMemoryLimits(t *testing.T) {
+	const project = `orchestrator.id = "desk"
+models.m = { base_url = "http://127.0.0.1:1", model = "m" }
+work_memory = { enabled = true, max_items = 7, max_bytes = 700 }
+user_memory = { mode = "explicit", max_items = 9 }
+agentic.plain = { model = "m", prompt = "p" }
+[agentic.set]
+model = "m"
+prompt = "p"
+work_memory_context = "latest"
+work_memory_context_max_items = 100
+work_memory_context_max_bytes = 12`
+	files := func(text string) fstest.MapFS {
+		return fstest.MapFS{"orchestrator.toml": {Data: []byte(text)}, "prompts/p.md": {Data: []byte("Help.")}}
+	}
+	p := load(t, files(project))
+	if *p.Memory.Work != (config.WorkMemory{MaxItems: 7, MaxBytes: 700}) || p.Memory.User.MaxItems != 9 {
+		t.Errorf("got %+v and %+v", p.Memory.Work, p.Memory.User)
+	}
+	for name, want := range map[string]config.WorkContext{
+		"plain": {Mode: "none", MaxItems: 10, MaxBytes: 16384}, "set": {Mode: "latest", MaxItems: 100, MaxBytes: 12},
+	} {
+		if got := p.Programs[name].WorkContext; got != want {
+			t.Errorf("%s: got %+v, want %+v", name, got, want)
+		}
+	}
+	_, err := config.LoadFS(files(strings.NewReplacer("= 100", "= 101", "= 12", "= 11").Replace(project)))
+	if problems, _ := errors.AsType[config.Problems](err); len(problems) != 2 || problems[0].Line != 10 || problems[1].Line != 11 {
+		t.Errorf("just out of range: %v", err)
+	}
+}
+
 func TestAFullProject(t *testing.T) {
 	p := load(t, folder(t, "testdata/full.txtar"))
 	main := p.Programs["main"]

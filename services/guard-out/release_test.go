@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
+	"github.com/sluice/sluice/internal/testkit/modeltest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -221,4 +222,37 @@ func TestALateBlockStopsTheChild(t *testing.T) {
 	m := meshtest.Start(t, files.With("orchestrator.toml", files["orchestrator.toml"]+"timeout = \"9m\"\n"), meshtest.Options{AckWait: 2 * time.Second})
 	meshtest.Failed(t, m.Ask("hello"), sluicev1.CodeGuardrailBlocked)
 	desk.Await(1).AwaitCancel()
+}
+
+func TestAJudgeComparesAnAnswerWithTheChildrensResults(t *testing.T) {
+	t.Parallel()
+	orders, writer := agenttest.Start(t, agenttest.Say("It ships on Friday.")), agenttest.Start(t, agenttest.Say("It ships today."))
+	judge := modeltest.Func(t, func(r modeltest.Request) modeltest.Reply {
+		evidence, content, _ := strings.Cut(r.User, `name="content"`)
+		differs := strings.Contains(evidence, "Friday") && !strings.Contains(content, "Friday")
+		return modeltest.Say(fmt.Sprintf(`{"violation": %t, "confidence": 1, "reason": "", "values": []}`, differs))
+	})
+	for _, mode := range []string{"strict", "stream"} {
+		settings := fmt.Sprintf(`[agents.orders]
+target = %q
+[models.judge]
+base_url = %q
+model = "m"
+[guardrails.output]
+id = "grounded"
+mode = %q
+judge_llm = { id = "judge" }`, orders.URL, judge.URL, mode)
+		m := meshtest.Start(t, meshtest.Desk(writer.URL, settings).
+			With("okf/routing_rule__all.md", "---\ntype: routing_rule\nthen: {sequence: [{id: look, call: orders}, {id: write, call: desk}]}\n---\n").
+			With("policies/grounded.toml", `[[prompt]]
+id = "unsupported"
+instruction = "Flag what the evidence does not say."
+evidence = true
+segment_safe = true
+action = "annotate"
+notice = "(Please check this.)"`))
+		if got := text(m.Ask("When?")); !strings.HasPrefix(got, "It ships today.") || strings.Count(got, "(Please check this.)") != 1 {
+			t.Errorf("%s: the answer is %q", mode, got)
+		}
+	}
 }

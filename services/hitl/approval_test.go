@@ -110,6 +110,19 @@ func TestWhatIsNotADecisionDecidesNothing(t *testing.T) {
 	wantSent(t, child, `{"amount":5,"to":"kim@example.com"}`)
 }
 
+func TestConfiguredWordsReplaceYesAndNo(t *testing.T) {
+	t.Parallel()
+	child := bank(t)
+	r := start(t, refunds(child.URL, "", `approval = { yes_words = ["Sí", "좋아요"], no_words = ["Nunca"] }`))
+	paused := r.Send(meshtest.ReplyTo(r.Send(refund(`{"amount":5}`)), "yes"))
+	if paused.GetStatus().GetFailure().GetErrorCode() != sluicev1.CodeInvalidRequest {
+		t.Errorf("after a default word: %v", paused)
+	}
+	meshtest.Completed(t, r.Send(meshtest.ReplyTo(paused, "SÍ")), "refunded")
+	meshtest.InState(t, r.Send(meshtest.ReplyTo(r.Send(refund(`{"amount":6}`)), "nunca")), sluicev1.State_STATE_COMPLETED)
+	wantSent(t, child, `{"amount":5}`)
+}
+
 func TestAYesThatWasSentBeforeTheQuestionApprovesNothing(t *testing.T) {
 	child, submit := bank(t), refund(`{"amount":5}`)
 	early := meshtest.ReplyTo(&sluicev1.Task{TaskId: submit.GetTaskId(), User: meshtest.User}, "yes")

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/testkit/issuertest"
+	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/services/hitl/staff"
 )
 
@@ -87,4 +88,24 @@ func TestOnlyChangedArgumentsAreSent(t *testing.T) {
 		}
 		equal(t, string(got), want)
 	}
+}
+
+func TestTheReviewOfACallsInputOffersNoEdit(t *testing.T) {
+	r := start(t, tokens)
+	files := r.files(tokens+"[agents.pay]\ntarget = '"+r.bank.URL+"'\nsafety = 'side_effecting'").With("okf/routing_rule__help.md",
+		"---\ntype: routing_rule\nthen: {sequence: [{id: ask, call: help}, {id: pay, call: pay, text: $prev.text}]}\n---\n")
+	r.Apply(files)
+	var id string
+	r.eventually("the new rule", func() bool {
+		id = r.pause(meshtest.Text("pay"))
+		return r.api(200, "park", "GET pauses/"+id, "").Get("tool").Str == "pay"
+	})
+	park := visitor()
+	r.page(park, r.url+"/login", "token=park-token", 200, queueHeading)
+	_, body, _ := r.do(park, http.MethodGet, r.url+"/pauses/"+id, "")
+	_, form, _ := strings.Cut(body, "The user will be asked to approve this for pay")
+	if !strings.Contains(form, "We are sorry for the wait.") || strings.Contains(body, `name="edited"`) {
+		t.Errorf("the page is\n%s", body)
+	}
+	r.page(park, r.url+"/pauses/"+id, "decisionId=d&kind=review&action=approve", 200, "Decided: <b>approve</b>")
 }
