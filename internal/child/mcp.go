@@ -65,7 +65,8 @@ func (p *Pool) session(ctx context.Context, server *config.MCPServer) (*session,
 	key := address{strings.Join(words, "\x00"), token}
 	return p.sessions.get(ctx, key, func(s *session) bool { return !s.ended.Load() }, func() (*session, error) {
 		if server.URL == "" {
-			return connect(ctx, stdio(words[1:], server.TokenEnv))
+			s, err := connect(ctx, stdio(words[1:], server.TokenEnv))
+			return s, explainStart(server, err)
 		}
 		client, err := upstream.Client(words[0], token, maxReplyBytes, sluicev1.CodeChildFailed)
 		if err != nil {
@@ -133,6 +134,20 @@ func stdio(words []string, tokenEnv string) mcp.Transport {
 		}
 	}
 	return exactTransport{&mcp.CommandTransport{Command: cmd}}
+}
+
+// explainStart says which server did not start, and how to see why.
+func explainStart(server *config.MCPServer, err error) error {
+	if err == nil {
+		return nil
+	}
+	failed := fault.Of(err)
+	if missing, ok := errors.AsType[*exec.Error](err); ok {
+		return fault.New(failed.Code, fmt.Errorf("the MCP server %s did not start: %w", server.Name, missing))
+	}
+	dir, _ := os.Getwd()
+	return fault.New(failed.Code, fmt.Errorf("the MCP server %s did not start; to see why, run '%s' in %s: %w",
+		server.Name, strings.Join(server.Command, " "), dir, failed.Cause))
 }
 
 // exactTransport does for stdio what exactNumbers does for HTTP.

@@ -171,3 +171,15 @@ func TestCancelReachesATool(t *testing.T) {
 	}
 	<-stopped
 }
+
+func TestAStdioServerThatDoesNotStartIsNamed(t *testing.T) {
+	for command, want := range map[string]string{
+		"no-such-program": `the MCP server s did not start: exec: "no-such-program": executable file not found`,
+		"false ${HOME}":   "the MCP server s did not start; to see why, run 'false ${HOME}' in /",
+	} {
+		err := toolbox(t, fmt.Sprintf("command = %q", command), "echo").failure(use("echo", `{}`), sluicev1.CodeUpstreamUnavailable)
+		if !errors.Is(err, child.ErrNotSent) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", command, err)
+		}
+	}
+}

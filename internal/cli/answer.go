@@ -134,6 +134,20 @@ func standing(task *sluicev1.Task) string {
 	return harmlessLine(line)
 }
 
+// explainFailure says where to look, since a failure's own sentence is for end users and
+// names no cause.
+func explainFailure(cmd *cobra.Command, task *sluicev1.Task) {
+	switch task.GetStatus().GetFailure().GetErrorCode() {
+	case "", sluicev1.CodeInvalidRequest, sluicev1.CodeConversationBusy, sluicev1.CodePauseExpired:
+	case sluicev1.CodeGuardrailBlocked:
+		cmd.PrintErrln("See which rule with: sluice task trace", task.GetTaskId())
+	case sluicev1.CodeNoRoute:
+		cmd.PrintErrln("See why each rule lost with: sluice route preview")
+	default:
+		cmd.PrintErrln("For the cause, look for the task's id in the log of 'sluice up' or 'sluice serve'.")
+	}
+}
+
 // exitStatus is nil for a task that is completed or paused.
 func exitStatus(task *sluicev1.Task) error {
 	switch task.GetStatus().GetState() {

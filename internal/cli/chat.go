@@ -142,6 +142,7 @@ func (c *chatCommand) settle(cmd *cobra.Command, task *sluicev1.Task) {
 	}
 	if !c.json && (exitStatus(task) != nil || status.GetFailure() != nil) {
 		cmd.PrintErrln(standing(task))
+		explainFailure(cmd, task)
 	}
 	prompt := approvalPrompt(task)
 	// A yes that was typed before the call was shown is no answer to it.

@@ -13,15 +13,15 @@ import (
 func newCheckCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "check DIR",
+		Use:     "check [DIR]",
 		Short:   "Report every mistake in a project, without starting anything",
 		Example: "  sluice check .\n  sluice check my-desk --json",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if asJSON {
-				return checkAsJSON(cmd, args[0])
+				return checkAsJSON(cmd, folderArg(args))
 			}
-			project, err := loadProject(cmd, args[0])
+			project, err := loadProject(cmd, folderArg(args))
 			if err != nil {
 				return listProblems(cmd, err)
 			}

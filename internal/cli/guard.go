@@ -111,6 +111,19 @@ type textSpan struct {
 	Type  string `json:"type"`
 }
 
+// UnmarshalJSON takes no missing offset for 0, which would score the wrong text.
+func (s *textSpan) UnmarshalJSON(data []byte) error {
+	var given struct {
+		Start, End *int
+		Type       string
+	}
+	if json.Unmarshal(data, &given) != nil || given.Start == nil || given.End == nil || given.Type == "" {
+		return fmt.Errorf(`a span needs whole numbers in "start" and "end", and a "type", unlike %s`, data)
+	}
+	*s = textSpan{*given.Start, *given.End, given.Type}
+	return nil
+}
+
 type scanResult struct {
 	Verdict guard.Action `json:"verdict"`
 	// Text is the refusal after a block.

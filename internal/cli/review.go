@@ -159,8 +159,9 @@ func (r *reviewCommand) decide() *cobra.Command {
 // jsonFlag reads the value of a flag that takes JSON, or @FILE.
 func jsonFlag(flag, given string) (value json.RawMessage, err error) {
 	if name, ok := strings.CutPrefix(given, "@"); ok {
+		flag += " " + given
 		if given, err = savedText(os.ReadFile(name)); err != nil {
-			return nil, fmt.Errorf("%s @%s: %w", flag, name, err)
+			return nil, fmt.Errorf("%s: %w", flag, err)
 		}
 	}
 	if err := json.Unmarshal([]byte(given), &value); err != nil {

@@ -145,6 +145,7 @@ func (s *sendCommand) send(cmd *cobra.Command, api *client.Client, parts []*slui
 	if task.GetStatus().GetState() == sluicev1.State_STATE_INPUT_REQUIRED {
 		cmd.PrintErrln(howToGoOn(task, s.user))
 	}
+	explainFailure(cmd, task)
 	return exitStatus(task)
 }
 

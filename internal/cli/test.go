@@ -11,16 +11,16 @@ import (
 
 func newTestCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "test DIR",
+		Use:     "test [DIR]",
 		Short:   "Run a project's route and guard cases, with no broker",
 		Example: "  sluice test .",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := loadProject(cmd, args[0])
+			project, err := loadProject(cmd, folderArg(args))
 			if err != nil {
 				return listProblems(cmd, err)
 			}
-			all, err := cases.Load(os.DirFS(args[0]), project)
+			all, err := cases.Load(os.DirFS(folderArg(args)), project)
 			if err != nil {
 				return listProblems(cmd, err)
 			}

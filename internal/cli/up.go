@@ -173,6 +173,11 @@ func (u *upCommand) apply(ctx context.Context, project *config.Project) error {
 		return err
 	}
 	u.current = project
+	for _, v := range project.Variables {
+		if os.Getenv(v.Name) == "" {
+			listWarnings(u.cmd, config.Problems{{Position: v.Position, Message: v.Name + " is not set, so what needs it will fail"}})
+		}
+	}
 	for _, agent := range project.Agents {
 		if target, _ := agent.Resolve(); target.RegistryID == echo.RegistryID {
 			b, err := bus.Attach(ctx, u.nc, project.Orchestrator.ID, u.log)

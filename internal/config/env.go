@@ -21,6 +21,12 @@ var (
 // unset or empty and has no default is an error.
 func Expand(s string) (string, error) { return expand(s, os.Getenv) }
 
+// Unset returns what Expand does where no variable is set, or "" if that is an error.
+func Unset(s string) string {
+	plain, _ := expand(s, func(string) string { return "" })
+	return plain
+}
+
 func expand(s string, getenv func(string) string) (expanded string, err error) {
 	if !strings.Contains(s, "${") {
 		return s, nil
@@ -48,6 +54,11 @@ func expand(s string, getenv func(string) string) (expanded string, err error) {
 // no variable set, unless it cannot be known without one.
 func expandable(n *document.Node, check func(string) error) string {
 	text := n.Text("")
+	for _, match := range variable.FindAllStringSubmatch(text, -1) {
+		if name, otherwise := match[1], match[2]; otherwise == "" {
+			n.NeedsVariable(name)
+		}
+	}
 	plain, err := expand(text, func(string) string { return "" })
 	switch {
 	case errors.Is(err, errVariable):
@@ -87,6 +98,8 @@ func envName(n *document.Node) string {
 	name := n.Text("")
 	if name != "" && !variableName.MatchString(name) {
 		n.Errorf("%s must be the name of an environment variable, such as ORDERS_TOKEN, and not its value", n.Key())
+	} else if name != "" {
+		n.NeedsVariable(name)
 	}
 	return name
 }

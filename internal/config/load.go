@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -30,7 +31,9 @@ const (
 // code, the project may refer to that.
 func Load(dir string, code ...*extension.Code) (*Project, error) {
 	fsys := os.DirFS(dir)
-	if _, err := fs.Stat(fsys, mainFile); err != nil {
+	if _, err := fs.Stat(fsys, mainFile); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is not a project folder: it has no %s; name the folder that has, or write one with 'sluice init'", dir, mainFile)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s is not a project folder: %w", dir, err)
 	}
 	return LoadFS(fsys, code...)
@@ -80,7 +83,10 @@ func parse(l *loader) (*Project, error) {
 	if err := report.Err(); err != nil {
 		return nil, err
 	}
-	l.Warnings = report.Warnings()
+	if len(l.Rules.All())+len(l.Programs) == 0 {
+		l.root.Warnf("every request will fail as NO_ROUTE: add a rule as %s/routing_rule__<name>.md, or an [agentic.<name>]", rulesFolder)
+	}
+	l.Warnings, l.Variables = report.Warnings(), report.Variables()
 	return l.Project, l.seal(bundle{bundleVersion, l.files, l.manifest})
 }
 

@@ -50,6 +50,8 @@ type Project struct {
 	Staff    Staff
 	Gateway  Gateway
 	Warnings Problems
+	// Variables are those that have no default. Each is needed only by the services that use it.
+	Variables []document.Variable
 
 	bundle        []byte
 	readsHistory  bool

@@ -43,6 +43,11 @@ func (n *Node) Warnf(format string, args ...any) {
 	n.report.warnings = append(n.report.warnings, Problem{n.Position, fmt.Sprintf(format, args...)})
 }
 
+// NeedsVariable records that the node's value is of no use while a variable is unset.
+func (n *Node) NeedsVariable(name string) {
+	n.report.variables = append(n.report.variables, Variable{n.Position, name})
+}
+
 // Key returns the node's key; for an item of a list, the list's key.
 func (n *Node) Key() string { return n.key }
 

@@ -51,9 +51,16 @@ func (ps Problems) sorted() Problems {
 	}))
 }
 
+// Variable is an environment variable, and a place that needs it to be set.
+type Variable struct {
+	Position
+	Name string
+}
+
 // Report collects the problems of any number of files. Its zero value is ready to use.
 type Report struct {
 	errors, warnings Problems
+	variables        []Variable
 	// The tables that were read key by key, in which any other key is unknown.
 	tables []*Node
 }
@@ -65,6 +72,11 @@ func (r *Report) Errorf(at Position, format string, args ...any) {
 
 // Warnings returns what is allowed but doubtful, sorted by position.
 func (r *Report) Warnings() Problems { return r.warnings.sorted() }
+
+// Variables returns those that the files need, sorted by position.
+func (r *Report) Variables() []Variable {
+	return slices.Compact(slices.SortedStableFunc(slices.Values(r.variables), func(a, b Variable) int { return a.compare(b.Position) }))
+}
 
 // Err returns the mistakes as Problems sorted by position, or nil. Call it when all is
 // read, because a key that nothing has asked for counts as unknown.
