@@ -58,7 +58,8 @@ type Case struct {
 	Evidence []Evidence      `json:"evidence,omitempty"`
 	Draft    Parts           `json:"draft,omitempty"`
 	Input    json.RawMessage `json:"input,omitempty"`
-	// Text, Files and Metadata are what a call sends beside its Input.
+	// Text, Files and Metadata are what a call sends beside its Input. For a review, Metadata
+	// is that of the draft's parts, which goes out with them.
 	Text     string            `json:"text,omitempty"`
 	Files    []pause.File      `json:"files,omitempty"`
 	Metadata []json.RawMessage `json:"metadata,omitempty"`

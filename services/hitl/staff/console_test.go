@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/issuertest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/services/hitl/staff"
@@ -108,4 +111,26 @@ func TestTheReviewOfACallsInputOffersNoEdit(t *testing.T) {
 		t.Errorf("the page is\n%s", body)
 	}
 	r.page(park, r.url+"/pauses/"+id, "decisionId=d&kind=review&action=approve", 200, "Decided: <b>approve</b>")
+}
+
+func TestAReviewerSeesAllThatGoesOut(t *testing.T) {
+	r := start(t, "")
+	noted, file := agenttest.Text("Soon."), &a2a.Part{Content: a2a.Raw("%PDF"), Filename: "terms.pdf"}
+	noted.Metadata = map[string]any{"note": "<b>we are at fault</b>"}
+	r.help = agenttest.Start(t, agenttest.Answer(noted, file))
+	r.Apply(r.files(""))
+	first, second, reviewer := meshtest.Text("when?"), meshtest.Text("and then?"), visitor()
+	first.ContextId, second.ContextId = "c", "c"
+	id := r.pause(first)
+	r.page(reviewer, r.url+"/login?token="+local, "", 200, queueHeading)
+	r.page(reviewer, r.url+"/pauses/"+id, "", 200, "&lt;b&gt;we are at fault")
+
+	// A conversation keeps only the name of a file.
+	r.api(200, "local", "POST pauses/"+id+"/decision", approve)
+	r.ended(first)
+	_, page, _ := r.do(reviewer, http.MethodGet, r.url+"/pauses/"+r.pause(second), "")
+	conversation, _, _ := strings.Cut(page, `id="evidence"`)
+	if !strings.Contains(conversation, "File: terms.pdf") {
+		t.Errorf("the earlier answer's file is not named:\n%s", conversation)
+	}
 }

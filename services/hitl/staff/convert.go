@@ -1,6 +1,7 @@
 package staff
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/sluice/sluice/internal/meshv1"
@@ -30,7 +31,7 @@ func pauseOf(r *meshv1.PauseRecord) staffapi.Pause {
 func caseOf(c *desk.Case, audit []staffapi.Record) staffapi.Case {
 	return staffapi.Case{
 		Pause: pauseOf(c.Record), Request: c.Request, Draft: c.Draft, Input: c.Input, Editable: c.Editable, Audit: audit,
-		Text: c.Sent.Text, Files: c.Sent.Files, Metadata: c.Sent.Metadata,
+		Text: c.Sent.Text, Files: c.Sent.Files, Metadata: append(c.Sent.Metadata, metadataOf(c.Draft)...),
 		History: historyOf(c),
 		Evidence: each(c.Evidence, func(call *meshv1.Call) staffapi.Evidence {
 			return staffapi.Evidence{
@@ -39,6 +40,15 @@ func caseOf(c *desk.Case, audit []staffapi.Record) staffapi.Case {
 			}
 		}),
 	}
+}
+
+func metadataOf(parts []*sluicev1.Part) (all []json.RawMessage) {
+	for _, part := range parts {
+		if len(part.GetMetadata()) > 0 {
+			all = append(all, part.GetMetadata())
+		}
+	}
+	return all
 }
 
 // historyOf leaves out the data parts of pauses, and the exchange that only repeats the
