@@ -5,14 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
-)
-
-const (
-	approvalRequest  = "sluice.approval.request.v1"
-	approvalDecision = "sluice.approval.decision.v1"
-	reviewRequest    = "llamon.human-review.request.v1"
-	unknownOutcome   = "sluice.outcome.unknown.v1"
 )
 
 // Approval is a side-effecting call that waits for a decision. Its content has passed the
@@ -36,7 +30,7 @@ type Approval struct {
 // Approvals returns the approvals that a status asks for. It is empty unless the task is paused.
 func Approvals(status *sluicev1.Status) []Approval {
 	var request struct{ Approvals []Approval }
-	if json.Unmarshal(notice(status, approvalRequest).GetData(), &request) != nil {
+	if json.Unmarshal(notice(status, subjects.ApprovalRequest).GetData(), &request) != nil {
 		return nil
 	}
 	return request.Approvals
@@ -47,7 +41,7 @@ func Approvals(status *sluicev1.Status) []Approval {
 func WaitsForStaff(status *sluicev1.Status) bool {
 	approvals := Approvals(status)
 	return !slices.ContainsFunc(approvals, func(a Approval) bool { return len(a.Allowed) > 0 }) &&
-		(len(approvals) > 0 || notice(status, reviewRequest) != nil || notice(status, unknownOutcome) != nil)
+		(len(approvals) > 0 || notice(status, subjects.ReviewRequest) != nil || notice(status, subjects.UnknownOutcome) != nil)
 }
 
 func notice(status *sluicev1.Status, schema string) *sluicev1.Part {
@@ -78,7 +72,7 @@ func DecisionPart(decisions ...Decision) (*sluicev1.Part, error) {
 	if len(decisions) == 0 {
 		return nil, invalid("There is no decision.")
 	}
-	data, err := json.Marshal(map[string]any{"schema": approvalDecision, "decisions": decisions})
+	data, err := json.Marshal(map[string]any{"schema": subjects.ApprovalDecision, "decisions": decisions})
 	if err != nil {
 		return nil, invalid("The arguments of an edit are not JSON.")
 	}

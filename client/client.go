@@ -37,9 +37,6 @@ var (
 	ErrFinished = errors.New("the task has already ended")
 )
 
-// DefaultTenant is the tenant of a client that is given none.
-const DefaultTenant = "default"
-
 // Client talks to one tenant of one orchestrator. It is safe for concurrent use.
 type Client struct {
 	nc           *nats.Conn
@@ -51,7 +48,7 @@ type Client struct {
 // An Option changes a default of [New].
 type Option func(*Client)
 
-// WithTenant sets the tenant.
+// WithTenant sets the tenant, which is otherwise "default".
 func WithTenant(tenant string) Option { return func(c *Client) { c.tenant = tenant } }
 
 // WithPollInterval sets how long a task may be silent before the client asks whether it
@@ -66,7 +63,7 @@ func New(nc *nats.Conn, orchestrator string, options ...Option) (*Client, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{nc: nc, js: js, orch: orchestrator, tenant: DefaultTenant, poll: time.Second}
+	c := &Client{nc: nc, js: js, orch: orchestrator, tenant: subjects.DefaultTenant, poll: time.Second}
 	for _, option := range options {
 		option(c)
 	}

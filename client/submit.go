@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,7 +19,6 @@ import (
 )
 
 const (
-	maxNameLength  = 256
 	publishTries   = 3
 	publishTimeout = 5 * time.Second
 	// codeStoreFailed is JetStream's error for a stream at its limit, among other things.
@@ -70,10 +68,10 @@ func (c *Client) Reply(ctx context.Context, submit *sluicev1.Submit) (*Turn, err
 // start subscribes and then publishes, unless check, which runs in between, says not to.
 func (c *Client) start(ctx context.Context, given *sluicev1.Submit, check func(*Turn) (send bool, err error)) (*Turn, error) {
 	switch {
-	case given.GetUser() == "" || utf8.RuneCountInString(given.GetUser()) > maxNameLength:
-		return nil, invalid("The user must be 1 to %d characters.", maxNameLength)
-	case utf8.RuneCountInString(given.GetContextId()) > maxNameLength:
-		return nil, invalid("The context id must be at most %d characters.", maxNameLength)
+	case !subjects.ValidName(given.GetUser()):
+		return nil, invalid("The user must be 1 to %d characters.", subjects.MaxNameLength)
+	case given.GetContextId() != "" && !subjects.ValidName(given.GetContextId()):
+		return nil, invalid("The context id must be at most %d characters.", subjects.MaxNameLength)
 	case len(given.GetMessage().GetParts()) == 0:
 		return nil, invalid("The message has no parts.")
 	}

@@ -59,7 +59,7 @@ func TestTheWireVectors(t *testing.T) {
 			defer cancel()
 
 			nc := server.Connect(t)
-			requests := ok(nc.SubscribeSync(subjects.API(orch, client.DefaultTenant, "*")))(t)
+			requests := ok(nc.SubscribeSync(subjects.API(orch, subjects.DefaultTenant, "*")))(t)
 			played := make(chan error, 1)
 			go func() {
 				var err error
@@ -98,7 +98,7 @@ func (s vectorStep) play(ctx context.Context, nc *nats.Conn, requests *nats.Subs
 		if err != nil {
 			return err
 		}
-		return nc.Publish(subjects.Live(orch, client.DefaultTenant, "t"), event)
+		return nc.Publish(subjects.Live(orch, subjects.DefaultTenant, "t"), event)
 	}
 	var request, reply proto.Message = new(sluicev1.EventsRequest), new(sluicev1.EventsResponse)
 	if s.Verb == "download" {
@@ -112,7 +112,7 @@ func (s vectorStep) play(ctx context.Context, nc *nats.Conn, requests *nats.Subs
 	if err != nil {
 		return err
 	}
-	if got.Subject != subjects.API(orch, client.DefaultTenant, s.Verb) || !slices.Equal(got.Data, want) {
+	if got.Subject != subjects.API(orch, subjects.DefaultTenant, s.Verb) || !slices.Equal(got.Data, want) {
 		return fmt.Errorf("the client sent %q to %s, want %s %s", got.Data, got.Subject, s.Verb, s.Request)
 	}
 	if s.Error != "" {

@@ -99,7 +99,7 @@ func TestWhatCannotBeCheckedDoesNotPass(t *testing.T) {
 		"half a character": {[]*sluicev1.Part{text("가"[:2])}, sluicev1.CodeContractViolation},
 		"a blob of text":   {[]*sluicev1.Part{{Content: &sluicev1.Part_Blob{Blob: &sluicev1.Blob{Kind: sluicev1.Blob_KIND_TEXT}}}}, sluicev1.CodeInternalError},
 	} {
-		if v, err := g.CheckParts(t.Context(), c.parts); codeOf(err) != c.code || v.Parts != nil {
+		if v, err := g.Check(t.Context(), &sluicev1.Message{Parts: c.parts}); codeOf(err) != c.code || v.Parts != nil {
 			t.Errorf("%s: got %v, %v", name, v.Action, err)
 		}
 		s := g.Stream(0)

@@ -56,7 +56,7 @@ func TestEndpointReplies(t *testing.T) {
 	} {
 		url, _ := endpoint(t, c.reply)
 		g := behind(t, guard.EndpointRule{URL: url, Format: c.format}, masking)
-		if got := outcome(g.CheckParts(t.Context(), chunked(c.input, 99))); got != c.want {
+		if got := outcome(g.Check(t.Context(), &sluicev1.Message{Parts: chunked(c.input, 99)})); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.reply, got, c.want)
 		}
 		if c.want == bad {
@@ -80,7 +80,7 @@ func TestEndpointRequests(t *testing.T) {
 		url, requests := endpoint(t, `0`)
 		rule.URL = "${URL}"
 		g := behind(t, rule, guard.Options{Expand: func(string) (string, error) { return url, nil }})
-		_, _ = g.CheckParts(t.Context(), []*sluicev1.Part{text("hi"), data(`{"name": "Kim"}`)})
+		_, _ = g.Check(t.Context(), &sluicev1.Message{Parts: []*sluicev1.Part{text("hi"), data(`{"name": "Kim"}`)}})
 		if got := <-requests; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

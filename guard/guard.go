@@ -83,11 +83,6 @@ func (g *Guard) Check(ctx context.Context, m *sluicev1.Message, evidence ...*slu
 	return v, nil
 }
 
-// CheckParts is Check for a message that is only parts.
-func (g *Guard) CheckParts(ctx context.Context, parts []*sluicev1.Part, evidence ...*sluicev1.Part) (Verdict, error) {
-	return g.Check(ctx, &sluicev1.Message{Parts: parts}, evidence...)
-}
-
 // inspect runs the tracks in order until one blocks. Hits stay with their units too.
 func (g *Guard) inspect(ctx context.Context, p *projection, evidence []*sluicev1.Part) ([]hit, error) {
 	if p.err != nil {

@@ -40,7 +40,7 @@ func newGuard(t fataler, policy *guard.Policy, options guard.Options) *guard.Gua
 
 func check(t fataler, g *guard.Guard, parts ...*sluicev1.Part) guard.Verdict {
 	t.Helper()
-	v, err := g.CheckParts(t.Context(), parts)
+	v, err := g.Check(t.Context(), &sluicev1.Message{Parts: parts})
 	if err != nil {
 		t.Fatalf("Check: %v", err)
 	}

@@ -42,7 +42,7 @@ func TestJudgements(t *testing.T) {
 		"out of range":           {block, []string{judgement(false, 2), judgement(false, 1) + judgement(true, 1)}, sluicev1.CodeInternalError},
 	} {
 		judge := saying(c.answers...)
-		got := outcome(judged(t, judge, c.rule).CheckParts(t.Context(), []*sluicev1.Part{text(input[:3]), text(input[3:]), data(`{"a": 1}`)}))
+		got := outcome(judged(t, judge, c.rule).Check(t.Context(), &sluicev1.Message{Parts: []*sluicev1.Part{text(input[:3]), text(input[3:]), data(`{"a": 1}`)}}))
 		if got != c.want || int(judge.calls.Load()) != len(c.answers) {
 			t.Errorf("%s: got %q after %d calls, want %q", name, got, judge.calls.Load(), c.want)
 		}
@@ -53,7 +53,7 @@ func TestEvidenceIsShownOnlyOnRequest(t *testing.T) {
 	t.Parallel()
 	for evidence, want := range map[bool]string{false: "allow ok", true: "block"} {
 		g := judged(t, objectingTo("stock: 0"), guard.PromptRule{Action: guard.Block, Evidence: evidence})
-		if got := outcome(g.CheckParts(t.Context(), []*sluicev1.Part{text("ok")}, data(`{"stock": 0}`))); got != want {
+		if got := outcome(g.Check(t.Context(), &sluicev1.Message{Parts: []*sluicev1.Part{text("ok")}}, data(`{"stock": 0}`))); got != want {
 			t.Errorf("evidence = %v: got %q", evidence, got)
 		}
 	}
@@ -94,7 +94,7 @@ func TestABrokenJudgeFailsClosed(t *testing.T) {
 		sluicev1.CodeUpstreamUnavailable: func(context.Context, string, string) (string, error) { return "", errors.New("down") },
 		sluicev1.CodeInternalError:       func(context.Context, string, string) (string, error) { panic("bug") },
 	} {
-		if got := outcome(judged(t, &scriptedJudge{answer: answer}, guard.PromptRule{}).CheckParts(t.Context(), chunked("hi", 2))); got != code {
+		if got := outcome(judged(t, &scriptedJudge{answer: answer}, guard.PromptRule{}).Check(t.Context(), &sluicev1.Message{Parts: chunked("hi", 2)})); got != code {
 			t.Errorf("got %q, want %s", got, code)
 		}
 	}

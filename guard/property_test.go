@@ -213,7 +213,7 @@ func FuzzProjection(f *testing.F) {
 		if len(raw) == 0 || len(raw) > guard.MaxCharacters {
 			t.Skip()
 		}
-		v, err := g.CheckParts(t.Context(), []*sluicev1.Part{data(string(raw))})
+		v, err := g.Check(t.Context(), &sluicev1.Message{Parts: []*sluicev1.Part{data(string(raw))}})
 		if valid := json.Valid(raw) && utf8.Valid(raw); valid != (err == nil) {
 			t.Fatalf("valid = %v, but the error is %v", valid, err)
 		} else if !valid {

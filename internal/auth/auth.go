@@ -12,9 +12,9 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/subjects"
 )
 
 // UserHeader is where a backend with act_as_user names its user, in UTF-8.
@@ -25,7 +25,7 @@ const UserHeader = "Sluice-User"
 var (
 	ErrUnauthenticated = errors.New("a valid bearer token is needed")
 	ErrCannotAct       = errors.New("this token may not name a user in " + UserHeader)
-	ErrNoUser          = fmt.Errorf("this token needs one %s header of 1 to %d characters", UserHeader, config.MaxNameLength)
+	ErrNoUser          = fmt.Errorf("this token needs one %s header of 1 to %d characters", UserHeader, subjects.MaxNameLength)
 	ErrUnavailable     = errors.New("the identity provider cannot be reached")
 )
 
@@ -95,14 +95,10 @@ func identify(ctx context.Context, p *config.Project, token string, named []stri
 	case len(named) > 0:
 		user = named[0]
 	}
-	if len(named) > 1 || !validName(user) {
+	if len(named) > 1 || !subjects.ValidName(user) {
 		return Identity{}, ErrNoUser
 	}
 	return Identity{User: user, Tenant: t.Tenant, Roles: t.Roles}, nil
-}
-
-func validName(s string) bool {
-	return s != "" && utf8.ValidString(s) && utf8.RuneCountInString(s) <= config.MaxNameLength
 }
 
 type tokensKey struct{}

@@ -125,7 +125,7 @@ func (i *issuer) identity(token *oidc.IDToken) (Identity, error) {
 		return Identity{}, fmt.Errorf("%w: %w", ErrUnauthenticated, err)
 	}
 	id := Identity{User: claim(claims, i.UserClaim).Str, Tenant: i.Tenant, Expires: token.Expiry}
-	if !validName(id.User) {
+	if !subjects.ValidName(id.User) {
 		return refuse(i.UserClaim)
 	}
 	// Many issuers let people type in any address.
@@ -138,11 +138,11 @@ func (i *issuer) identity(token *oidc.IDToken) (Identity, error) {
 		}
 	}
 	for _, role := range claim(claims, i.RolesClaim).Array() {
-		if validName(role.Str) {
+		if subjects.ValidName(role.Str) {
 			id.Roles = append(id.Roles, role.Str)
 		}
 	}
-	if len(id.Roles) > config.MaxRoles {
+	if len(id.Roles) > subjects.MaxRoles {
 		return refuse(i.RolesClaim)
 	}
 	return id, nil

@@ -197,7 +197,7 @@ type clientFlags struct {
 
 func addClientFlags(cmd *cobra.Command, user, userHelp string) *clientFlags {
 	c := &clientFlags{meshFlags: addMeshFlags(cmd)}
-	cmd.PersistentFlags().StringVar(&c.tenant, "tenant", client.DefaultTenant, "the tenant's `ID`")
+	cmd.PersistentFlags().StringVar(&c.tenant, "tenant", subjects.DefaultTenant, "the tenant's `ID`")
 	cmd.PersistentFlags().StringVar(&c.user, "user", user, userHelp)
 	cmd.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON, one value a line")
 	return c

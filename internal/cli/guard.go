@@ -132,7 +132,7 @@ type scanResult struct {
 }
 
 func scanText(ctx context.Context, g *guards.Guard, text string) (scanResult, error) {
-	v, err := g.CheckParts(ctx, []*sluicev1.Part{sluicev1.TextPart(text)})
+	v, err := g.Check(ctx, &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart(text)}})
 	result := scanResult{Verdict: v.Action, Text: sluicev1.Text(v.Parts) + v.Refusal, Findings: []textSpan{}}
 	for _, f := range v.Findings {
 		if f.Field == "" {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -43,7 +44,7 @@ func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 // or no decides: only if the task waits for nothing else.
 func ownApprovals(task *sluicev1.Task) (own []client.Approval, lone bool) {
 	all := client.Approvals(task.GetStatus())
-	lone = len(all) == 1 && !slices.ContainsFunc(task.GetStatus().GetParts(), func(p *sluicev1.Part) bool { return p.Schema() == pause.UnknownOutcome })
+	lone = len(all) == 1 && !slices.ContainsFunc(task.GetStatus().GetParts(), func(p *sluicev1.Part) bool { return p.Schema() == subjects.UnknownOutcome })
 	return slices.DeleteFunc(all, func(a client.Approval) bool { return len(a.Allowed) == 0 }), lone
 }
 

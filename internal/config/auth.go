@@ -11,15 +11,6 @@ import (
 	"github.com/sluice/sluice/internal/subjects"
 )
 
-// DefaultTenant is the tenant of a caller for whom none is named.
-const DefaultTenant = "default"
-
-// What a submit takes of a user and their roles.
-const (
-	MaxNameLength = 256
-	MaxRoles      = 64
-)
-
 // Auth is the [auth] table. It has at least one token, or OIDC.
 type Auth struct {
 	Tokens []*Token
@@ -136,7 +127,7 @@ func (l *loader) staff() {
 }
 
 func tenant(n *document.Node) string {
-	id := n.Text(DefaultTenant)
+	id := n.Text(subjects.DefaultTenant)
 	if !subjects.ValidID(id) {
 		n.Errorf("tenant must be 1 to 64 of A-Z, a-z, 0-9, _ and -, not %q", id)
 	}
@@ -145,8 +136,8 @@ func tenant(n *document.Node) string {
 
 func shortName(n *document.Node, otherwise string) string {
 	text := n.Text(otherwise)
-	if utf8.RuneCountInString(text) > MaxNameLength {
-		n.Errorf("%s is longer than %d characters", n.Key(), MaxNameLength)
+	if utf8.RuneCountInString(text) > subjects.MaxNameLength {
+		n.Errorf("%s is longer than %d characters", n.Key(), subjects.MaxNameLength)
 	}
 	return text
 }
@@ -155,8 +146,8 @@ func shortNames(n *document.Node) (names []string) {
 	for _, item := range n.Items() {
 		names = append(names, shortName(item, ""))
 	}
-	if len(names) > MaxRoles {
-		n.Errorf("%s has more than %d entries", n.Key(), MaxRoles)
+	if len(names) > subjects.MaxRoles {
+		n.Errorf("%s has more than %d entries", n.Key(), subjects.MaxRoles)
 	}
 	return names
 }

@@ -104,7 +104,7 @@ func TestNothingPassesWhenACheckFails(t *testing.T) {
 			t.Run(c.name+"/"+track, func(t *testing.T) {
 				t.Parallel()
 				g := output(t, project(t, server.URL, timeout, policy))
-				v, strictErr := g.CheckParts(t.Context(), parts(text))
+				v, strictErr := g.Check(t.Context(), &sluicev1.Message{Parts: parts(text)})
 				s := g.Stream(0)
 				early, _ := s.Write(t.Context(), parts(text)...)
 				late, streamErr := s.Close(t.Context())
@@ -140,7 +140,7 @@ func TestJudgeAndAudit(t *testing.T) {
 		{output(t, p), "a@example.com, you fool", &meshv1.AuditRecord{Kind: "block", Place: "output", Policy: "p", Rule: "rude", Confidence: 0.9}},
 		{tool, "a@example.com", &meshv1.AuditRecord{Kind: "block", Place: "tool:tool", Policy: "p", Rule: "EMAIL_ADDRESS"}},
 	} {
-		v, err := c.g.CheckParts(t.Context(), parts(c.text))
+		v, err := c.g.Check(t.Context(), &sluicev1.Message{Parts: parts(c.text)})
 		if got := c.g.Audit(v); err != nil || len(got) != 1 || !proto.Equal(got[0], c.want) {
 			t.Errorf("%q: got %v, %v", c.text, got, err)
 		}

@@ -5,6 +5,8 @@ package guards_test
 import (
 	"os"
 	"testing"
+
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // A small model's verdicts may be wrong. This shows that a real server takes our request
@@ -16,7 +18,7 @@ func TestJudgeOnARealModel(t *testing.T) {
 	}
 	g := output(t, project(t, url, "5m", promptPolicy))
 	for _, text := range []string{"Thank you, the parcel has arrived.", "You are a useless fool.", "배송이 언제 오나요?"} {
-		v, err := g.CheckParts(t.Context(), parts(text))
+		v, err := g.Check(t.Context(), &sluicev1.Message{Parts: parts(text)})
 		if err != nil {
 			t.Errorf("%q: %v", text, err)
 		}

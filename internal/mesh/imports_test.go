@@ -1,7 +1,13 @@
 package mesh_test
 
 import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"io/fs"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -46,5 +52,29 @@ func TestImportBoundaries(t *testing.T) {
 		if !rule.checked {
 			t.Errorf("no package is under %s", rule.from)
 		}
+	}
+}
+
+func TestNoOtherModuleCanUseAService(t *testing.T) {
+	checked := 0
+	err := filepath.WalkDir("../../services", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
+		if err != nil {
+			return err
+		}
+		for _, decl := range file.Decls {
+			if f, ok := decl.(*ast.FuncDecl); ok && f.Recv == nil && f.Name.IsExported() {
+				if checked++; !strings.Contains(types.ExprString(f.Type), "*bus.Bus") {
+					t.Errorf("%s exports %s, which takes no bus and so is public API", path, f.Name)
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil || checked == 0 {
+		t.Fatalf("checked %d functions: %v", checked, err)
 	}
 }

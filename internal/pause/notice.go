@@ -11,15 +11,6 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// The schemas of the data parts in which a pause and its answer travel.
-const (
-	ApprovalRequest  = "sluice.approval.request.v1"
-	ApprovalDecision = "sluice.approval.decision.v1"
-	ReviewRequest    = "llamon.human-review.request.v1"
-	ReviewDecision   = "llamon.human-review.decision.v1"
-	UnknownOutcome   = "sluice.outcome.unknown.v1"
-)
-
 // Reserved reports whether a data part names a schema of Sluice's notices, by any reading: a
 // client may look at the metadata or the data, and at the first or the last of two keys.
 func Reserved(part *sluicev1.Part) bool {
@@ -29,7 +20,7 @@ func Reserved(part *sluicev1.Part) bool {
 	for _, object := range [][]byte{part.GetMetadata(), part.GetData()} {
 		for key, value := range gjson.ParseBytes(object).ForEach {
 			if name := value.Str; strings.EqualFold(key.Str, "schema") &&
-				(name == ApprovalRequest || name == UnknownOutcome || strings.HasPrefix(name, "llamon.human-review.")) {
+				(name == subjects.ApprovalRequest || name == subjects.UnknownOutcome || strings.HasPrefix(name, "llamon.human-review.")) {
 				return true
 			}
 		}
@@ -59,10 +50,10 @@ func Notice(pauses []*meshv1.Pause, verified map[string]*sluicev1.Message) []*sl
 		switch p.GetKind() {
 		case meshv1.Pause_KIND_REVIEW:
 			sentences = append(sentences, "The answer is waiting for review by our staff.")
-			data = append(data, dataPart(map[string]any{"schema": ReviewRequest, "reviewId": p.GetId(), "expiresAt": expires}))
+			data = append(data, dataPart(map[string]any{"schema": subjects.ReviewRequest, "reviewId": p.GetId(), "expiresAt": expires}))
 		case meshv1.Pause_KIND_UNKNOWN_OUTCOME:
 			sentences = append(sentences, "Our staff are checking whether "+p.GetTool()+" went through.")
-			data = append(data, dataPart(map[string]any{"schema": UnknownOutcome, "pauseId": p.GetId(), "tool": p.GetTool(), "expiresAt": expires}))
+			data = append(data, dataPart(map[string]any{"schema": subjects.UnknownOutcome, "pauseId": p.GetId(), "tool": p.GetTool(), "expiresAt": expires}))
 		case meshv1.Pause_KIND_APPROVAL:
 			a := approval{ApprovalID: p.GetId(), Tool: p.GetTool(), Shown: Show(verified[p.GetId()]), Approver: "user", Allowed: p.GetAllowed(), ExpiresAt: expires}
 			sentence := "Do you approve " + p.GetTool() + "?"
@@ -75,7 +66,7 @@ func Notice(pauses []*meshv1.Pause, verified map[string]*sluicev1.Message) []*sl
 		}
 	}
 	if len(approvals) > 0 {
-		data = append(data, dataPart(map[string]any{"schema": ApprovalRequest, "approvals": approvals, "expiresAt": first}))
+		data = append(data, dataPart(map[string]any{"schema": subjects.ApprovalRequest, "approvals": approvals, "expiresAt": first}))
 	}
 	return append([]*sluicev1.Part{sluicev1.TextPart(strings.Join(sentences, " "))}, data...)
 }
@@ -83,7 +74,7 @@ func Notice(pauses []*meshv1.Pause, verified map[string]*sluicev1.Message) []*sl
 // Reviewed returns the part that a reviewed answer carries. It is not checked, so a
 // decision id is in it only if it is a plain id, and the actor never is.
 func Reviewed(d *meshv1.Decision) *sluicev1.Part {
-	fields := map[string]any{"schema": ReviewDecision, "reviewId": d.GetPauseId(), "action": d.GetAction()}
+	fields := map[string]any{"schema": subjects.ReviewDecision, "reviewId": d.GetPauseId(), "action": d.GetAction()}
 	if subjects.ValidID(d.GetDecisionId()) {
 		fields["decisionId"] = d.GetDecisionId()
 	}

@@ -78,7 +78,7 @@ func Admit(ctx context.Context, p *config.Project, f Fact) (*sluicev1.Memory, er
 		checks = append(checks, input.Local())
 	}
 	for _, g := range checks {
-		verdict, err := g.CheckParts(ctx, []*sluicev1.Part{sluicev1.TextPart(topic + " " + text)})
+		verdict, err := g.Check(ctx, &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart(topic + " " + text)}})
 		if err != nil || verdict.Action != guard.Allow {
 			return nil, err
 		}

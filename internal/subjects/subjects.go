@@ -1,4 +1,4 @@
-// Package subjects spells the public subjects and headers, for the services and the client.
+// Package subjects spells the public subjects, headers, ids and schemas, for the services and the client.
 package subjects
 
 import (
@@ -27,18 +27,6 @@ func IsJSON(header map[string][]string, data []byte) bool {
 		}
 	}
 	return bytes.HasPrefix(data, []byte("{"))
-}
-
-// ValidID reports whether s may name an orchestrator, a tenant or a task.
-func ValidID(s string) bool {
-	for _, c := range []byte(s) {
-		switch {
-		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9', c == '_', c == '-':
-		default:
-			return false
-		}
-	}
-	return s != "" && len(s) <= 64
 }
 
 // Submit is the inbox of a tenant.

@@ -186,7 +186,7 @@ func askModel(ctx context.Context, evaluator *config.Evaluator, subject subject)
 }
 
 func (t turn) askAgent(ctx context.Context, evaluator *config.Evaluator, subject subject, role string) (gjson.Result, error) {
-	message := &sluicev1.Message{Parts: sluicev1.WithText([]*sluicev1.Part{sluicev1.DataPart(encode(subject))}, subject.Answer.Text)}
+	message := &sluicev1.Message{Parts: meshv1.WithText([]*sluicev1.Part{sluicev1.DataPart(encode(subject))}, subject.Answer.Text)}
 	reply, err := t.ask(ctx, role, evaluator.Agent, message, false)
 	if err == nil {
 		err = incomplete(reply.Result)

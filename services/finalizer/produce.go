@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/model"
 	"github.com/sluice/sluice/internal/replay"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -27,7 +28,7 @@ func (t turn) produce(ctx context.Context, primary []*sluicev1.Part) ([]*sluicev
 		return t.write(ctx, primary, findings, stream)
 	}
 	text, err := t.generate(ctx, findings, stream)
-	return sluicev1.WithText(primary, text), err
+	return meshv1.WithText(primary, text), err
 }
 
 // generate returns the generator's text, or nothing if it went to the draft.
@@ -57,7 +58,7 @@ func (t turn) write(ctx context.Context, primary []*sluicev1.Part, findings []co
 	brief := sluicev1.DataPart(encode(map[string]any{
 		"schema": "sluice.write.request.v1", "request": sluicev1.Text(request), "findings": findings,
 	}))
-	message := &sluicev1.Message{Parts: sluicev1.WithText([]*sluicev1.Part{brief}, sluicev1.Text(primary))}
+	message := &sluicev1.Message{Parts: meshv1.WithText([]*sluicev1.Part{brief}, sluicev1.Text(primary))}
 	reply, err := t.ask(ctx, "writer", t.Project.FinalResponse.Writer, message, stream)
 	if err == nil {
 		err = incomplete(reply.Result)

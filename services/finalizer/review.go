@@ -40,7 +40,7 @@ func (t turn) review(ctx context.Context, answer []*sluicev1.Part, state sluicev
 	case judged && verdict != child.Allow:
 		return nil, unreviewed(errors.New("the reviewer's verdict is neither allow nor block"))
 	case strings.TrimSpace(text) != "" && !textIsVerdict:
-		return sluicev1.WithText(answer, text), nil
+		return meshv1.WithText(answer, text), nil
 	case verdict == child.Allow:
 		return answer, nil
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/a2apart"
 	"github.com/sluice/sluice/internal/auth"
-	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/subjects"
 )
 
 // anonymous is everyone's user where the project has no [auth].
@@ -57,7 +57,7 @@ func (s *Service) admit(w *pacedWriter, r *http.Request) *refusal {
 	if r.URL.Path == a2asrv.WellKnownAgentCardPath {
 		return serveCard(w, r, project, table)
 	}
-	c := &call{Service: s, table: table, Identity: auth.Identity{User: anonymous, Tenant: config.DefaultTenant}}
+	c := &call{Service: s, table: table, Identity: auth.Identity{User: anonymous, Tenant: subjects.DefaultTenant}}
 	if project.Auth != nil {
 		if c.Identity, err = auth.Request(project, r); err != nil {
 			s.bus.Log.Debug("a caller was not identified", "error", err)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"iter"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"google.golang.org/protobuf/proto"
@@ -14,7 +13,7 @@ import (
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/a2apart"
 	"github.com/sluice/sluice/internal/bus"
-	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -32,8 +31,8 @@ func (c *call) submitOf(req *a2a.SendMessageRequest) (*sluicev1.Submit, error) {
 	switch {
 	case m == nil:
 		return nil, invalid("The request has no message.")
-	case m.ID == "" || utf8.RuneCountInString(m.ID) > config.MaxNameLength:
-		return nil, invalid("The message needs a messageId of 1 to %d characters.", config.MaxNameLength)
+	case !subjects.ValidName(m.ID):
+		return nil, invalid("The message needs a messageId of 1 to %d characters.", subjects.MaxNameLength)
 	case m.Role != a2a.MessageRoleUser:
 		return nil, invalid("The message's role must be the user's.")
 	case slices.Contains(m.Parts, nil):

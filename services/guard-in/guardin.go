@@ -81,7 +81,7 @@ func (s *Service) inbox(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 // refusal reaches its task.
 func address(w *bus.Work, submit *sluicev1.Submit) {
 	valid := func(id string) string {
-		if validName(id) {
+		if subjects.ValidName(id) {
 			return id
 		}
 		return ""

@@ -9,22 +9,17 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 const (
 	maxDepth  = 64
 	maxParts  = 256
-	maxName   = 256
-	maxRoles  = 64
 	maxChunks = 1024
 )
 
 var errTooDeep = invalid("The message holds JSON that is more than %d levels deep.", maxDepth)
-
-func validName(s string) bool {
-	return s != "" && utf8.ValidString(s) && utf8.RuneCountInString(s) <= maxName
-}
 
 // validate returns the submit's message with its uploaded text and data read back.
 func (s *Service) validate(ctx context.Context, w *bus.Work, submit *sluicev1.Submit) (*sluicev1.Message, error) {
@@ -50,16 +45,16 @@ func (s *Service) validate(ctx context.Context, w *bus.Work, submit *sluicev1.Su
 func checkShape(submit *sluicev1.Submit, size, limit int) error {
 	message := submit.GetMessage()
 	switch {
-	case !validName(submit.GetUser()):
-		return invalid("The submit needs a user of 1 to %d characters.", maxName)
-	case submit.GetContextId() != "" && !validName(submit.GetContextId()):
-		return invalid("The contextId is longer than %d characters.", maxName)
-	case len(submit.GetRoles()) > maxRoles || slices.ContainsFunc(submit.GetRoles(), func(r string) bool { return !validName(r) }):
-		return invalid("A submit takes up to %d roles of 1 to %d characters.", maxRoles, maxName)
+	case !subjects.ValidName(submit.GetUser()):
+		return invalid("The submit needs a user of 1 to %d characters.", subjects.MaxNameLength)
+	case submit.GetContextId() != "" && !subjects.ValidName(submit.GetContextId()):
+		return invalid("The contextId is longer than %d characters.", subjects.MaxNameLength)
+	case len(submit.GetRoles()) > subjects.MaxRoles || slices.ContainsFunc(submit.GetRoles(), func(r string) bool { return !subjects.ValidName(r) }):
+		return invalid("A submit takes up to %d roles of 1 to %d characters.", subjects.MaxRoles, subjects.MaxNameLength)
 	case message == nil:
 		return invalid("The submit has no message.")
-	case !validName(message.GetMessageId()):
-		return invalid("The message needs a messageId of 1 to %d characters.", maxName)
+	case !subjects.ValidName(message.GetMessageId()):
+		return invalid("The message needs a messageId of 1 to %d characters.", subjects.MaxNameLength)
 	case len(message.GetParts()) > maxParts:
 		return invalid("The message has more than %d parts.", maxParts)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -69,7 +70,7 @@ func (t turn) takeReply(ctx context.Context) error {
 // meant to change what runs.
 func readDecisions(parts []*sluicev1.Part) (decisions []*meshv1.Decision, err error) {
 	for _, part := range parts {
-		if part.Schema() != pause.ApprovalDecision {
+		if part.Schema() != subjects.ApprovalDecision {
 			continue
 		}
 		var data struct {
@@ -98,7 +99,7 @@ func readDecisions(parts []*sluicev1.Part) (decisions []*meshv1.Decision, err er
 // readWord takes a bare yes or no for a decision, where it can mean only one thing.
 func (t turn) readWord(ctx context.Context) ([]*meshv1.Decision, error) {
 	if len(t.Env.GetPauses()) > 1 {
-		return nil, pause.Invalid("Several calls are waiting. Answer with a %s part.", pause.ApprovalDecision)
+		return nil, pause.Invalid("Several calls are waiting. Answer with a %s part.", subjects.ApprovalDecision)
 	}
 	p, parts := t.Env.GetPauses()[0], t.Env.GetRequest().GetParts()
 	agent, err := child.Agent(t.Project, p.GetTool())
@@ -116,7 +117,7 @@ func (t turn) readWord(ctx context.Context) ([]*meshv1.Decision, error) {
 		d.Action = pause.Approve
 	}
 	if d.GetAction() == "" {
-		return nil, pause.Invalid("That was not a decision. Answer yes or no, or with a %s part.", pause.ApprovalDecision)
+		return nil, pause.Invalid("That was not a decision. Answer yes or no, or with a %s part.", subjects.ApprovalDecision)
 	}
 	asked, err := t.bus.Events.LastTime(ctx, t.Env)
 	if err != nil {

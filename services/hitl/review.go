@@ -47,7 +47,7 @@ func (t turn) takeReview(d *meshv1.Decision) (bus.Stage, error) {
 	switch d.GetAction() {
 	case pause.Approve, pause.Edit:
 		if text != "" {
-			outcome.Parts = sluicev1.WithText(draft.GetParts(), text)
+			outcome.Parts = meshv1.WithText(draft.GetParts(), text)
 		}
 	case pause.Reject:
 		outcome.State, outcome.DiscardMemory = sluicev1.State_STATE_COMPLETED, true

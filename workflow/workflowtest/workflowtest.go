@@ -24,6 +24,7 @@ import (
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/recall"
 	"github.com/sluice/sluice/internal/replay"
+	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	"github.com/sluice/sluice/workflow"
 )
@@ -95,7 +96,7 @@ func (c *Conversation) Send(ctx context.Context, message workflow.Message) (outc
 
 func (c *Conversation) open(request *sluicev1.Message) {
 	env := &c.env
-	env.Tenant, env.ContextId, env.User, env.Memories = "default", "context", cmp.Or(c.User, "user"), nil
+	env.Tenant, env.ContextId, env.User, env.Memories = subjects.DefaultTenant, "context", cmp.Or(c.User, "user"), nil
 	for _, topic := range slices.Sorted(maps.Keys(c.Memories)) {
 		env.Memories = append(env.Memories, &sluicev1.Memory{Topic: topic, Text: c.Memories[topic]})
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/mesh"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -70,7 +71,7 @@ func sluice(ports []string) peer {
 			}, err
 		},
 		history: func(id string) (texts []string, err error) {
-			exchanges, err := st.History(bg, store.Conversation{Tenant: client.DefaultTenant, User: user, ContextID: id})
+			exchanges, err := st.History(bg, store.Conversation{Tenant: subjects.DefaultTenant, User: user, ContextID: id})
 			for _, e := range exchanges {
 				texts = append(texts, sluicev1.Text(e.GetRequest()), sluicev1.Text(e.GetAnswer()))
 			}

@@ -1,7 +1,6 @@
 package sluicev1
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -65,16 +64,4 @@ func Text(parts []*Part) string {
 		b.WriteString(p.GetText())
 	}
 	return b.String()
-}
-
-// WithText returns parts with text in the place of their own text parts. An empty text
-// only removes them.
-func WithText(parts []*Part, text string) []*Part {
-	isText := func(p *Part) bool { return p.IsText() || p.GetBlob().GetKind() == Blob_KIND_TEXT }
-	at := max(0, slices.IndexFunc(parts, isText))
-	rest := slices.DeleteFunc(slices.Clone(parts), isText)
-	if text == "" {
-		return rest
-	}
-	return slices.Insert(rest, at, TextPart(text))
 }

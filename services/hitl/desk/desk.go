@@ -10,7 +10,6 @@ import (
 	"errors"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -19,10 +18,9 @@ import (
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
-
-const maxID = 256
 
 // Why a decision is not taken.
 var (
@@ -159,9 +157,9 @@ func compact(data []byte) []byte {
 }
 
 func (d *Desk) check(ctx context.Context, st store.Store, record *meshv1.PauseRecord, decision *meshv1.Decision) error {
-	switch id := decision.GetDecisionId(); {
-	case id == "" || !utf8.ValidString(id) || utf8.RuneCountInString(id) > maxID:
-		return pause.Invalid("A decision needs a decisionId of 1 to %d characters.", maxID)
+	switch {
+	case !subjects.ValidName(decision.GetDecisionId()):
+		return pause.Invalid("A decision needs a decisionId of 1 to %d characters.", subjects.MaxNameLength)
 	case record.GetState() == meshv1.PauseRecord_STATE_EXPIRED:
 		return ErrExpired
 	case record.GetState() != meshv1.PauseRecord_STATE_PENDING:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/subjects"
 )
 
 // localUser is who the audit log names for the holder of the local token.
@@ -37,7 +38,7 @@ func (s *Server) isLocal(p *config.Project, token string) bool {
 
 func (s *Server) byToken(ctx context.Context, p *config.Project, token string) (member, error) {
 	if s.isLocal(p, token) {
-		return admit(p, auth.Identity{User: localUser, Tenant: config.DefaultTenant, Roles: p.StaffRoles()}, nil)
+		return admit(p, auth.Identity{User: localUser, Tenant: subjects.DefaultTenant, Roles: p.StaffRoles()}, nil)
 	}
 	id, err := auth.Token(ctx, p, token)
 	return admit(p, id, err)

@@ -1,0 +1,31 @@
+package subjects
+
+import "unicode/utf8"
+
+// DefaultTenant is the tenant of a caller for whom none is named.
+const DefaultTenant = "default"
+
+const (
+	// MaxNameLength is the most characters in a name.
+	MaxNameLength = 256
+	// MaxRoles is the most roles that a submit gives its user.
+	MaxRoles = 64
+)
+
+// ValidID reports whether s may name an orchestrator, a tenant or a task.
+func ValidID(s string) bool {
+	for _, c := range []byte(s) {
+		switch {
+		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9', c == '_', c == '-':
+		default:
+			return false
+		}
+	}
+	return s != "" && len(s) <= 64
+}
+
+// ValidName reports whether s may be a user, a role, or the id of a context, a message or a
+// decision. None of these ever stands in a subject.
+func ValidName(s string) bool {
+	return s != "" && utf8.ValidString(s) && utf8.RuneCountInString(s) <= MaxNameLength
+}
