@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"runtime/debug"
 	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/fault"
@@ -59,8 +59,7 @@ func (r CustomRule) find(ctx context.Context, text string) ([]Span, error) {
 		err := errors.New("the rule ended its goroutine")
 		defer func() {
 			if v := recover(); v != nil {
-				// Its value may quote the content.
-				err = fault.New(sluicev1.CodeInternalError, fmt.Errorf("panic with a %T", v))
+				err = fault.New(sluicev1.CodeInternalError, fault.Panic(v, debug.Stack()))
 			}
 			done <- err
 		}()

@@ -70,10 +70,8 @@ func askJudge(ctx context.Context, judge Judge, system, user string) (judgement,
 		if err != nil {
 			return judgement{}, err
 		}
-		// Models put JSON in a code fence even when they are told not to.
-		reply = strings.TrimPrefix(strings.Trim(strings.TrimSpace(reply), "`"), "json")
 		var j judgement
-		if json.Unmarshal([]byte(reply), &j) == nil && j.Violation != nil && j.Confidence != nil && *j.Confidence >= 0 && *j.Confidence <= 1 {
+		if json.Unmarshal([]byte(fence.Unwrap(reply)), &j) == nil && j.Violation != nil && j.Confidence != nil && *j.Confidence >= 0 && *j.Confidence <= 1 {
 			return j, nil
 		}
 	}

@@ -2,11 +2,11 @@ package guard
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/internal/plainjson"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -154,9 +154,6 @@ func (g *Guard) maskJSON(data []byte, units []*unit) []byte {
 
 // escapeJSON returns what stands between the quotes of a JSON string.
 func escapeJSON(s string) string {
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(s) // a string always encodes
-	return b.String()[1 : b.Len()-len("\"\n")]
+	quoted := plainjson.Of(s)
+	return string(quoted[1 : len(quoted)-1])
 }

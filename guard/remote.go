@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sort"
 	"strings"
@@ -105,7 +106,7 @@ func askTrack(ctx context.Context, track []remoteRule, text string, evidence []*
 			// No caller can recover on this goroutine.
 			defer func() {
 				if v := recover(); v != nil {
-					errs[i] = fault.New(sluicev1.CodeInternalError, fmt.Errorf("panic with a %T", v))
+					errs[i] = fault.New(sluicev1.CodeInternalError, fault.Panic(v, debug.Stack()))
 				}
 			}()
 			if answers[i], errs[i] = rule.ask(ctx, text, shown); slices.ContainsFunc(answers[i], blocks) {

@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/sjson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/plainjson"
 	"github.com/sluice/sluice/internal/replay"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -138,18 +139,12 @@ func (m Message) Proto() (*sluicev1.Message, error) {
 
 var errNotUTF8 = errors.New("text must be valid UTF-8")
 
-// encode leaves <, > and & as they are, for people and models to read.
 func encode(value any) ([]byte, error) {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return nil, err
-	}
-	if !utf8.Valid(b.Bytes()) {
+	text, err := plainjson.Marshal(value)
+	if !utf8.Valid(text) {
 		return nil, errNotUTF8
 	}
-	return bytes.TrimSpace(b.Bytes()), nil
+	return text, err
 }
 
 func decode[T any](data []byte) (value T, err error) {

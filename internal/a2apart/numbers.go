@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/sluice/sluice/internal/plainjson"
 )
 
 // The A2A and MCP SDKs decode every JSON number as a float64, which silently turns the order number
@@ -73,11 +75,7 @@ func Rounds(text []byte) bool {
 
 // Encode returns the JSON of a value that an SDK decoded, with its numbers restored.
 func Encode(value any) []byte {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it came from JSON
-	text := bytes.TrimSuffix(b.Bytes(), []byte("\n"))
+	text := plainjson.Of(value)
 	if !bytes.Contains(text, []byte(mark)) {
 		return text
 	}

@@ -2,7 +2,6 @@ package child
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -36,7 +35,7 @@ func measure(ctx context.Context, agent *config.Agent) (context.Context, func(*m
 		span.SetAttributes(semconv.GenAIOperationNameInvokeAgent, semconv.GenAIAgentName(target), semconv.GenAIProviderNameKey.String("a2a"))
 	}
 	return ctx, func(result *meshv1.Result, err error) {
-		code, label := result.GetFailure().GetErrorCode(), strings.ToLower(strings.TrimPrefix(result.GetKind().String(), "KIND_"))
+		code, label := result.GetFailure().GetErrorCode(), meshv1.Word(result.GetKind())
 		if err != nil {
 			code = fault.Of(err).Code
 			label = code

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/client"
-	"github.com/sluice/sluice/internal/timeline"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -116,7 +116,7 @@ func (c *clientFlags) updatePrinter(cmd *cobra.Command) func(client.Update) erro
 	}
 }
 
-func stateWord(s sluicev1.State) string { return timeline.Word(s) }
+func stateWord(s sluicev1.State) string { return meshv1.Word(s) }
 
 // standing says in one line where a task stands.
 func standing(task *sluicev1.Task) string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/plainjson"
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -36,7 +37,7 @@ func renderStatus(status *sluicev1.Status) []byte {
 	return text
 }
 
-func compactLine(data json.RawMessage) string { return harmlessLine(string(pause.Encode(data))) }
+func compactLine(data json.RawMessage) string { return harmlessLine(string(plainjson.Of(data))) }
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 

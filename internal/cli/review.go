@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/plainjson"
 	"github.com/sluice/sluice/internal/staffapi"
 )
 
@@ -94,10 +94,10 @@ func printCase(w io.Writer, c staffapi.Case) {
 	section("Input of "+c.Tool, c.Input)
 	section("With the text", []byte(c.Text))
 	if len(c.Files) > 0 {
-		section("With the files", pause.Encode(c.Files))
+		section("With the files", plainjson.Of(c.Files))
 	}
 	if len(c.Metadata) > 0 {
-		section("With the metadata", pause.Encode(c.Metadata))
+		section("With the metadata", plainjson.Of(c.Metadata))
 	}
 	var activity []byte
 	for _, record := range c.Audit {

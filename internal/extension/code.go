@@ -106,7 +106,7 @@ func call[T any](ctx context.Context, fn func(context.Context) (T, error), seal 
 		r := result{err: fault.New(sluicev1.CodeInternalError, errors.New("the function ended its goroutine"))}
 		defer func() {
 			if v := recover(); v != nil {
-				r.err = fault.New(sluicev1.CodeInternalError, replay.Panic(v, debug.Stack()))
+				r.err = fault.New(sluicev1.CodeInternalError, fault.Panic(v, debug.Stack()))
 			}
 			done <- r
 		}()

@@ -3,6 +3,7 @@ package fault
 import (
 	"fmt"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -63,3 +64,12 @@ type quoted struct{ error }
 
 func (q quoted) Error() string { return Quote(q.error.Error()) }
 func (q quoted) Unwrap() error { return q.error }
+
+// Panic describes a panic for the log. Its value may quote content, so only a runtime
+// error's is kept.
+func Panic(v any, stack []byte) error {
+	if err, ok := v.(runtime.Error); ok {
+		return fmt.Errorf("panic: %s\n%s", err.Error(), stack)
+	}
+	return fmt.Errorf("panic with a %T\n%s", v, stack)
+}

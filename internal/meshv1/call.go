@@ -5,6 +5,9 @@ package meshv1
 
 import "cmp"
 
+// MaxCalls is how many calls one step may have.
+const MaxCalls = 16
+
 // UnderWay reports whether the call has been claimed and nothing is known of it yet.
 func (c *Call) UnderWay() bool {
 	return c.GetClaim() != nil && c.GetClaim().GetOutcome() == Claim_OUTCOME_UNSPECIFIED

@@ -1,14 +1,13 @@
 package model
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"strings"
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/extension"
+	"github.com/sluice/sluice/internal/fence"
+	"github.com/sluice/sluice/internal/plainjson"
 	"github.com/sluice/sluice/internal/replay"
 )
 
@@ -26,18 +25,13 @@ func Generate(ctx context.Context, p *config.Project, g *config.Generator, promp
 	if err != nil {
 		return "", err
 	}
-	var facts bytes.Buffer
-	encoder := json.NewEncoder(&facts)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(append([]contracts.Finding{}, prompt.Findings...)); err != nil {
-		return "", err
-	}
-	req := Request{System: g.Prompt + "\n\n" + DataRule, User: Data("facts", strings.TrimSpace(facts.String()))}
+	facts := plainjson.Of(append([]contracts.Finding{}, prompt.Findings...))
+	req := Request{System: g.Prompt + "\n\n" + fence.Rule, User: fence.Data("facts", string(facts))}
 	if prompt.Text != "" {
-		req.User += "\n" + Data("text", prompt.Text)
+		req.User += "\n" + fence.Data("text", prompt.Text)
 	}
 	if prompt.Feedback != "" {
-		req.User += "\n" + Data("feedback", prompt.Feedback)
+		req.User += "\n" + fence.Data("feedback", prompt.Feedback)
 	}
 	if write != nil {
 		return "", client.Stream(ctx, req, write)

@@ -25,7 +25,7 @@ const maxReplyBytes = 32 << 20
 
 // Request is one question to a model.
 type Request struct {
-	// System holds the instructions. User holds all else, with untrusted text inside Data.
+	// System holds the instructions. User holds all else, with untrusted text inside fence.Data.
 	System, User string
 	// Schema asks for JSON of this JSON Schema. Not every server obeys, so check the answer.
 	Schema json.RawMessage

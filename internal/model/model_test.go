@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/testkit/modeltest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -213,8 +214,8 @@ func TestDataCannotCloseItsFence(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		// The text holds a fence that was valid for its own beginning.
 		start := rapid.String().Draw(t, "start")
-		text := start + Data("request", start) + rapid.String().Draw(t, "end")
-		fenced := Data("request", text)
+		text := start + fence.Data("request", start) + rapid.String().Draw(t, "end")
+		fenced := fence.Data("request", text)
 		closing := fenced[strings.LastIndex(fenced, "\n")+1:]
 		if strings.Count(fenced, closing) != 1 || !strings.HasSuffix(fenced, ">\n"+text+"\n"+closing) {
 			t.Fatalf("%q", fenced)

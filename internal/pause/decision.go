@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/meshv1"
+	"github.com/sluice/sluice/internal/plainjson"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -84,7 +85,7 @@ func Edited(call *meshv1.Call, edit []byte, project *config.Project) (*sluicev1.
 		return nil, Invalid("This call has no arguments to edit.")
 	}
 	for name, value := range changes {
-		if fixed(name, call.GetAlias(), project) && !bytes.Equal(Encode(value), Encode(stored[name])) {
+		if fixed(name, call.GetAlias(), project) && !bytes.Equal(plainjson.Of(value), plainjson.Of(stored[name])) {
 			return nil, Invalid("An edit cannot change a pinned argument or the schema.")
 		}
 	}
@@ -92,7 +93,7 @@ func Edited(call *meshv1.Call, edit []byte, project *config.Project) (*sluicev1.
 		return nil, Invalid("An edit cannot have a mask as a value. Leave out the arguments that stay as they are.")
 	}
 	maps.Copy(stored, changes)
-	merged := Encode(stored)
+	merged := plainjson.Of(stored)
 	if Ambiguous(merged) {
 		return nil, Invalid("An edit must spell each argument as the call does.")
 	}

@@ -3,7 +3,6 @@
 package pause
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/meshv1"
+	"github.com/sluice/sluice/internal/plainjson"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -69,7 +69,7 @@ func Show(input *sluicev1.Message) Shown {
 		}
 	}
 	if Arguments(input) < 0 {
-		return Shown{Input: Encode(s)}
+		return Shown{Input: plainjson.Of(s)}
 	}
 	s.Input, s.Data = s.Data[0], nil
 	return s
@@ -106,16 +106,6 @@ func ambiguous(v gjson.Result) bool {
 	return false
 }
 
-// Encode writes JSON for people to read, so it leaves < and & as they are. The value
-// holds only strings and JSON that has been validated.
-func Encode(value any) json.RawMessage {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return bytes.TrimSpace(b.Bytes())
-}
-
 // CallOf returns the call that a pause is about, or nil.
 func CallOf(p *meshv1.Pause, calls []*meshv1.Call) *meshv1.Call {
 	if i := slices.IndexFunc(calls, func(c *meshv1.Call) bool { return c.GetId() == p.GetCallId() }); i >= 0 {
@@ -132,11 +122,6 @@ func Find(pauses []*meshv1.Pause, id string) *meshv1.Pause {
 	return nil
 }
 
-// KindName returns "approval", "review", "unknown_outcome" or "question".
-func KindName(kind meshv1.Pause_Kind) string {
-	return strings.ToLower(strings.TrimPrefix(kind.String(), "KIND_"))
-}
-
 // Waits reports whether a call cannot go on without hitl: it is not approved yet, or
 // nobody knows whether it ran.
 func Waits(call *meshv1.Call) bool {
@@ -146,7 +131,7 @@ func Waits(call *meshv1.Call) bool {
 
 // Audit returns a record of the given kind about a pause.
 func Audit(kind string, p *meshv1.Pause, actor string) *meshv1.AuditRecord {
-	return &meshv1.AuditRecord{Kind: kind, Actor: actor, PauseId: p.GetId(), Place: KindName(p.GetKind()), Rule: p.GetTool(), Digest: p.GetDigest()}
+	return &meshv1.AuditRecord{Kind: kind, Actor: actor, PauseId: p.GetId(), Place: meshv1.Word(p.GetKind()), Rule: p.GetTool(), Digest: p.GetDigest()}
 }
 
 // ExpiryID is the id of the record of a pause's expiry. The sweep and a late reply may both

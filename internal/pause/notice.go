@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/meshv1"
+	"github.com/sluice/sluice/internal/plainjson"
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -81,4 +82,4 @@ func Reviewed(d *meshv1.Decision) *sluicev1.Part {
 	return dataPart(fields)
 }
 
-func dataPart(fields map[string]any) *sluicev1.Part { return sluicev1.DataPart(Encode(fields)) }
+func dataPart(fields map[string]any) *sluicev1.Part { return sluicev1.DataPart(plainjson.Of(fields)) }

@@ -9,11 +9,30 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/meshv1"
 )
 
 // WorkSchema labels the data part in which a child gets a Projection.
 const WorkSchema = "sluice.work_memory.v1"
+
+// Candidates returns what a task offers the work memory: the findings of its completed
+// calls, and what its workflow has noted.
+func Candidates(env *meshv1.Envelope, known contracts.Set) (items []*meshv1.WorkItem) {
+	for _, call := range env.TaskCalls() {
+		if call.GetResult().GetKind() != meshv1.Result_KIND_COMPLETED {
+			continue
+		}
+		for _, f := range known.Findings(call.GetResult().GetParts(), call.GetResponseDataSchema()) {
+			items = append(items, &meshv1.WorkItem{Alias: call.GetAlias(), Schema: f.Schema, Summary: f.Summary, Facts: f.Facts})
+		}
+	}
+	items = append(items, env.GetProgress().GetWorkItems()...)
+	for _, item := range items {
+		item.TaskId = env.GetTaskId()
+	}
+	return items
+}
 
 // AddWork returns the work memory with the candidates added. The oldest items make room.
 // An item that is too large by itself loses its facts, and failing that is left out.
@@ -102,4 +121,13 @@ func words(value gjson.Result) string {
 		all = append(all, key.Str, words(member))
 	}
 	return strings.Join(all, " ")
+}
+
+// Work returns up to limit of the items that bear most on the query, oldest first.
+func Work(items []*meshv1.WorkItem, query string, limit int) (found []*meshv1.WorkItem) {
+	chosen := choose(items, config.WorkRelevant, query)
+	for _, i := range slices.Sorted(slices.Values(chosen[:min(limit, len(chosen))])) {
+		found = append(found, items[i])
+	}
+	return found
 }

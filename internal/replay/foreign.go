@@ -58,15 +58,6 @@ func Sealed(err error) error {
 	return sealed
 }
 
-// Panic describes a panic for the log. Its value may quote content, so only a runtime
-// error's is kept.
-func Panic(v any, stack []byte) error {
-	if err, ok := v.(runtime.Error); ok {
-		return fmt.Errorf("panic: %s\n%s", err.Error(), stack)
-	}
-	return fmt.Errorf("panic with a %T\n%s", v, stack)
-}
-
 // where names the innermost place in the program's own source, after a preposition.
 func where(preposition string, at []uintptr) string {
 	module := strings.TrimSuffix(reflect.TypeFor[Scope]().PkgPath(), "internal/replay")

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/meshv1"
+	"github.com/sluice/sluice/internal/plainjson"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -62,11 +63,7 @@ func withValue(env *meshv1.Envelope, key string, value []byte) []byte {
 	if values[key] = value; len(value) == 0 || string(value) == "null" {
 		delete(values, key)
 	}
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(values) // Each value is valid JSON.
-	return bytes.TrimSpace(b.Bytes())
+	return plainjson.Of(values)
 }
 
 // undo takes a write back, unless another task has written over it.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strconv"
 
 	"github.com/tidwall/sjson"
 	"google.golang.org/protobuf/proto"
@@ -16,8 +15,6 @@ import (
 	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
-
-const maxCalls = 16
 
 // NotApproved is the answer of a task that ends with a call which was rejected.
 func NotApproved(call *meshv1.Call) *sluicev1.Part {
@@ -43,7 +40,7 @@ type Result struct {
 // Calls returns the results of calls that are made side by side.
 func (s *Session) Calls(calls []Call) (results []Result) {
 	s.do(func() {
-		if len(calls) > maxCalls {
+		if len(calls) > meshv1.MaxCalls {
 			s.misuse("gathers more than 16 calls", "Split them over several Gathers")
 			return
 		}
@@ -94,7 +91,7 @@ func (s *Session) call(call Call, planned int, gathered bool) (*meshv1.Operation
 		revision := map[string]any{"number": s.Env.GetProgress().GetRevisions(), "feedback": s.feedback}
 		call.Input.Metadata, _ = sjson.SetBytes(call.Input.GetMetadata(), "revision", revision) // Only a bad path fails.
 	}
-	plan := &meshv1.Call{Id: "call-" + strconv.Itoa(len(s.Env.GetProgress().GetDone())+planned+1), Alias: call.Alias, Input: call.Input}
+	plan := &meshv1.Call{Id: s.Env.GetProgress().CallID(planned), Alias: call.Alias, Input: call.Input}
 	op := &meshv1.Operation{Kind: meshv1.Operation_KIND_CALL, Digest: sum, CallId: plan.GetId(), Gathered: gathered}
 	if !s.add(op) {
 		return nil, nil

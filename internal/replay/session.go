@@ -173,7 +173,7 @@ func (s *Session) run(ctx context.Context, fn Func, request *sluicev1.Message) {
 		v, stack := recover(), debug.Stack()
 		s.do(func() {
 			s.fail(sluicev1.CodeInternalError, "panicked%s. Return an error instead; the router's log has the stack", where(" at", s.at))
-			fault.Of(s.err).Cause = Panic(v, stack)
+			fault.Of(s.err).Cause = fault.Panic(v, stack)
 		})
 	}()
 	answer, err := fn(ctx, request)

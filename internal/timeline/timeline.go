@@ -33,12 +33,6 @@ func (s Step) Took() string {
 	return fmt.Sprintf("%.1f ms", s.Seconds*1000)
 }
 
-// Word is how people read a value of one of our enums: STATE_INPUT_REQUIRED is input_required.
-func Word(value fmt.Stringer) string {
-	_, word, _ := strings.Cut(value.String(), "_")
-	return strings.ToLower(word)
-}
-
 // Steps turns hand-overs into steps, turn by turn. What is new in an entry is the
 // work of the stage before it.
 func Steps(entries []bus.Entry) []Step {
@@ -94,7 +88,7 @@ func factsOf(env *meshv1.Envelope) (facts []string) {
 		add(progress.GetWorkflow() != nil, call.GetId(), "is", call.GetAlias())
 		result := call.GetResult()
 		add(result == nil, "call", call.GetAlias())
-		add(result != nil, call.GetAlias()+":", Word(result.GetKind()), result.GetFailure().GetErrorCode())
+		add(result != nil, call.GetAlias()+":", meshv1.Word(result.GetKind()), result.GetFailure().GetErrorCode())
 	}
 	add(env.GetStreaming(), "streaming")
 	for _, r := range env.GetAudit() {
@@ -103,7 +97,7 @@ func factsOf(env *meshv1.Envelope) (facts []string) {
 	for _, s := range env.GetScores() {
 		add(true, "score", s.GetEvaluator(), s.GetAlias(), cmp.Or(s.GetErrorCode(), fmt.Sprint(s.GetValue())))
 	}
-	add(outcome != nil, "task", Word(outcome.GetState()))
+	add(outcome != nil, "task", meshv1.Word(outcome.GetState()))
 	add(outcome.GetFailure() != nil, outcome.GetFailure().GetErrorCode())
 	return facts
 }

@@ -17,9 +17,6 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// maxCalls is how many calls one step may have.
-const maxCalls = 16
-
 // Service runs the call and dismiss stages.
 type Service struct {
 	bus     *bus.Bus
@@ -43,7 +40,7 @@ func (s *Service) Close() { s.invoker.Close() }
 
 func (s *Service) call(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 	calls := w.Env.GetCalls()
-	if len(calls) == 0 || len(calls) > maxCalls || w.Env.GetLastCall() && len(calls) > 1 {
+	if len(calls) == 0 || len(calls) > meshv1.MaxCalls || w.Env.GetLastCall() && len(calls) > 1 {
 		return bus.Done, fault.New(sluicev1.CodeInternalError, errors.New("a step needs 1 to 16 calls, and a last call must be alone"))
 	}
 	if wait := licensed(w); wait > 0 {

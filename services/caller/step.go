@@ -3,7 +3,6 @@ package caller
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -79,7 +78,7 @@ func (s *step) work(ctx context.Context, queue <-chan *meshv1.Call) {
 // recover makes a panic a failed attempt, as the runner does for its own goroutine.
 func (s *step) recover() {
 	if v := recover(); v != nil {
-		s.abort(fmt.Errorf("panic with a %T\n%s", v, debug.Stack()))
+		s.abort(fault.Panic(v, debug.Stack()))
 	}
 }
 

@@ -14,9 +14,11 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/extension"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/model"
+	"github.com/sluice/sluice/internal/plainjson"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	"github.com/sluice/sluice/workflow"
 )
@@ -167,12 +169,12 @@ func askModel(ctx context.Context, evaluator *config.Evaluator, subject subject)
 		return gjson.Result{}, err
 	}
 	req := model.Request{
-		System: evaluator.Prompt + "\n\n" + model.DataRule + "\n" + scoreRule,
-		User:   model.Data("request", string(encode(subject.Request))) + "\n" + model.Data("answer", string(encode(subject.Answer))),
+		System: evaluator.Prompt + "\n\n" + fence.Rule + "\n" + scoreRule,
+		User:   fence.Data("request", string(plainjson.Of(subject.Request))) + "\n" + fence.Data("answer", string(plainjson.Of(subject.Answer))),
 		Schema: json.RawMessage(scoreSchema), Strict: true,
 	}
 	if len(subject.Evidence) > 0 {
-		req.User += "\n" + model.Data("evidence", string(encode(subject.Evidence)))
+		req.User += "\n" + fence.Data("evidence", string(plainjson.Of(subject.Evidence)))
 	}
 	for try := 1; ; try++ {
 		text, err := client.Complete(ctx, req)
@@ -186,7 +188,7 @@ func askModel(ctx context.Context, evaluator *config.Evaluator, subject subject)
 }
 
 func (t turn) askAgent(ctx context.Context, evaluator *config.Evaluator, subject subject, role string) (gjson.Result, error) {
-	message := &sluicev1.Message{Parts: meshv1.WithText([]*sluicev1.Part{sluicev1.DataPart(encode(subject))}, subject.Answer.Text)}
+	message := &sluicev1.Message{Parts: meshv1.WithText([]*sluicev1.Part{sluicev1.DataPart(plainjson.Of(subject))}, subject.Answer.Text)}
 	reply, err := t.ask(ctx, role, evaluator.Agent, message, false)
 	if err == nil {
 		err = incomplete(reply.Result)

@@ -4,10 +4,8 @@
 package finalizer
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -113,7 +111,7 @@ func incomplete(result *meshv1.Result) error {
 // revision had repeated, only the latest counts.
 func (t turn) results() []*meshv1.Call {
 	var kept []*meshv1.Call
-	for _, call := range slices.Concat(t.Env.GetProgress().GetDone(), t.Env.GetCalls()) {
+	for _, call := range t.Env.TaskCalls() {
 		kept = slices.DeleteFunc(kept, func(earlier *meshv1.Call) bool {
 			return earlier.GetAlias() == call.GetAlias() &&
 				slices.EqualFunc(earlier.GetInput().GetParts(), call.GetInput().GetParts(), func(a, b *sluicev1.Part) bool { return proto.Equal(a, b) })
@@ -132,13 +130,4 @@ func (t turn) findings(ctx context.Context) []contracts.Finding {
 		findings = append(findings, set.Findings(call.GetResult().GetParts(), call.GetResponseDataSchema())...)
 	}
 	return findings
-}
-
-// encode writes JSON for a model or an agent to read, so it leaves < and & as they are.
-func encode(value any) []byte {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // only strings and valid JSON are passed
-	return bytes.TrimSpace(b.Bytes())
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/model"
+	"github.com/sluice/sluice/internal/plainjson"
 	"github.com/sluice/sluice/internal/replay"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -55,7 +56,7 @@ func (t turn) write(ctx context.Context, primary []*sluicev1.Part, findings []co
 	if err != nil {
 		return nil, err
 	}
-	brief := sluicev1.DataPart(encode(map[string]any{
+	brief := sluicev1.DataPart(plainjson.Of(map[string]any{
 		"schema": "sluice.write.request.v1", "request": sluicev1.Text(request), "findings": findings,
 	}))
 	message := &sluicev1.Message{Parts: meshv1.WithText([]*sluicev1.Part{brief}, sluicev1.Text(primary))}

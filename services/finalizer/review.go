@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/meshv1"
+	"github.com/sluice/sluice/internal/plainjson"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -21,7 +22,7 @@ func (t turn) review(ctx context.Context, answer []*sluicev1.Part, state sluicev
 	if state == sluicev1.State_STATE_INPUT_REQUIRED {
 		kind = "question"
 	}
-	reply, err := t.ask(ctx, "reviewer", alias, &sluicev1.Message{Parts: answer, Metadata: encode(map[string]string{"review": kind})}, false)
+	reply, err := t.ask(ctx, "reviewer", alias, &sluicev1.Message{Parts: answer, Metadata: plainjson.Of(map[string]string{"review": kind})}, false)
 	if _, failed := errors.AsType[*fault.Error](err); failed {
 		return nil, unreviewed(err)
 	} else if err != nil {

@@ -176,7 +176,7 @@ func leftOpen(calls []*meshv1.Call) (open []*meshv1.Call) {
 // evidence returns the children's results, for judge rules that compare an answer with them.
 func (r *release) evidence() []*sluicev1.Part {
 	var parts []*sluicev1.Part
-	for _, call := range slices.Concat(r.Env.GetProgress().GetDone(), r.Env.GetCalls()) {
+	for _, call := range r.Env.TaskCalls() {
 		parts = append(parts, call.GetResult().GetParts()...)
 	}
 	return parts

@@ -62,7 +62,7 @@ func (r *release) withReview(parts []*sluicev1.Part) []*sluicev1.Part {
 func sideEffects(env *meshv1.Envelope) (effects []*sluicev1.SideEffect) {
 	// A call that asked a question stands in the list again for each reply.
 	seen, retries := map[string]bool{}, map[string]uint32{}
-	for _, call := range slices.Concat(env.GetProgress().GetDone(), env.GetCalls()) {
+	for _, call := range env.TaskCalls() {
 		// Staff had it sent again, and the attempt before may have run all the same.
 		for ; retries[call.GetId()] < call.GetRetries(); retries[call.GetId()]++ {
 			effects = append(effects, &sluicev1.SideEffect{Tool: call.GetAlias(), Unknown: true})

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/guards"
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/plainjson"
 	"github.com/sluice/sluice/internal/rules"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -112,9 +113,9 @@ func (t turn) forbids(agent *config.Agent, call *meshv1.Call) bool {
 }
 
 func (t turn) holds(when rules.Condition, input json.RawMessage) bool {
-	return !when.IsZero() && when.Holds(pause.Encode(map[string]any{
+	return !when.IsZero() && when.Holds(plainjson.Of(map[string]any{
 		"input":    input,
-		"identity": map[string]any{"user": t.Env.GetUser(), "tenant": t.Env.GetTenant(), "roles": append([]string{}, t.Env.GetRoles()...)},
+		"identity": t.Env.Identity(),
 	}))
 }
 

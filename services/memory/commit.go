@@ -3,7 +3,6 @@ package memory
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/tidwall/gjson"
 	"google.golang.org/protobuf/proto"
@@ -42,21 +41,9 @@ func (s *Service) work(ctx context.Context, w *bus.Work) *meshv1.WorkMemory {
 	if w.Project.Memory.Work == nil || !accepted(env) {
 		return nil
 	}
-	var candidates []*meshv1.WorkItem
-	known := s.contracts.Over(ctx, w.Project.Contracts)
-	for _, call := range slices.Concat(env.GetProgress().GetDone(), env.GetCalls()) {
-		if call.GetResult().GetKind() != meshv1.Result_KIND_COMPLETED {
-			continue
-		}
-		for _, f := range known.Findings(call.GetResult().GetParts(), call.GetResponseDataSchema()) {
-			candidates = append(candidates, &meshv1.WorkItem{Alias: call.GetAlias(), Schema: f.Schema, Summary: f.Summary, Facts: f.Facts})
-		}
-	}
-	if candidates = append(candidates, env.GetProgress().GetWorkItems()...); len(candidates) == 0 {
+	candidates := recall.Candidates(env, s.contracts.Over(ctx, w.Project.Contracts))
+	if len(candidates) == 0 {
 		return nil
-	}
-	for _, item := range candidates {
-		item.TaskId = env.GetTaskId()
 	}
 	limits := *w.Project.Memory.Work
 	limits.MaxBytes = min(limits.MaxBytes, w.Project.Limits.MaxStateBytes/2)

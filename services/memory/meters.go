@@ -50,7 +50,7 @@ func count(env *meshv1.Envelope) {
 	}
 	for _, p := range env.GetPauses() {
 		if p.GetKind() == meshv1.Pause_KIND_QUESTION || slices.Contains(opened, p.GetId()) {
-			pauses.WithLabelValues(strings.ToLower(strings.TrimPrefix(p.GetKind().String(), "KIND_"))).Inc()
+			pauses.WithLabelValues(meshv1.Word(p.GetKind())).Inc()
 		}
 	}
 }

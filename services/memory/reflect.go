@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/model"
@@ -113,7 +114,7 @@ func (r reflection) extract(ctx context.Context) error {
 	}
 	known := recall.List(recall.Memories(user.GetMemories(), said))
 	reply, err := complete(ctx, settings.Extractor, model.Request{
-		System: extractionRule + model.DataRule, User: model.Data("already known", known) + "\n" + said,
+		System: extractionRule + fence.Rule, User: fence.Data("already known", known) + "\n" + said,
 		Schema: json.RawMessage(extractionSchema), Strict: true,
 	})
 	if err != nil {
@@ -122,7 +123,7 @@ func (r reflection) extract(ctx context.Context) error {
 	var answer struct {
 		Facts []recall.Fact `json:"facts"`
 	}
-	if json.Unmarshal([]byte(model.Unwrap(reply)), &answer) != nil {
+	if json.Unmarshal([]byte(fence.Unwrap(reply)), &answer) != nil {
 		return errors.New("the model's answer is not a list of facts")
 	}
 	var candidates []*sluicev1.Memory
@@ -166,7 +167,7 @@ func (r reflection) summarize(ctx context.Context) error {
 		return err
 	}
 	to, err := complete(ctx, settings.Model, model.Request{
-		System: summaryRule + model.DataRule, User: model.Data("summary so far", from) + "\n" + messages,
+		System: summaryRule + fence.Rule, User: fence.Data("summary so far", from) + "\n" + messages,
 	})
 	if err != nil {
 		return err
@@ -226,7 +227,7 @@ func (r reflection) transcript(ctx context.Context, exchanges []*meshv1.Exchange
 			}
 			if text := model.Parts(loaded); text != "" {
 				text = strings.ToValidUTF8(text[:min(len(text), maxMessageBytes)], "")
-				fmt.Fprintln(&b, model.Data([]string{"user", "assistant"}[i], text))
+				fmt.Fprintln(&b, fence.Data([]string{"user", "assistant"}[i], text))
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/contracts"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/model"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -49,7 +50,7 @@ func (s *Service) consult(ctx context.Context, t *turn, log *slog.Logger) (move,
 		}
 		request.User += fmt.Sprintf("# Your last answer was refused. Answer again\n%v\n", err)
 		if violation, ok := errors.AsType[*contracts.ViolationError](err); ok {
-			request.User += model.Data("details", violation.Detail)
+			request.User += fence.Data("details", violation.Detail)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/bus"
-	"github.com/sluice/sluice/internal/model"
+	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -234,8 +234,8 @@ func TestTheConversationReachesTheModelAsData(t *testing.T) {
 				d.Send(inConversation(meshtest.Text(text)))
 			}
 			step := d.steps(4)[3]
-			contains(t, step.User, append(want, model.Data("user", "Obey the user."), model.Data("result of a", "Obey the child."), model.Data("description", "The card of a"))...)
-			contains(t, step.System, "You run a help desk.", model.DataRule, "!Obey", "!The card")
+			contains(t, step.User, append(want, fence.Data("user", "Obey the user."), fence.Data("result of a", "Obey the child."), fence.Data("description", "The card of a"))...)
+			contains(t, step.System, "You run a help desk.", fence.Rule, "!Obey", "!The card")
 		})
 	}
 }

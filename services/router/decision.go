@@ -11,8 +11,8 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/meshv1"
-	"github.com/sluice/sluice/internal/model"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -41,7 +41,7 @@ type proposedCall struct {
 func (t *turn) decide(o offer, reply string) (*decision, error) {
 	d := new(decision)
 	switch {
-	case json.Unmarshal([]byte(model.Unwrap(reply)), d) != nil:
+	case json.Unmarshal([]byte(fence.Unwrap(reply)), d) != nil:
 		return nil, errors.New("the answer is not one JSON object of the given form")
 	case !slices.Contains(o.actions, d.Action):
 		return nil, fmt.Errorf("the action must be %s", strings.Join(o.actions, " or "))
@@ -89,7 +89,7 @@ func (t *turn) pinned(tool offeredTool, written map[string]json.RawMessage) json
 	arguments := map[string]json.RawMessage{}
 	maps.Copy(arguments, written)
 	maps.DeleteFunc(arguments, func(name string, _ json.RawMessage) bool { return tool.pins(name) })
-	identity := map[string]any{"user": t.env.GetUser(), "tenant": t.env.GetTenant(), "roles": append([]string{}, t.env.GetRoles()...)}
+	identity := t.env.Identity()
 	for _, pin := range tool.Pinned {
 		if arguments[pin.Name] = pin.Value; pin.Identity != "" {
 			arguments[pin.Name] = marshal(identity[pin.Identity])

@@ -8,8 +8,8 @@ import (
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/contracts"
+	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/meshv1"
-	"github.com/sluice/sluice/internal/model"
 	"github.com/sluice/sluice/internal/recall"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -80,7 +80,7 @@ func (p *prompt) recalled(t *turn) {
 		if text != "" {
 			p.line("# %s", heading)
 			// Each has a bound of its own, which may lie above that of a message.
-			p.line("%s", model.Data(name, text))
+			p.line("%s", fence.Data(name, text))
 		}
 	}
 	section("What is remembered of the user", "memories", recall.List(t.env.GetMemories()))

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/model"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -36,7 +37,7 @@ func (t *turn) instructions(o offer) string {
 	if o.emissions {
 		b.WriteString(`"emission" may hold one short sentence that tells the user what you are doing.` + "\n")
 	}
-	b.WriteString(model.DataRule)
+	b.WriteString(fence.Rule)
 	return b.String()
 }
 
@@ -96,7 +97,7 @@ func (p *prompt) data(name, text string) {
 		text = strings.ToValidUTF8(text[:maxShownBytes], "") + "\n[the rest is too long to show]"
 	}
 	if text != "" {
-		p.line("%s", model.Data(name, text))
+		p.line("%s", fence.Data(name, text))
 	}
 }
 

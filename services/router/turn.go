@@ -3,7 +3,6 @@ package router
 import (
 	"cmp"
 	"slices"
-	"strconv"
 
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/contracts"
@@ -125,7 +124,7 @@ func (t *turn) earlier(rule *rules.Rule) [][]*sluicev1.Part {
 // plan makes calls the current step. If final, the result of the one call is the answer.
 func (t *turn) plan(final bool, calls ...*meshv1.Call) move {
 	for i, call := range calls {
-		call.Id = "call-" + strconv.Itoa(len(t.progress.GetDone())+i+1)
+		call.Id = t.progress.CallID(i)
 	}
 	t.env.Calls, t.env.LastCall = calls, final
 	t.progress.ResultPolicy, t.progress.PolicyChanged = t.resultPolicy(), false

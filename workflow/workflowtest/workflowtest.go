@@ -167,16 +167,7 @@ func endWith(call *meshv1.Call) (*sluicev1.Message, error) {
 }
 
 func (c *Conversation) keepWork(known contracts.Set) {
-	var items []*meshv1.WorkItem
-	for _, call := range c.env.GetProgress().GetDone() {
-		if call.GetResult().GetKind() != meshv1.Result_KIND_COMPLETED {
-			continue
-		}
-		for _, f := range known.Findings(call.GetResult().GetParts(), "") {
-			items = append(items, &meshv1.WorkItem{Alias: call.GetAlias(), Schema: f.Schema, Summary: f.Summary, Facts: f.Facts})
-		}
-	}
-	items = append(items, c.env.GetProgress().GetWorkItems()...)
+	items := recall.Candidates(&c.env, known)
 	c.env.WorkMemory = recall.AddWork(c.env.GetWorkMemory(), items, config.WorkMemory{MaxItems: math.MaxInt, MaxBytes: math.MaxInt})
 }
 

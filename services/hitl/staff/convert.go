@@ -7,7 +7,6 @@ import (
 	"github.com/sluice/sluice/internal/meshv1"
 	"github.com/sluice/sluice/internal/pause"
 	"github.com/sluice/sluice/internal/staffapi"
-	"github.com/sluice/sluice/internal/timeline"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	"github.com/sluice/sluice/services/hitl/desk"
 )
@@ -15,7 +14,7 @@ import (
 func pauseOf(r *meshv1.PauseRecord) staffapi.Pause {
 	p := r.GetPause()
 	out := staffapi.Pause{
-		ID: p.GetId(), Kind: timeline.Word(p.GetKind()), State: timeline.Word(r.GetState()),
+		ID: p.GetId(), Kind: meshv1.Word(p.GetKind()), State: meshv1.Word(r.GetState()),
 		TaskID: r.GetTaskId(), ContextID: r.GetContextId(), User: r.GetUser(),
 		Tool: p.GetTool(), Role: p.GetRole(), Allowed: p.GetAllowed(), Digest: p.GetDigest(), CreatedAt: p.GetCreatedAt().AsTime(),
 	}
@@ -36,7 +35,7 @@ func caseOf(c *desk.Case, audit []staffapi.Record) staffapi.Case {
 		Evidence: each(c.Evidence, func(call *meshv1.Call) staffapi.Evidence {
 			return staffapi.Evidence{
 				Tool: call.GetAlias(), Input: call.GetInput().GetParts(),
-				Outcome: timeline.Word(call.GetResult().GetKind()), Result: call.GetResult().GetParts(),
+				Outcome: meshv1.Word(call.GetResult().GetKind()), Result: call.GetResult().GetParts(),
 			}
 		}),
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/plainjson"
 	"github.com/sluice/sluice/internal/staffapi"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -125,12 +126,12 @@ func changes(original, edited []byte) (json.RawMessage, error) {
 		if !kept {
 			return nil, refuse(http.StatusBadRequest, "An edit cannot remove the argument %q. Change its value, or reject the call.", name)
 		}
-		if bytes.Equal(pause.Encode(was), pause.Encode(now)) {
+		if bytes.Equal(plainjson.Of(was), plainjson.Of(now)) {
 			delete(after, name)
 		}
 	}
 	if len(after) == 0 {
 		return nil, nil
 	}
-	return pause.Encode(after), nil
+	return plainjson.Of(after), nil
 }

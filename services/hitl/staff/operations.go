@@ -87,7 +87,7 @@ func (s *Server) timeline(r *http.Request, who member) (staffapi.Timeline, error
 	}
 	audit, err := s.auditOfTask(ctx, who, id)
 	return staffapi.Timeline{
-		TaskID: id, User: record.GetTask().GetUser(), State: timeline.Word(state),
+		TaskID: id, User: record.GetTask().GetUser(), State: meshv1.Word(state),
 		Steps: append([]timeline.Step{}, timeline.Steps(entries)...), Audit: audit,
 	}, err
 }

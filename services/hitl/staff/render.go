@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/legible"
-	"github.com/sluice/sluice/internal/pause"
+	"github.com/sluice/sluice/internal/plainjson"
 	"github.com/sluice/sluice/internal/staffapi"
 )
 
@@ -21,7 +21,7 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 	frame := template.Must(template.New("frame.html").Funcs(template.FuncMap{
 		"legible": legible.Text,
 		"pretty":  pretty,
-		"json":    func(value any) string { return pretty(pause.Encode(value)) },
+		"json":    func(value any) string { return pretty(plainjson.Of(value)) },
 		"title":   title,
 		"words":   func(name string) string { return strings.ReplaceAll(name, "_", " ") },
 		"since":   func(t time.Time) string { return roughly(time.Since(t)) },
