@@ -23,6 +23,12 @@ var registry = func() *prometheus.Registry {
 // Factory makes metrics that Handler serves. Each package declares its own.
 var Factory = promauto.With(registry)
 
+// Ignored is counted by two services: guard-in finds that a submit names no task, and memory
+// that its task cannot take it.
+var Ignored = Factory.NewCounterVec(prometheus.CounterOpts{
+	Name: "sluice_submits_ignored_total", Help: "Submits that started no turn and changed no task.",
+}, []string{"reason"})
+
 // Seconds are the buckets for anything from a quick call to a long turn.
 var Seconds = []float64{.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 180, 600}
 

@@ -171,7 +171,7 @@ bank = { target = %q, safety = "side_effecting" }
 				`sluice_stage_backlog{stage="call"} 0`, `sluice_stage_oldest_seconds{stage="call"} 0`, "\nsluice_journal_fullness ",
 				`sluice_stage_slots{stage="call"} 256`, `sluice_pauses_total{kind="approval"}`, `sluice_side_effects_total{agent="bank",outcome="ran"}`,
 				`sluice_model_tokens_total{model="m",type="output"}`, `sluice_child_call_seconds_count{agent="find",result="completed"}`,
-				`sluice_turn_seconds_count{state="STATE_COMPLETED"}`,
+				`sluice_turn_seconds_count{state="completed"}`,
 			} {
 				if !strings.Contains(page, series) {
 					t.Errorf("the metrics lack %s", series)

@@ -5,7 +5,6 @@ package guardin
 import (
 	"context"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/bus"
@@ -15,10 +14,6 @@ import (
 	"github.com/sluice/sluice/internal/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
-
-var unaddressed = metrics.Factory.NewCounter(prometheus.CounterOpts{
-	Name: "sluice_submits_without_task_total", Help: "Submits whose tenant or task id could not be read.",
-})
 
 // Service is guard-in.
 type Service struct {
@@ -48,7 +43,7 @@ func (s *Service) inbox(ctx context.Context, w *bus.Work) (bus.Stage, error) {
 	}
 	submit, malformed := decode(w.Submit.Data, w.Submit.JSON)
 	if w.Submit.Tenant == "" || !subjects.ValidID(submit.GetTaskId()) {
-		unaddressed.Inc()
+		metrics.Ignored.WithLabelValues("no_task").Inc()
 		const reason = "the tenant and the taskId must each be 1 to 64 letters, digits, _ or -"
 		w.Log.Warn("a submit names no task: " + reason)
 		w.Submit.Erase = true

@@ -7,22 +7,16 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/meshv1"
-	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // checkpointBytes is the size above which a checkpoint is kept as a blob.
 const checkpointBytes = 128 << 10
-
-var closed = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
-	Name: "sluice_turns_total", Help: "Turns that have closed, by the state and error code that they ended in.",
-}, []string{"state", "code"})
 
 // close stores the turn's end and sets going whatever waited for it.
 func (s *Service) close(ctx context.Context, w *bus.Work, st store.Store) (bus.Stage, error) {
@@ -68,7 +62,6 @@ func (s *Service) close(ctx context.Context, w *bus.Work, st store.Store) (bus.S
 		}
 	}
 	count(env)
-	closed.WithLabelValues(status.GetState().String(), status.GetFailure().GetErrorCode()).Inc()
 	env.WorkMemory, env.State = nil, nil
 	switch {
 	case w.Project == nil:

@@ -13,6 +13,12 @@ import (
 )
 
 var (
+	turns = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "sluice_turns_total", Help: "Turns that have closed, by the state and error code that they ended in.",
+	}, []string{"state", "code"})
+	reflectionsFailed = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "sluice_reflections_failed_total", Help: "Summaries and extractions of facts that were given up, by error code.",
+	}, []string{"job", "code"})
 	turnSeconds = metrics.Factory.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "sluice_turn_seconds", Help: "Time from a message's arrival in the inbox to the close of its turn.", Buckets: metrics.Seconds,
 	}, []string{"state"})
@@ -31,8 +37,9 @@ var (
 // at a stage have done counts once.
 func count(env *meshv1.Envelope) {
 	state := env.GetTask().GetStatus().GetState()
+	turns.WithLabelValues(meshv1.Word(state), env.GetTask().GetStatus().GetFailure().GetErrorCode()).Inc()
 	if at := env.GetSubmittedAt(); at != nil {
-		turnSeconds.WithLabelValues(state.String()).Observe(max(0, time.Since(at.AsTime()).Seconds()))
+		turnSeconds.WithLabelValues(meshv1.Word(state)).Observe(max(0, time.Since(at.AsTime()).Seconds()))
 	}
 	var opened []string
 	for _, record := range env.GetAudit() {

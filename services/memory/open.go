@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/bus"
@@ -27,15 +26,11 @@ const (
 	decisionWait = 50 * time.Millisecond
 )
 
-var ignored = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
-	Name: "sluice_submits_ignored_total", Help: "Submits that left their task as it was.",
-}, []string{"reason"})
-
-var reasons = map[store.Admission]string{
-	store.NotOwner:     "the task is another user's",
-	store.WrongContext: "the task belongs to another conversation",
-	store.Running:      "the task is running",
-	store.Finished:     "the task has ended",
+var reasons = map[store.Admission]struct{ label, sentence string }{
+	store.NotOwner:     {"not_owner", "the task is another user's"},
+	store.WrongContext: {"wrong_context", "the task belongs to another conversation"},
+	store.Running:      {"running", "the task is running"},
+	store.Finished:     {"finished", "the task has ended"},
 }
 
 // open alone decides whether a turn may run.
@@ -215,12 +210,12 @@ func (s *Service) ignore(ctx context.Context, w *bus.Work, st store.Store, why s
 	if env.GetCause() != meshv1.Envelope_CAUSE_MESSAGE {
 		return nil
 	}
-	w.Audit(&meshv1.AuditRecord{Kind: "refusal", Place: string(bus.Open), Reason: reasons[why]})
+	w.Audit(&meshv1.AuditRecord{Kind: "refusal", Place: string(bus.Open), Reason: reasons[why].sentence})
 	if err := st.Record(ctx, env.GetAudit()...); err != nil {
 		return bus.Outage(err)
 	}
-	ignored.WithLabelValues(reasons[why]).Inc()
-	w.Log.Info("a message was ignored", "reason", reasons[why])
+	metrics.Ignored.WithLabelValues(reasons[why].label).Inc()
+	w.Log.Info("a message was ignored", "reason", reasons[why].sentence)
 	if why == store.NotOwner {
 		// In another user's log, an erasure of the sender would not find it.
 		return s.bus.Journal.Discard(ctx, env)

@@ -10,14 +10,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/meshv1"
-	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/model"
 	"github.com/sluice/sluice/internal/recall"
 	"github.com/sluice/sluice/internal/store"
@@ -40,10 +37,6 @@ const (
 	extractionSchema = `{"type":"object","properties":{"facts":{"type":"array","items":` + recall.FactSchema +
 		`}},"required":["facts"],"additionalProperties":false}`
 )
-
-var reflectionsFailed = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
-	Name: "sluice_reflections_failed_total", Help: "Summaries and extractions of facts that were given up, by error code.",
-}, []string{"job", "code"})
 
 // reflection is the service at work on a turn that has closed.
 type reflection struct {

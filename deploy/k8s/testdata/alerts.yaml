@@ -8,7 +8,7 @@ tests:
       - {series: 'sluice_stage_backlog{namespace="n", stage="call"}', values: 300x30}
       - {series: 'sluice_stage_slots{namespace="n", stage="call"}', values: 512x30}
       - {series: 'sluice_stage_oldest_seconds{namespace="n", stage="call"}', values: 90x30}
-      - {series: 'sluice_turns_total{namespace="n", state="STATE_FAILED", code="GUARDRAIL_BLOCKED"}', values: 0+10x30}
+      - {series: 'sluice_turns_total{namespace="n", state="failed", code="GUARDRAIL_BLOCKED"}', values: 0+10x30}
       - {series: 'sluice_side_effects_total{namespace="n", agent="pay", outcome="unknown"}', values: 1x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
@@ -23,7 +23,7 @@ tests:
       - {series: 'sluice_stage_backlog{namespace="n", stage="route"}', values: 1x30}
       - {series: 'sluice_stage_setbacks_total{namespace="n", stage="close", kind="outage"}', values: 0+1x30}
       - {series: 'sluice_stage_setbacks_total{namespace="n", stage="open", kind="dropped"}', values: 0x25 1x5}
-      - {series: 'sluice_turns_total{namespace="n", state="STATE_FAILED", code="CHILD_FAILED"}', values: 0+10x30}
+      - {series: 'sluice_turns_total{namespace="n", state="failed", code="CHILD_FAILED"}', values: 0+10x30}
       - {series: 'sluice_side_effects_total{namespace="n", agent="pay", outcome="unknown"}', values: _x25 1x5}
     promql_expr_test:
       - expr: count by (alertname, stage, agent) (ALERTS{alertstate="firing"})

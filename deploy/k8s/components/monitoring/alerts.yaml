@@ -79,7 +79,7 @@ spec:
             runbook: A full journal
         - alert: SluiceTurnsFailing
           expr: >-
-            sum by (namespace) (rate(sluice_turns_total{state="STATE_FAILED", code!~"GUARDRAIL_BLOCKED|INVALID_REQUEST"}[5m]))
+            sum by (namespace) (rate(sluice_turns_total{state="failed", code!~"GUARDRAIL_BLOCKED|INVALID_REQUEST"}[5m]))
             / sum by (namespace) (rate(sluice_turns_total[5m])) > 0.05
           for: 10m
           labels: {severity: warning}
