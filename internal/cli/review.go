@@ -130,7 +130,7 @@ func (r *reviewCommand) decide() *cobra.Command {
 	}
 	text := cmd.Flags().String("text", "", "the answer, question, result or reason: `TEXT`, or - for standard input")
 	arguments := cmd.Flags().String("arguments", "", "the arguments that change, or a result's data: `JSON`, or @FILE")
-	id := cmd.Flags().String("id", "", "the decision's `ID`, which makes a repeat harmless")
+	id := cmd.Flags().String("decision-id", "", "the decision's `ID`, which makes a repeat harmless")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		d := staffapi.Decision{DecisionID: cmp.Or(*id, rand.Text()), Action: args[1], Text: *text}
 		if d.Text == "-" {

@@ -47,7 +47,7 @@ func newSendCommand() *cobra.Command {
 	s.addMessageFlags(cmd)
 	cmd.Flags().StringVar(&s.contextID, "context", "", "the conversation's `ID`")
 	cmd.Flags().StringVar(&s.taskID, "task", "", "the `ID` of a paused task to answer, or for the new task")
-	cmd.Flags().StringVar(&s.messageID, "message", "", "the message's `ID`; with --task, it makes a repeat harmless")
+	cmd.Flags().StringVar(&s.messageID, "message-id", "", "the message's `ID`; with --task, it makes a repeat harmless")
 	cmd.Flags().DurationVar(&s.timeout, "timeout", 0, "stop waiting after this `DURATION`; the task goes on")
 	cmd.Args = s.checkMessage
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
