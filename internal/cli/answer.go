@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -116,22 +117,21 @@ func (c *clientFlags) updatePrinter(cmd *cobra.Command) func(client.Update) erro
 	}
 }
 
-func stateWord(s sluicev1.State) string { return meshv1.Word(s) }
-
 // standing says in one line where a task stands.
 func standing(task *sluicev1.Task) string {
-	line := fmt.Sprintf("task %s: %s", task.GetTaskId(), stateWord(task.GetStatus().GetState()))
+	line := fmt.Sprintf("task %s: %s", task.GetTaskId(), meshv1.Word(task.GetStatus().GetState()))
 	if failure := task.GetStatus().GetFailure(); failure != nil {
 		line += ": " + failure.Error()
 	}
+	words := []string{line}
 	for _, effect := range task.GetStatus().GetSideEffects() {
 		ran := "did run"
 		if effect.GetUnknown() {
 			ran = "may have run"
 		}
-		line += fmt.Sprintf(" (%s %s)", effect.GetTool(), ran)
+		words = append(words, fmt.Sprintf("(%s %s)", effect.GetTool(), ran))
 	}
-	return harmlessLine(line)
+	return harmlessLine(strings.Join(words, " "))
 }
 
 // explainFailure says where to look, since a failure's own sentence is for end users and

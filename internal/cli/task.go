@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/meshv1"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -108,7 +109,7 @@ func newTaskListCommand(c *clientFlags) *cobra.Command {
 		rows := [][]string{{"TASK", "STATE", "CREATED", "USER", "CONTEXT", "ERROR"}}
 		for _, t := range tasks {
 			rows = append(rows, []string{
-				t.GetTaskId(), stateWord(t.GetStatus().GetState()), t.GetCreatedAt().AsTime().Local().Format(time.DateTime),
+				t.GetTaskId(), meshv1.Word(t.GetStatus().GetState()), t.GetCreatedAt().AsTime().Local().Format(time.DateTime),
 				t.GetUser(), t.GetContextId(), t.GetStatus().GetFailure().GetErrorCode(),
 			})
 		}

@@ -3,6 +3,7 @@ package httpserve
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"time"
@@ -22,6 +23,8 @@ func Until(ctx context.Context, server *http.Server, l net.Listener, grace time.
 	finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	_ = server.Shutdown(finishing) // Close cuts off what is left.
-	<-ended
+	if err := <-ended; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
 }

@@ -11,9 +11,10 @@ const (
 	ContentType = "Content-Type"
 	// JSON is that header's value.
 	JSON = "application/json"
-	// Traceparent and Tracestate are the W3C headers that put a submit in its sender's trace.
+	// Traceparent is the W3C header that puts a submit in its sender's trace.
 	Traceparent = "traceparent"
-	Tracestate  = "tracestate"
+	// Tracestate goes with it.
+	Tracestate = "tracestate"
 	// ChunkBytes is the most that one chunk of a blob holds.
 	ChunkBytes = 512 << 10
 )

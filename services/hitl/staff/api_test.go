@@ -105,11 +105,12 @@ func TestADraftIsOnlyInItsPause(t *testing.T) {
 	var tries, followed atomic.Int32
 	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		body, _ := io.ReadAll(req.Body)
-		if req.URL.Path == "/moved" {
+		switch {
+		case req.URL.Path == "/moved":
 			followed.Add(1)
-		} else if tries.Add(1) == 1 {
+		case tries.Add(1) == 1:
 			http.Redirect(w, req, "/moved", http.StatusTemporaryRedirect)
-		} else {
+		default:
 			deliveries <- delivery{req.Header.Get("Sluice-Signature"), string(body)}
 		}
 	}))
