@@ -16,7 +16,7 @@ BENCH ?= .
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 export RAPID_SEED ?= 1
 
-.PHONY: build dist baseline breaking test test-go test-clients test-model lint generate check-generated bench chaos chaos-short chaos-proof load demo deploy-files kube-tools clean
+.PHONY: build dist baseline breaking test test-go test-clients test-model lint generate check-generated bench chaos chaos-short chaos-proof load crowd demo deploy-files kube-tools clean
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -105,6 +105,10 @@ chaos-proof:
 
 load:
 	$(CHAOS) -run Overload -bench Scaling -benchtime 1x $(CHAOSFLAGS)
+
+# CHAOSFLAGS takes -stored.
+crowd:
+	$(CHAOS) -timeout 2h -run '^$$' -bench 'Tasks|IdleMemory' -benchtime 1x $(CHAOSFLAGS)
 
 demo: build
 	go build -o bin/desk-agents ./examples/support-desk/agents
