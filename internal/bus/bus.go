@@ -31,6 +31,7 @@ type Bus struct {
 
 	names names
 	inbox jetstream.Stream
+	acks  acks
 }
 
 // Attach opens what Setup has created. It starts nothing: a process that runs stages

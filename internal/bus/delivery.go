@@ -78,7 +78,7 @@ func (d *delivery) answer(err error) {
 				d.log().Warn("a refused submit was deleted without being overwritten", "error", err)
 			}
 		}
-		_ = d.msg.Ack()
+		d.bus.acks.add(d.msg)
 	case d.life.Err() != nil:
 		_ = d.msg.Nak()
 	default:

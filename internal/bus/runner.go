@@ -106,6 +106,7 @@ func (b *Bus) Run(ctx context.Context, stage Stage, handler Handler, o Options) 
 	close(idle)
 	defer time.AfterFunc(cmp.Or(o.Grace, defaultGrace), func() { kill(ErrShutdown) }).Stop()
 	workers.Wait()
+	b.acks.flush()
 	return nil
 }
 

@@ -196,6 +196,9 @@ func TestAStoppingRunnerFinishesItsWorkAndFetchesNoMore(t *testing.T) {
 	stop()
 	close(gate)
 	r.must(<-stopped)
+	if len(r.acks.owed) > 0 {
+		t.Error("the runner stopped before it had acknowledged its work")
+	}
 	for _, task := range running {
 		r.await(task, Route)
 	}
