@@ -20,6 +20,9 @@ type batcher[Request, Reply any] struct {
 	send func(context.Context, []Request) ([]Reply, error)
 	// gap is the least time between two batches under load, so that they fill.
 	gap time.Duration
+	// unhurried keeps the gap after a lone request too, unless the two share a key: one
+	// that follows its own predecessor so soon is probably being waited for.
+	unhurried bool
 
 	mu   sync.Mutex
 	last *batch[Request, Reply]
@@ -47,7 +50,7 @@ func (b *batcher[Request, Reply]) do(ctx context.Context, request Request, keys 
 	b.mu.Unlock()
 
 	if i == 0 {
-		b.lead(ctx, own, before)
+		b.lead(ctx, own, before, keys)
 	}
 	select {
 	case <-own.done:
@@ -67,17 +70,20 @@ func (b *batcher[Request, Reply]) do(ctx context.Context, request Request, keys 
 }
 
 func (b *batch[Request, Reply]) admits(keys []string) bool {
-	return b.sent.IsZero() && len(b.requests) < maxBatch &&
-		!slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(b.keys, key) })
+	return b.sent.IsZero() && len(b.requests) < maxBatch && !b.holdsAny(keys)
+}
+
+func (b *batch[Request, Reply]) holdsAny(keys []string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(b.keys, key) })
 }
 
 // lead sends a batch on the goroutine of its first request.
-func (b *batcher[Request, Reply]) lead(ctx context.Context, own, before *batch[Request, Reply]) {
+func (b *batcher[Request, Reply]) lead(ctx context.Context, own, before *batch[Request, Reply], keys []string) {
 	defer close(own.done)
 	if before != nil {
 		select {
 		case <-before.done:
-			if len(before.requests) > 1 {
+			if len(before.requests) > 1 || b.unhurried && !before.holdsAny(keys) {
 				time.Sleep(b.gap - time.Since(before.sent))
 			}
 		case <-time.After(patience):

@@ -80,3 +80,20 @@ func TestAStuckBatchHoldsUpNoOther(t *testing.T) {
 		}
 	})
 }
+
+func TestAnUnhurriedBatcherKeepsItsGapUnlessAKeyRepeats(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := batcher[string, string]{gap: time.Second, unhurried: true, send: func(_ context.Context, all []string) ([]string, error) { return all, nil }}
+		var waits []time.Duration
+		for _, key := range []string{"a", "a", "b"} {
+			start := time.Now()
+			if _, err := b.do(t.Context(), key, key); err != nil {
+				t.Fatal(err)
+			}
+			waits = append(waits, time.Since(start))
+		}
+		if want := []time.Duration{0, 0, time.Second}; !slices.Equal(waits, want) {
+			t.Errorf("waited %v, want %v", waits, want)
+		}
+	})
+}
