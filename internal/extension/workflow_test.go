@@ -87,12 +87,7 @@ func TestALoweredStateLimitOnlyStopsTheStateFromGrowing(t *testing.T) {
 	m := start(t, project(url, "", workflows), &extension.Code{Workflows: workflows})
 	keep := func(n int) *sluicev1.Task { return say(m, "c", "@keep."+strings.Repeat("x", n-6)) }
 	meshtest.Completed(t, keep(3000), "0")
-	digest := m.Apply(project(url, "[limits]\nmax_state_bytes = 1000", workflows)).Digest
-	natstest.Eventually(t, "the lowered limit", func() bool {
-		task := say(m, "c", "@fine.")
-		meshtest.Completed(t, task, "fine")
-		return m.Trace(task.GetTaskId())[0].Envelope.GetConfigDigest() == digest
-	})
+	m.Change(project(url, "[limits]\nmax_state_bytes = 1000", workflows))
 	failed(t, keep(3001), sluicev1.CodeContractViolation, "max_state_bytes allows 1000")
 	meshtest.Completed(t, keep(2000), "3000")
 	meshtest.Completed(t, keep(10), "2000")

@@ -195,7 +195,7 @@ func TestAnApprovalIsAskedAgainIfItsTargetOrPolicyChanged(t *testing.T) {
 	paused := r.Send(refund(`{"amount":5}`))
 	register(second)
 	moved := r.Send(decisions(t, paused, approve))
-	r.apply(refunds("registry:bank", "", `approval = { approver = "staff" }`))
+	r.Change(refunds("registry:bank", "", `approval = { approver = "staff" }`))
 	stricter := r.Send(decisions(t, moved, approve))
 	if pauseID(t, moved) == pauseID(t, paused) || notice(t, stricter, "approvals.0.approver").Str != "staff" {
 		t.Errorf("asked again as %v, and then as %v", moved, stricter)

@@ -35,7 +35,7 @@ func TestAnApprovedCallWhoseRouteIsGoneDoesNotRun(t *testing.T) {
 	} {
 		r := start(t, c.files, meshtest.Options{NATS: nats})
 		paused := r.Send(refund(`{"amount":5}`))
-		r.apply(renamed(c.files, c.word, c.word+"2"))
+		r.Change(renamed(c.files, c.word, c.word+"2"))
 		status := r.Send(decisions(t, paused, approve)).GetStatus()
 		if f := status.GetFailure(); f.GetErrorCode() != sluicev1.CodeNoRoute || !strings.Contains(f.GetMessage(), c.gone) {
 			t.Errorf("without the %s: %v", c.gone, status)
@@ -56,7 +56,7 @@ func TestAResultPolicyThatChangedDuringAnApprovalCompletesNothing(t *testing.T) 
 	files := controller(model.URL, child.URL, child.URL, "")
 	r := start(t, files)
 	paused := r.Ask("refund")
-	r.apply(renamed(files, `input = "arguments"`, "input = \"arguments\"\ncompletion = \"passthrough\""))
+	r.Change(renamed(files, `input = "arguments"`, "input = \"arguments\"\ncompletion = \"passthrough\""))
 	meshtest.Completed(t, r.Send(decisions(t, paused, approve)), "All done.")
 }
 
@@ -66,9 +66,9 @@ func TestAnApprovedCallThatAsksIsAnsweredAndDismissedWhereItWasSent(t *testing.T
 	files := refunds(child.URL, "", "")
 	r := start(t, files)
 	question := r.Send(decisions(t, r.Send(refund(`{"amount":5}`)), approve))
-	r.apply(renamed(files, child.URL, successor.URL))
+	r.Change(renamed(files, child.URL, successor.URL))
 	meshtest.Expect(t, r.Send(meshtest.ReplyTo(question, "the first")), "INPUT_REQUIRED|To which card?")
-	r.apply(renamed(files, "desk", "bank"))
+	r.Change(renamed(files, "desk", "bank"))
 	meshtest.Failed(t, r.Send(meshtest.ReplyTo(question, "the second")), sluicev1.CodeNoRoute)
 	child.Await(2).AwaitCancel()
 	if n := len(successor.Requests()); n > 0 {

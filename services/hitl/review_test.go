@@ -133,7 +133,7 @@ func TestAnApprovalShowsNothingOfAReviewedAgentBeforeStaffDo(t *testing.T) {
 	}
 	wantReview(t, r.Send(decisions(t, asked, approve)))
 
-	r.apply(files.With("orchestrator.toml", strings.Replace(files["orchestrator.toml"], `"side_effecting"`, "\"side_effecting\"\napproval = { approver = \"staff\" }", 1)))
+	r.Change(files.With("orchestrator.toml", strings.Replace(files["orchestrator.toml"], `"side_effecting"`, "\"side_effecting\"\napproval = { approver = \"staff\" }", 1)))
 	if paused = unseen(r.Ask("pay")); notice(t, paused, "approvals.0.approver").Str != "staff" {
 		t.Errorf("not waiting for staff's approval: %v", paused)
 	}

@@ -111,17 +111,6 @@ func (r rig) after(task *sluicev1.Task) *sluicev1.Task {
 	return r.Await(&sluicev1.Submit{TaskId: task.GetTaskId(), Message: &sluicev1.Message{MessageId: record.GetTask().GetMessageId()}})
 }
 
-// apply returns once new turns pin the files.
-func (r rig) apply(files meshtest.Files) {
-	digest := r.Apply(files).Digest
-	natstest.Eventually(r.T, "the new configuration", func() bool {
-		probe := meshtest.Text("")
-		r.Send(probe)
-		trace := r.Trace(probe.GetTaskId())
-		return len(trace) > 0 && trace[0].Envelope.GetConfigDigest() == digest
-	})
-}
-
 // audited returns a task's audit records as kind:reason, sorted.
 func (r rig) audited(task *sluicev1.Task) string {
 	r.Drain()

@@ -9,7 +9,6 @@ import (
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/modeltest"
-	"github.com/sluice/sluice/internal/testkit/natstest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -69,12 +68,7 @@ func (d *desk) edit(path, old, replacement string) {
 		d.t.Fatalf("%s has no %q", path, old)
 	}
 	d.files[path] = strings.ReplaceAll(d.files[path], old, replacement)
-	digest := d.Apply(d.files).Digest
-	natstest.Eventually(d.t, "the new configuration", func() bool {
-		// An empty message is refused at once, under the configuration of the moment.
-		probe := d.Send(meshtest.Message())
-		return d.Trace(probe.GetTaskId())[0].Envelope.GetConfigDigest() == digest
-	})
+	d.Change(d.files)
 }
 
 func (d *desk) reply(task *sluicev1.Task, question, text string) *sluicev1.Task {

@@ -125,6 +125,19 @@ func (m *Mesh) Apply(files Files) *config.Project {
 	return project
 }
 
+// Change applies the files, and returns once new turns pin them.
+func (m *Mesh) Change(files Files) {
+	m.T.Helper()
+	digest := m.Apply(files).Digest
+	natstest.Eventually(m.T, "the new configuration", func() bool {
+		// An empty message is refused at once, under the configuration of the moment.
+		probe := Text("")
+		m.Send(probe)
+		trace := m.Trace(probe.GetTaskId())
+		return len(trace) > 0 && trace[0].Envelope.GetConfigDigest() == digest
+	})
+}
+
 // Replica is one process's worth of services.
 type Replica struct {
 	// GatewayURL is empty unless the replica runs the gateway.

@@ -97,12 +97,8 @@ func TestTheReviewOfACallsInputOffersNoEdit(t *testing.T) {
 	r := start(t, tokens)
 	files := r.files(tokens+"[agents.pay]\ntarget = '"+r.bank.URL+"'\nsafety = 'side_effecting'").With("okf/routing_rule__help.md",
 		"---\ntype: routing_rule\nthen: {sequence: [{id: ask, call: help}, {id: pay, call: pay, text: $prev.text}]}\n---\n")
-	r.Apply(files)
-	var id string
-	r.eventually("the new rule", func() bool {
-		id = r.pause(meshtest.Text("pay"))
-		return r.api(200, "park", "GET pauses/"+id, "").Get("tool").Str == "pay"
-	})
+	r.Change(files)
+	id := r.pause(meshtest.Text("pay"))
 	park := visitor()
 	r.page(park, r.url+"/login", "token=park-token", 200, queueHeading)
 	_, body, _ := r.do(park, http.MethodGet, r.url+"/pauses/"+id, "")
@@ -118,7 +114,7 @@ func TestAReviewerSeesAllThatGoesOut(t *testing.T) {
 	noted, file := agenttest.Text("Soon."), &a2a.Part{Content: a2a.Raw("%PDF"), Filename: "terms.pdf"}
 	noted.Metadata = map[string]any{"note": "<b>we are at fault</b>"}
 	r.help = agenttest.Start(t, agenttest.Answer(noted, file))
-	r.Apply(r.files(""))
+	r.Change(r.files(""))
 	first, second, reviewer := meshtest.Text("when?"), meshtest.Text("and then?"), visitor()
 	first.ContextId, second.ContextId = "c", "c"
 	id := r.pause(first)
