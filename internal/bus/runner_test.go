@@ -196,9 +196,11 @@ func TestAStoppingRunnerFinishesItsWorkAndFetchesNoMore(t *testing.T) {
 	stop()
 	close(gate)
 	r.must(<-stopped)
+	r.acks.mu.Lock()
 	if len(r.acks.owed) > 0 {
 		t.Error("the runner stopped before it had acknowledged its work")
 	}
+	r.acks.mu.Unlock()
 	for _, task := range running {
 		r.await(task, Route)
 	}
