@@ -42,6 +42,8 @@ type Request struct {
 	Messages []Message
 	// Tools are what the model may ask to have called.
 	Tools []Tool
+	// NoCalls has the model answer in words. Tools then only explain the calls in Messages.
+	NoCalls bool
 	// Schema asks for JSON of this JSON Schema. Not every server obeys or even takes it.
 	Schema json.RawMessage
 	// Strict has OpenAI enforce Schema, which must then require every property and allow no others.
@@ -66,9 +68,21 @@ const (
 type Message struct {
 	Role Role
 	Text string
-	// ToolCalls is set only for the assistant, and ToolCallID only for a tool's result.
-	ToolCalls  []ToolCall
+	// Images is set only for the user.
+	Images []Image
+	// ToolCalls and Opaque are set only for the assistant, from a Reply of the same model.
+	ToolCalls []ToolCall
+	Opaque    []byte
+	// ToolCallID and Failed are set only for a tool's result.
 	ToolCallID string
+	Failed     bool
+}
+
+// Image is a picture with either Data or a URL. Sluice never fetches the URL.
+type Image struct {
+	MediaType string
+	Data      []byte
+	URL       string
 }
 
 // Tool describes something that a model may ask to have called.
@@ -93,7 +107,10 @@ type Reply struct {
 	// Text may still have reasoning between tags.
 	Text      string
 	ToolCalls []ToolCall
-	Usage     Usage
+	// Opaque is what the server wants back with the calls, such as signed reasoning. Only the provider
+	// reads it. In a stream it comes whole, with the calls.
+	Opaque []byte
+	Usage  Usage
 	// Separated says that reasoning came apart from the text.
 	Separated bool
 	// Finished says that the server gave a finish reason.
