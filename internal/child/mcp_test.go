@@ -94,6 +94,30 @@ func TestToolIsToldWhoAsks(t *testing.T) {
 	}
 }
 
+func TestServerGetsItsHeaders(t *testing.T) {
+	t.Setenv("TEST_MCP_KEY", "s3cret\n")
+	server := agenttest.StartMCP(t, tools...)
+	d := toolbox(t, fmt.Sprintf(`url = %q
+headers = { x-api-key = "${TEST_MCP_KEY}", X-Region = "${TEST_UNSET:-kr}", X-Team = "${TEST_UNSET:-}" }`, server.URL),
+		"echo")
+	d.ask(use("echo", `{}`))
+	t.Setenv("TEST_MCP_KEY", "rotated")
+	d.ask(use("echo", `{}`))
+	first, second := server.Calls()[0].Header, server.Calls()[1].Header
+	if first.Get("X-Api-Key") != "s3cret" || first.Get("X-Region") != "kr" || first.Values("X-Team") != nil ||
+		second.Get("X-Api-Key") != "rotated" {
+		t.Errorf("got %v and then %v", first, second)
+	}
+	for value, want := range map[string]string{"": "TEST_MCP_KEY is not set", "s3cret\nX-Other: 1": "one line"} {
+		t.Setenv("TEST_MCP_KEY", value)
+		_, err := d.Ask(t.Context(), d.project, use("echo", `{}`))
+		text := fmt.Sprint(err)
+		if !errors.Is(err, child.ErrNotSent) || !strings.Contains(text, want) || strings.Contains(text, "s3cret") {
+			t.Errorf("with %q: %v", value, err)
+		}
+	}
+}
+
 func TestCallsShareOneSession(t *testing.T) {
 	server := agenttest.StartMCP(t, tools...)
 	d := toolbox(t, fmt.Sprintf("url = %q", server.URL), "echo", "words", "missing")

@@ -43,7 +43,7 @@ type session struct {
 }
 
 // sessionKey tells servers apart, and the credentials that are used at each.
-type sessionKey struct{ server, token string }
+type sessionKey struct{ server, token, headers string }
 
 type listing struct {
 	tools   map[string]child.Description
@@ -63,7 +63,11 @@ func (t *Transport) session(ctx context.Context, server *config.MCPServer) (*ses
 	if err != nil {
 		return nil, err
 	}
-	key := sessionKey{strings.Join(words, "\x00"), token}
+	headers, err := server.Headers.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	key := sessionKey{strings.Join(words, "\x00"), token, fmt.Sprintf("%q", headers)}
 	if grant != nil {
 		key.token = child.StableID(grant.TokenURL, grant.ClientID, grant.ClientSecret,
 			fmt.Sprint(grant.Scopes, grant.EndpointParams))
@@ -77,6 +81,7 @@ func (t *Transport) session(ctx context.Context, server *config.MCPServer) (*ses
 		if err != nil {
 			return nil, err
 		}
+		upstream.AddHeaders(client, headers)
 		if grant != nil {
 			client.Transport = &authorizing{next: client.Transport, grant: grant}
 		}

@@ -54,6 +54,7 @@ type MCPServer struct {
 	// Command is the program and its arguments. No shell is involved.
 	Command  []string
 	TokenEnv string
+	Headers  Headers
 	// OAuth is set if the server takes access tokens of the client credentials grant.
 	OAuth *OAuth
 }
@@ -202,6 +203,8 @@ func (l *loader) mcp() {
 		url.Excludes(command)
 		n.Get("oauth").Excludes(command, n.Peek("token_env"))
 		s.OAuth = oauth(n.Peek("oauth"))
+		n.Get("headers").Excludes(command)
+		s.Headers = headers(n.Get("headers"), n.Peek("token_env"), n.Peek("oauth"))
 		if command.IsString() {
 			s.Command = strings.Fields(command.Text(""))
 			if strings.ContainsAny(command.Text(""), `"'`) {
