@@ -10,14 +10,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/fence"
-	"github.com/sluice/sluice/internal/base/upstream"
-	"github.com/sluice/sluice/internal/model/openai"
 	"github.com/sluice/sluice/internal/model/provider"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/project/extension"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // Request is one question to a model.
@@ -54,18 +50,7 @@ type Client struct {
 
 // New returns a client for a model. It is cheap: all clients share their connections.
 func New(m *config.Model) (*Client, error) {
-	baseURL, err := config.Expand(m.BaseURL)
-	if err != nil {
-		return nil, &fault.Error{
-			Code: sluicev1.CodeInternalError, Public: "The model that this request needs is not set up.",
-			Cause: fmt.Errorf("model %q: %w", m.ID, err),
-		}
-	}
-	key, err := upstream.Secret(m.APIKeyEnv)
-	if err != nil {
-		return nil, err
-	}
-	api, err := openai.New(m, baseURL, key)
+	api, err := newProvider(m)
 	if err != nil {
 		return nil, fmt.Errorf("model %q: %w", m.ID, err)
 	}
