@@ -16,6 +16,7 @@ const (
 	CodeChildUnresolved         = "CHILD_UNRESOLVED"
 	CodeConversationBusy        = "CONVERSATION_BUSY"
 	CodePauseExpired            = "PAUSE_EXPIRED"
+	CodeBudgetExceeded          = "BUDGET_EXCEEDED"
 )
 
 // Further error codes of an API reply.

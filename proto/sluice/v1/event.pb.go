@@ -383,7 +383,9 @@ type Event struct {
 	// The message that started the turn, if one did.
 	MessageId string `protobuf:"bytes,7,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"`
 	// Where the event came from, so that guard-out's successor can go on from it.
-	Origin        *Origin `protobuf:"bytes,8,opt,name=origin,proto3" json:"origin,omitempty"`
+	Origin *Origin `protobuf:"bytes,8,opt,name=origin,proto3" json:"origin,omitempty"`
+	// On an event that ends a turn: the task's totals so far. Unset if it has used no tokens.
+	Usage         *Usage `protobuf:"bytes,80,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -474,6 +476,66 @@ func (x *Event) GetOrigin() *Origin {
 	return nil
 }
 
+func (x *Event) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+// Usage counts the tokens that models have read and written for a task, over all of its turns.
+type Usage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	InputTokens   int64                  `protobuf:"varint,1,opt,name=input_tokens,json=inputTokens,proto3" json:"input_tokens,omitempty"`
+	OutputTokens  int64                  `protobuf:"varint,2,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_sluice_v1_event_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_event_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_event_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Usage) GetInputTokens() int64 {
+	if x != nil {
+		return x.InputTokens
+	}
+	return 0
+}
+
+func (x *Usage) GetOutputTokens() int64 {
+	if x != nil {
+		return x.OutputTokens
+	}
+	return 0
+}
+
 // Origin places an event in its turn.
 type Origin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -488,7 +550,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_sluice_v1_event_proto_msgTypes[5]
+	mi := &file_sluice_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -500,7 +562,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_event_proto_msgTypes[5]
+	mi := &file_sluice_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -513,7 +575,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Origin) GetTurn() string {
@@ -553,7 +615,7 @@ type Artifact struct {
 
 func (x *Artifact) Reset() {
 	*x = Artifact{}
-	mi := &file_sluice_v1_event_proto_msgTypes[6]
+	mi := &file_sluice_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +627,7 @@ func (x *Artifact) String() string {
 func (*Artifact) ProtoMessage() {}
 
 func (x *Artifact) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_event_proto_msgTypes[6]
+	mi := &file_sluice_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +640,7 @@ func (x *Artifact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Artifact.ProtoReflect.Descriptor instead.
 func (*Artifact) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Artifact) GetName() string {
@@ -629,14 +691,16 @@ type Task struct {
 	// The time of the last event, else of creation.
 	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
 	// The message that started the turn of the last event.
-	MessageId     string `protobuf:"bytes,9,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"`
+	MessageId string `protobuf:"bytes,9,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"`
+	// As of the last turn's end. Unset if the task has used no tokens.
+	Usage         *Usage `protobuf:"bytes,80,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_sluice_v1_event_proto_msgTypes[7]
+	mi := &file_sluice_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -648,7 +712,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_event_proto_msgTypes[7]
+	mi := &file_sluice_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -661,7 +725,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Task) GetTaskId() string {
@@ -727,6 +791,13 @@ func (x *Task) GetMessageId() string {
 	return ""
 }
 
+func (x *Task) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 var File_sluice_v1_event_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_event_proto_rawDesc = "" +
@@ -754,7 +825,7 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\x06append\x18\x03 \x01(\bR\x06append\x12\x1d\n" +
 	"\n" +
 	"last_chunk\x18\x04 \x01(\bR\tlastChunk\x12%\n" +
-	"\x05parts\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x05parts\"\xb7\x02\n" +
+	"\x05parts\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x05parts\"\xdf\x02\n" +
 	"\x05Event\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x1d\n" +
 	"\n" +
@@ -765,7 +836,11 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\x06status\x18\x06 \x01(\v2\x11.sluice.v1.StatusR\x06status\x12\x1d\n" +
 	"\n" +
 	"message_id\x18\a \x01(\tR\tmessageId\x12)\n" +
-	"\x06origin\x18\b \x01(\v2\x11.sluice.v1.OriginR\x06origin\"U\n" +
+	"\x06origin\x18\b \x01(\v2\x11.sluice.v1.OriginR\x06origin\x12&\n" +
+	"\x05usage\x18P \x01(\v2\x10.sluice.v1.UsageR\x05usage\"O\n" +
+	"\x05Usage\x12!\n" +
+	"\finput_tokens\x18\x01 \x01(\x03R\vinputTokens\x12#\n" +
+	"\routput_tokens\x18\x02 \x01(\x03R\foutputTokens\"U\n" +
 	"\x06Origin\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\tR\x04turn\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\rR\x05entry\x12!\n" +
@@ -776,7 +851,7 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"segment_id\x18\x03 \x01(\rR\tsegmentId\x12\x1a\n" +
 	"\bcomplete\x18\x04 \x01(\bR\bcomplete\x12%\n" +
-	"\x05parts\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x05parts\"\xdf\x02\n" +
+	"\x05parts\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x05parts\"\x87\x03\n" +
 	"\x04Task\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x1d\n" +
 	"\n" +
@@ -790,7 +865,8 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"updated_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x1d\n" +
 	"\n" +
-	"message_id\x18\t \x01(\tR\tmessageId*\x9b\x01\n" +
+	"message_id\x18\t \x01(\tR\tmessageId\x12&\n" +
+	"\x05usage\x18P \x01(\v2\x10.sluice.v1.UsageR\x05usage*\x9b\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fSTATE_SUBMITTED\x10\x01\x12\x11\n" +
@@ -813,7 +889,7 @@ func file_sluice_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_sluice_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_sluice_v1_event_proto_goTypes = []any{
 	(State)(0),                    // 0: sluice.v1.State
 	(*Failure)(nil),               // 1: sluice.v1.Failure
@@ -821,32 +897,35 @@ var file_sluice_v1_event_proto_goTypes = []any{
 	(*SideEffect)(nil),            // 3: sluice.v1.SideEffect
 	(*ArtifactUpdate)(nil),        // 4: sluice.v1.ArtifactUpdate
 	(*Event)(nil),                 // 5: sluice.v1.Event
-	(*Origin)(nil),                // 6: sluice.v1.Origin
-	(*Artifact)(nil),              // 7: sluice.v1.Artifact
-	(*Task)(nil),                  // 8: sluice.v1.Task
-	(*Part)(nil),                  // 9: sluice.v1.Part
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 6: sluice.v1.Usage
+	(*Origin)(nil),                // 7: sluice.v1.Origin
+	(*Artifact)(nil),              // 8: sluice.v1.Artifact
+	(*Task)(nil),                  // 9: sluice.v1.Task
+	(*Part)(nil),                  // 10: sluice.v1.Part
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_sluice_v1_event_proto_depIdxs = []int32{
 	0,  // 0: sluice.v1.Status.state:type_name -> sluice.v1.State
-	9,  // 1: sluice.v1.Status.parts:type_name -> sluice.v1.Part
+	10, // 1: sluice.v1.Status.parts:type_name -> sluice.v1.Part
 	1,  // 2: sluice.v1.Status.failure:type_name -> sluice.v1.Failure
 	3,  // 3: sluice.v1.Status.side_effects:type_name -> sluice.v1.SideEffect
-	9,  // 4: sluice.v1.ArtifactUpdate.parts:type_name -> sluice.v1.Part
-	10, // 5: sluice.v1.Event.time:type_name -> google.protobuf.Timestamp
+	10, // 4: sluice.v1.ArtifactUpdate.parts:type_name -> sluice.v1.Part
+	11, // 5: sluice.v1.Event.time:type_name -> google.protobuf.Timestamp
 	4,  // 6: sluice.v1.Event.artifact:type_name -> sluice.v1.ArtifactUpdate
 	2,  // 7: sluice.v1.Event.status:type_name -> sluice.v1.Status
-	6,  // 8: sluice.v1.Event.origin:type_name -> sluice.v1.Origin
-	9,  // 9: sluice.v1.Artifact.parts:type_name -> sluice.v1.Part
-	2,  // 10: sluice.v1.Task.status:type_name -> sluice.v1.Status
-	7,  // 11: sluice.v1.Task.artifact:type_name -> sluice.v1.Artifact
-	10, // 12: sluice.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	10, // 13: sluice.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	7,  // 8: sluice.v1.Event.origin:type_name -> sluice.v1.Origin
+	6,  // 9: sluice.v1.Event.usage:type_name -> sluice.v1.Usage
+	10, // 10: sluice.v1.Artifact.parts:type_name -> sluice.v1.Part
+	2,  // 11: sluice.v1.Task.status:type_name -> sluice.v1.Status
+	8,  // 12: sluice.v1.Task.artifact:type_name -> sluice.v1.Artifact
+	11, // 13: sluice.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	11, // 14: sluice.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
+	6,  // 15: sluice.v1.Task.usage:type_name -> sluice.v1.Usage
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_event_proto_init() }
@@ -861,7 +940,7 @@ func file_sluice_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_event_proto_rawDesc), len(file_sluice_v1_event_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -35,6 +35,9 @@ func (t *Task) Apply(e *Event) bool {
 			Complete: u.GetLastChunk(), Parts: parts,
 		}
 	}
+	if e.GetUsage() != nil {
+		t.Usage = e.GetUsage()
+	}
 	switch {
 	case e.GetStatus() != nil:
 		t.Status = e.GetStatus()

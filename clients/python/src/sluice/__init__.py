@@ -17,7 +17,7 @@ from sluice._errors import (
 from sluice._memory import Memory
 from sluice._message import Content
 from sluice._parts import Data, File, Part, Text
-from sluice._task import Page, SideEffect, State, Status, Task, Update
+from sluice._task import Page, SideEffect, State, Status, Task, Update, Usage
 from sluice._turn import Turn
 
 __all__ = [
@@ -47,4 +47,5 @@ __all__ = [
     "Turn",
     "UnavailableError",
     "Update",
+    "Usage",
 ]

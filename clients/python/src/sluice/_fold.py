@@ -11,6 +11,8 @@ def fold(before: event_pb2.Task, event: event_pb2.Event) -> event_pb2.Task:
         task.updated_at.CopyFrom(event.time)
     if event.HasField("artifact"):
         _update(task.artifact, event.artifact)
+    if event.HasField("usage"):
+        task.usage.CopyFrom(event.usage)
     if event.HasField("status"):
         task.status.CopyFrom(event.status)
     elif task.status.state != event_pb2.STATE_WORKING:

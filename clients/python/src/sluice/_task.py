@@ -62,6 +62,14 @@ class Status:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """The tokens that models have read and written for a task, over all of its turns."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True)
 class Task:
     """A snapshot: the fold of a task's events up to `sequence`."""
 
@@ -82,6 +90,8 @@ class Task:
     created_at: datetime | None
     """Known from look-ups, and not from events."""
     updated_at: datetime | None
+    usage: Usage = Usage()
+    """As of the last turn's end."""
 
     @property
     def state(self) -> State:
@@ -171,6 +181,7 @@ def read_task(wire: event_pb2.Task) -> Task:
         segment_id=wire.artifact.segment_id,
         created_at=wire.created_at.ToDatetime(UTC) if wire.HasField("created_at") else None,
         updated_at=wire.updated_at.ToDatetime(UTC) if wire.HasField("updated_at") else None,
+        usage=Usage(wire.usage.input_tokens, wire.usage.output_tokens),
     )
 
 
@@ -194,6 +205,7 @@ def write_task(task: Task) -> event_pb2.Task:
         user=task.user,
         sequence=task.sequence,
         created_at=task.created_at,  # type: ignore[arg-type]
+        usage=event_pb2.Usage(input_tokens=task.usage.input_tokens, output_tokens=task.usage.output_tokens),
         status=event_pb2.Status(
             state=f"STATE_{task.state.name}",
             parts=[part._wire for part in task.status.parts],

@@ -72,7 +72,7 @@ class ArtifactUpdate(_message.Message):
     def __init__(self, stream_id: _Optional[str] = ..., segment_id: _Optional[int] = ..., append: bool = ..., last_chunk: bool = ..., parts: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("task_id", "context_id", "sequence", "time", "artifact", "status", "message_id", "origin")
+    __slots__ = ("task_id", "context_id", "sequence", "time", "artifact", "status", "message_id", "origin", "usage")
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_ID_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
@@ -81,6 +81,7 @@ class Event(_message.Message):
     STATUS_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    USAGE_FIELD_NUMBER: _ClassVar[int]
     task_id: str
     context_id: str
     sequence: int
@@ -89,7 +90,16 @@ class Event(_message.Message):
     status: Status
     message_id: str
     origin: Origin
-    def __init__(self, task_id: _Optional[str] = ..., context_id: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., artifact: _Optional[_Union[ArtifactUpdate, _Mapping]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., message_id: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ...) -> None: ...
+    usage: Usage
+    def __init__(self, task_id: _Optional[str] = ..., context_id: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., artifact: _Optional[_Union[ArtifactUpdate, _Mapping]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., message_id: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ...) -> None: ...
+
+class Usage(_message.Message):
+    __slots__ = ("input_tokens", "output_tokens")
+    INPUT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    input_tokens: int
+    output_tokens: int
+    def __init__(self, input_tokens: _Optional[int] = ..., output_tokens: _Optional[int] = ...) -> None: ...
 
 class Origin(_message.Message):
     __slots__ = ("turn", "entry", "draft_offset")
@@ -116,7 +126,7 @@ class Artifact(_message.Message):
     def __init__(self, name: _Optional[str] = ..., stream_id: _Optional[str] = ..., segment_id: _Optional[int] = ..., complete: bool = ..., parts: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ...) -> None: ...
 
 class Task(_message.Message):
-    __slots__ = ("task_id", "context_id", "user", "sequence", "status", "artifact", "created_at", "updated_at", "message_id")
+    __slots__ = ("task_id", "context_id", "user", "sequence", "status", "artifact", "created_at", "updated_at", "message_id", "usage")
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_ID_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
@@ -126,6 +136,7 @@ class Task(_message.Message):
     CREATED_AT_FIELD_NUMBER: _ClassVar[int]
     UPDATED_AT_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
+    USAGE_FIELD_NUMBER: _ClassVar[int]
     task_id: str
     context_id: str
     user: str
@@ -135,4 +146,5 @@ class Task(_message.Message):
     created_at: _timestamp_pb2.Timestamp
     updated_at: _timestamp_pb2.Timestamp
     message_id: str
-    def __init__(self, task_id: _Optional[str] = ..., context_id: _Optional[str] = ..., user: _Optional[str] = ..., sequence: _Optional[int] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., artifact: _Optional[_Union[Artifact, _Mapping]] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., message_id: _Optional[str] = ...) -> None: ...
+    usage: Usage
+    def __init__(self, task_id: _Optional[str] = ..., context_id: _Optional[str] = ..., user: _Optional[str] = ..., sequence: _Optional[int] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., artifact: _Optional[_Union[Artifact, _Mapping]] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., message_id: _Optional[str] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ...) -> None: ...
