@@ -34,11 +34,22 @@ type ToolHandler func(context.Context, ToolCall) (Message, error)
 type ModelCall struct {
 	// Model is the id in [models]. It cannot be changed.
 	Model string
-	// System holds the instructions, and User all else.
+	// System holds the instructions, and User all else. In a conversation, which a model child and the
+	// tools style have, User is only the user's last message.
 	System, User string
+	// Messages are a conversation's other messages, oldest first. Only their texts can be changed. If the
+	// model asks for tools, its text is not the task's answer, and only an error keeps them from running.
+	Messages []ModelMessage
 	// Stream means that the answer goes to the output policy as it is written. Such a call
 	// cannot be repeated, nor its answer changed, unless a hook clears Stream first.
 	Stream bool
+}
+
+// ModelMessage is one message of a conversation with a model.
+type ModelMessage struct {
+	// Role is "user", "assistant" or "tool".
+	Role string
+	Text string
 }
 
 // ToolCall is one call to a child, over A2A or MCP.

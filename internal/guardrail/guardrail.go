@@ -4,7 +4,6 @@
 package guardrail
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -54,7 +53,7 @@ func derive(p *config.Project, rail *config.Guardrail, place string) (*Guard, er
 		}
 		if rail.Judge != nil {
 			options.Judge = judge{rail.Judge}
-			options.JudgeTokens = promptTokens(rail.Judge)
+			options.JudgeTokens = model.PromptTokens(rail.Judge)
 		}
 		g, err := guard.New(p.Policies[rail.ID], options)
 		if err != nil {
@@ -80,14 +79,6 @@ func (g *Guard) Audit(v guard.Verdict) (records []*meshv1.AuditRecord) {
 		record.Confidence = max(record.Confidence, f.Confidence)
 	}
 	return records
-}
-
-// promptTokens returns what is left of a model's context beside its answer, or 0 if that is not stated.
-func promptTokens(m *config.Model) int {
-	if m.ContextTokens == 0 {
-		return 0
-	}
-	return m.ContextTokens - cmp.Or(m.MaxTokens, min(m.ContextTokens/4, 1024))
 }
 
 type judge struct{ model *config.Model }

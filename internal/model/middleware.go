@@ -2,45 +2,90 @@ package model
 
 import (
 	"context"
-	"strings"
+	"slices"
 
+	"github.com/sluice/sluice/internal/base/fault"
+	"github.com/sluice/sluice/internal/model/provider"
 	"github.com/sluice/sluice/internal/project/extension"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	"github.com/sluice/sluice/workflow"
 )
 
-// wrapped makes a call through a program's middleware. With write, the answer streams if
-// the middleware lets it, and is written whole otherwise.
-func (c *Client) wrapped(
-	ctx context.Context, hooks []workflow.Middleware, req Request, write func(string) error,
-) (string, error) {
-	req.Bare = true
-	var written strings.Builder
+var errReshaped = fault.Detailed(sluicev1.CodeInternalError, "Middleware cannot add or remove a model's messages.")
+
+// wrapped makes a call through a program's middleware. The answer streams only if the middleware lets it.
+func (c *Client) wrapped(ctx context.Context, hooks []workflow.Middleware, req Request, out *Output) (Answer, error) {
+	// last and broken are of the last try.
+	var last Answer
 	var broken error
-	call := workflow.ModelCall{Model: c.model.ID, System: req.System, User: req.User, Stream: write != nil}
-	answer, err := extension.Model(ctx, hooks, call,
-		func(ctx context.Context, call workflow.ModelCall) (string, error) {
-			req.System, req.User = call.System, call.User
-			if written.Len() > 0 {
-				return "", extension.ErrStreamed
-			}
-			if !call.Stream || write == nil {
-				return c.Complete(ctx, req)
-			}
-			broken = c.Stream(ctx, req, func(text string) error {
-				written.WriteString(text)
-				return write(text)
-			})
-			return written.String(), broken
-		})
-	switch streamed := written.Len() > 0; {
-	case streamed && broken != nil:
-		return "", broken
+	call := callOf(req)
+	call.Model, call.Stream = c.model.ID, out != nil
+	text, err := extension.Model(ctx, hooks, call, func(ctx context.Context, call workflow.ModelCall) (string, error) {
+		if last.Streamed {
+			return "", extension.ErrStreamed
+		}
+		changed, err := withCall(req, call)
+		if err != nil {
+			return "", err
+		}
+		to := out
+		if !call.Stream {
+			to = nil
+		}
+		last, broken = c.askAny(ctx, changed, to)
+		return last.Text, broken
+	})
+	switch {
+	case last.Streamed && broken != nil:
+		return last, broken
 	case err != nil:
-		return "", err
-	case streamed && answer != written.String():
-		return "", extension.ErrStreamed
-	case !streamed && write != nil && answer != "":
-		return answer, write(answer)
+		return Answer{Streamed: last.Streamed}, err
+	case last.Streamed && text != last.Text && len(last.ToolCalls) == 0:
+		return last, extension.ErrStreamed
+	case broken != nil:
+		// The middleware has answered in the model's place.
+		last = Answer{}
 	}
-	return answer, nil
+	last.Text = text
+	return last, nil
+}
+
+func lastOfUser(messages []provider.Message) int {
+	for i, message := range slices.Backward(messages) {
+		if message.Role == provider.User {
+			return i
+		}
+	}
+	return -1
+}
+
+// callOf shows a request to middleware.
+func callOf(req Request) workflow.ModelCall {
+	call := workflow.ModelCall{System: req.System}
+	messages := req.messages()
+	user := lastOfUser(messages)
+	for i, message := range messages {
+		if i == user {
+			call.User = message.Text
+		} else {
+			call.Messages = append(call.Messages, workflow.ModelMessage{Role: string(message.Role), Text: message.Text})
+		}
+	}
+	return call
+}
+
+// withCall returns the request with the texts that middleware has left in a call.
+func withCall(req Request, call workflow.ModelCall) (Request, error) {
+	req.System, req.Messages = call.System, req.messages()
+	texts := slices.Clone(call.Messages)
+	if user := lastOfUser(req.Messages); user >= 0 && user <= len(texts) {
+		texts = slices.Insert(texts, user, workflow.ModelMessage{Text: call.User})
+	}
+	if len(texts) != len(req.Messages) {
+		return req, errReshaped
+	}
+	for i, message := range texts {
+		req.Messages[i].Text = message.Text
+	}
+	return req, nil
 }

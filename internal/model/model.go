@@ -1,5 +1,5 @@
 // Package model asks a project's models, with all that does not depend on their API: a program's
-// middleware, the timeout, the check that a prompt was read in full, and the removal of reasoning.
+// middleware, the timeout, fallbacks, the fit of a prompt to the window, and the removal of reasoning.
 //
 // It belongs to layer 2. Package provider says what an API has to do, and each other folder is one API.
 package model
@@ -16,32 +16,6 @@ import (
 	"github.com/sluice/sluice/internal/project/extension"
 )
 
-// Request is one question to a model.
-type Request struct {
-	// System holds the instructions. User holds all else, with untrusted text inside fence.Data.
-	System, User string
-	// Schema asks for JSON of this JSON Schema. Not every server obeys or even takes it, so
-	// describe the form in System too, and check what fence.Object finds in the answer.
-	Schema json.RawMessage
-	// Strict has OpenAI enforce Schema, which must then require every property and allow
-	// no others.
-	Strict bool
-	// NoReasoning asks for an answer without thinking first.
-	NoReasoning bool
-	// Bare keeps a program's middleware away from the call, as a guard's judge needs.
-	Bare bool
-}
-
-// chat returns the request as a conversation.
-func (r Request) chat() provider.Request {
-	chat := provider.Request{Schema: r.Schema, Strict: r.Strict, NoReasoning: r.NoReasoning}
-	if r.System != "" {
-		chat.Messages = append(chat.Messages, provider.Message{Role: provider.System, Text: r.System})
-	}
-	chat.Messages = append(chat.Messages, provider.Message{Role: provider.User, Text: r.User})
-	return chat
-}
-
 // Client calls one of a project's models. It is safe for concurrent use.
 type Client struct {
 	model    *config.Model
@@ -57,27 +31,88 @@ func New(m *config.Model) (*Client, error) {
 	return &Client{model: m, provider: api}, nil
 }
 
-// Complete returns the model's answer without its reasoning. The model's timeout covers all
+// Answer is what a model said, without its reasoning.
+type Answer struct {
+	// Text is not meant for the user if there are ToolCalls.
+	Text      string
+	ToolCalls []provider.ToolCall
+	// Opaque goes back with the calls, in the assistant's message.
+	Opaque []byte
+	Usage  provider.Usage
+	// Streamed says that the output has had text, also if the call then failed. It has had
+	// all of Text, unless there are ToolCalls.
+	Streamed bool
+}
+
+// Output takes an answer as it is generated.
+type Output struct {
+	// Write's error ends the call, and is returned as it is.
+	Write func(text string) error
+	// Hold is how many bytes must come before Write gets any. Until then the text can be
+	// dropped, for another try or because a tool call follows it.
+	Hold int
+}
+
+// Chat returns the model's answer, and streams it if out is not nil. A model's timeout covers all its
 // tries together. An error has a *fault.Error in its chain, and is not worth trying again at once.
-func (c *Client) Complete(ctx context.Context, req Request) (string, error) {
+func (c *Client) Chat(ctx context.Context, req Request, out *Output) (Answer, error) {
 	if hooks := extension.ModelHooks(ctx); hooks != nil && !req.Bare {
-		return c.wrapped(ctx, hooks, req, nil)
+		return c.wrapped(ctx, hooks, req, out)
+	}
+	return c.askAny(ctx, req, out)
+}
+
+// Complete is Chat for an answer that is only text.
+func (c *Client) Complete(ctx context.Context, req Request) (string, error) {
+	answer, err := c.Chat(ctx, req, nil)
+	return answer.Text, err
+}
+
+// Stream is Chat for an answer that is only text, all of which goes to write.
+func (c *Client) Stream(ctx context.Context, req Request, write func(text string) error) error {
+	answer, err := c.Chat(ctx, req, &Output{Write: write})
+	if err != nil || answer.Streamed || answer.Text == "" {
+		return err
+	}
+	return write(answer.Text)
+}
+
+// ask asks this one model.
+func (c *Client) ask(ctx context.Context, req Request, out *Output) (answer Answer, err error) {
+	chat := req.chat(c.author())
+	if err := c.checkFits(chat); err != nil {
+		return Answer{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.model.Timeout)
 	defer cancel()
 	ctx, measured := c.measure(ctx)
-	r, err := c.askInFull(ctx, req.chat())
-	var text string
-	if err == nil {
-		text, err = answerIn(r, req)
+	if out != nil {
+		answer, err = c.stream(ctx, chat, *out)
+	} else {
+		answer, err = c.whole(ctx, chat)
 	}
-	measured(r.Usage, err)
-	return text, err
+	measured(answer.Usage, err)
+	if answer.Opaque != nil {
+		answer.Opaque = append(c.author(), answer.Opaque...)
+	}
+	return answer, err
+}
+
+// author marks opaque reasoning as this model's. Any other model's server would refuse it.
+func (c *Client) author() []byte { return fmt.Appendf(nil, "%q %q ", c.model.ID, c.model.Model) }
+
+func (c *Client) whole(ctx context.Context, chat provider.Request) (Answer, error) {
+	r, err := c.askInFull(ctx, chat)
+	if err != nil {
+		return Answer{Usage: r.Usage}, err
+	}
+	text, err := answerIn(r, chat)
+	return Answer{Text: text, ToolCalls: r.ToolCalls, Opaque: r.Opaque, Usage: r.Usage}, err
 }
 
 // answerIn returns a reply's text or, if the request has a schema, its JSON object. A reply that
 // has no such object is returned as it is, for the caller to refuse and ask again.
-func answerIn(r provider.Reply, req Request) (string, error) {
+func answerIn(r provider.Reply, req provider.Request) (string, error) {
 	switch {
 	case req.Schema == nil && r.Unfinished == nil:
 		return fence.Text(r.Text), nil

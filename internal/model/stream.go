@@ -12,36 +12,24 @@ import (
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/fence"
 	"github.com/sluice/sluice/internal/model/provider"
-	"github.com/sluice/sluice/internal/project/extension"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// Stream hands the answer to write as it is generated, without its reasoning, and returns
-// write's error as is. Once anything has been written, a failure is not retried.
-func (c *Client) Stream(ctx context.Context, req Request, write func(text string) error) error {
-	if hooks := extension.ModelHooks(ctx); hooks != nil && !req.Bare {
-		_, err := c.wrapped(ctx, hooks, req, write)
-		return err
-	}
-	chat := req.chat()
-	if err := c.checkFits(chat); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, c.model.Timeout)
-	defer cancel()
-	ctx, measured := c.measure(ctx)
+// stream hands the answer to out as it is generated. Once anything has been written, a failure is not retried.
+func (c *Client) stream(ctx context.Context, chat provider.Request, out Output) (Answer, error) {
 	var s *stream
 	var err error
 	_ = fault.Retry(ctx, func() error {
-		s = &stream{client: c, req: chat, write: write}
+		s = &stream{client: c, req: chat, out: out}
 		err = s.run(ctx)
 		if s.written > 0 {
 			return nil
 		}
 		return err
 	})
-	measured(s.usage, err)
-	return err
+	return Answer{
+		Text: s.answer.Text(), ToolCalls: s.calls, Opaque: s.opaque, Usage: s.usage, Streamed: s.written > 0,
+	}, err
 }
 
 // Some chat templates put the tag that opens the reasoning into the prompt. A self-hosted server
@@ -61,10 +49,12 @@ var (
 type stream struct {
 	client *Client
 	req    provider.Request
-	write  func(string) error
+	out    Output
 
 	answer   fence.Filter
 	written  int // bytes of the answer
+	calls    []provider.ToolCall
+	opaque   []byte
 	usage    provider.Usage
 	finished bool
 	// separated says that the server sends reasoning apart from the text.
@@ -126,6 +116,10 @@ func (s *stream) run(ctx context.Context) (err error) {
 // add takes in one chunk.
 func (s *stream) add(chunk provider.Reply) error {
 	s.usage = cmp.Or(chunk.Usage, s.usage)
+	s.calls = append(s.calls, chunk.ToolCalls...)
+	if chunk.Opaque != nil {
+		s.opaque = chunk.Opaque
+	}
 	s.finished = s.finished || chunk.Finished
 	s.separated = s.separated || chunk.Separated
 	wasUnopened := s.answer.Unopened()
@@ -155,9 +149,9 @@ func (s *stream) end(err error) error {
 
 func (s *stream) flush() error {
 	text := s.answer.Text()[s.written:]
-	if text == "" {
+	if text == "" || s.written+len(text) <= s.out.Hold || len(s.calls) > 0 {
 		return nil
 	}
 	s.written += len(text)
-	return s.write(text)
+	return s.out.Write(text)
 }

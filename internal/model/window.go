@@ -26,9 +26,6 @@ var padding = "\n" + strings.Repeat(". -\n", 2*edgeTokens)
 // askInFull is Chat for a server that may cut a prompt and not say so. Ollama keeps only the
 // end, which drops the instructions, and the one sign is the count of tokens that it reports.
 func (c *Client) askInFull(ctx context.Context, req provider.Request) (provider.Reply, error) {
-	if err := c.checkFits(req); err != nil {
-		return provider.Reply{}, err
-	}
 	r, err := c.provider.Chat(ctx, req)
 	if err != nil {
 		return r, err

@@ -20,13 +20,18 @@ const (
 	longestWait = 30 * time.Second
 )
 
+type onceKey struct{}
+
+// Once returns a context in which Retry makes a single try, for a caller that has somewhere else to go.
+func Once(ctx context.Context) context.Context { return context.WithValue(ctx, onceKey{}, true) }
+
 // Retry calls send up to three times while it returns a retryable Error, with jitter and
 // honouring Retry-After. It is the only layer that retries an upstream request.
 func Retry(ctx context.Context, send func() error) error {
 	for try := 1; ; try++ {
 		err := send()
 		e, ok := errors.AsType[*Error](err)
-		if !ok || !e.Retryable() || try == tries || e.RetryAfter > longestWait {
+		if !ok || !e.Retryable() || try == tries || e.RetryAfter > longestWait || ctx.Value(onceKey{}) != nil {
 			return err
 		}
 		step := backoff.Nth(firstWait, longestWait, try-1)
