@@ -15,6 +15,8 @@ const (
 	PushBucket = "push"
 	// SessionsBucket is the console's.
 	SessionsBucket = "sessions"
+	// VerdictsBucket is guard-in's. Whatever is lost of it is only judged again.
+	VerdictsBucket = "verdicts"
 )
 
 // Bucket is a key-value bucket of one service.

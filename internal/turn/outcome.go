@@ -66,7 +66,7 @@ func End(env *meshv1.Envelope, outcome *meshv1.Outcome) Stage {
 	env.Outcome = outcome
 	env.Emission = nil
 	env.Streaming = false
-	env.History = nil
+	dropHistory(env, len(env.GetPauses()) > 0)
 	if !outcome.GetRefused() {
 		return Release
 	}

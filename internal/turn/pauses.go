@@ -88,6 +88,8 @@ func Checkpoint(env *meshv1.Envelope) *meshv1.Checkpoint {
 		UnderReview: env.GetUnderReview(),
 		Trace:       env.GetTrace(),
 		First:       env.GetFirst(),
+
+		ResentHistory: resentHistory(env),
 	}
 }
 
@@ -102,6 +104,7 @@ func LoadCheckpoint(env *meshv1.Envelope, checkpoint *meshv1.Checkpoint) {
 	env.UnderReview = checkpoint.GetUnderReview()
 	env.Trace = cmp.Or(checkpoint.GetTrace(), env.GetTrace())
 	env.First = checkpoint.GetFirst()
+	TakeResentHistory(env, checkpoint.GetResentHistory())
 	if env.GetCause() != meshv1.Envelope_CAUSE_MESSAGE || env.GetOutcome().GetRefused() {
 		env.Roles = checkpoint.GetRoles()
 	}

@@ -50,7 +50,7 @@ func PrepareClose(env *meshv1.Envelope, keepResults bool) Stage {
 	}
 	env.Emission = nil
 	env.Streaming = false
-	env.History = nil
+	dropHistory(env, !state.Terminal())
 	env.Summary = ""
 	env.Memories = nil
 	if state.Terminal() && (!keepResults || state != sluicev1.State_STATE_COMPLETED) {

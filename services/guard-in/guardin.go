@@ -22,11 +22,14 @@ type Service struct {
 	bus       *bus.Bus
 	invoker   *invoke.Invoker
 	admission admission
+	verdicts  verdicts
 }
 
 // New returns the service, which must be closed.
 func New(b *bus.Bus) *Service {
-	return &Service{bus: b, invoker: invoke.New(b), admission: admission{journal: b.Journal}}
+	return &Service{
+		bus: b, invoker: invoke.New(b), admission: admission{journal: b.Journal}, verdicts: verdicts{bus: b},
+	}
 }
 
 // Handlers returns the service's stages.
@@ -68,9 +71,17 @@ func (s *Service) inbox(ctx context.Context, w runner.Intake) (turn.Stage, error
 		return turn.Done, err
 	}
 	w.Env.Roles = submit.GetRoles()
-	if message, err = s.screen(ctx, w, message, uploads(submit.GetMessage())); err != nil {
+	screened, err := s.screen(ctx, w, message, uploads(submit.GetMessage()))
+	if len(submit.GetHistory()) > 0 {
+		s.keepVerdict(ctx, w, message, screened, err)
+	}
+	if err == nil {
+		err = s.screenHistory(ctx, w, submit.GetHistory())
+	}
+	if err != nil {
 		return turn.Done, err
 	}
+	message = screened
 	// Every file becomes a reference, which is what a conversation can keep.
 	message.Parts, err = s.requestBlobs(w).Offload(ctx, w.Env.GetTenant(), w.Env.GetTaskId(), message.GetParts(), 0)
 	turn.TakeRequest(w.Env, message)

@@ -25,7 +25,7 @@ type check func(context.Context, *sluicev1.Message) (*sluicev1.Message, []*meshv
 func (s *Service) screen(
 	ctx context.Context, w runner.Intake, message *sluicev1.Message, uploaded []*sluicev1.Blob,
 ) (*sluicev1.Message, error) {
-	first, later, err := s.checks(w)
+	first, later, err := s.checks(w, w.Submit.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -59,15 +59,16 @@ func (s *Service) screen(
 	return checked, err
 }
 
-func (s *Service) checks(w runner.Intake) (first, later check, err error) {
+// checks returns the input guardrail in its two parts, either of which may be nil. The id names a call to an agent.
+func (s *Service) checks(w runner.Intake, id string) (first, later check, err error) {
 	rail := w.Project.Guardrails.Input
 	switch {
 	case rail == nil:
 		return nil, nil, nil
 	case rail.Agent != "" && rail.Parallel:
-		return nil, s.agentCheck(w, rail.Agent), nil
+		return nil, s.agentCheck(w, rail.Agent, id), nil
 	case rail.Agent != "":
-		return s.agentCheck(w, rail.Agent), nil, nil
+		return s.agentCheck(w, rail.Agent, id), nil, nil
 	}
 	g, err := guardrail.Input(w.Project)
 	if err != nil {
@@ -138,10 +139,10 @@ func policyCheck(policy *guardrail.Guard, tracks *guard.Guard) check {
 }
 
 // agentCheck shows an agent the whole message. Only its verdict is taken from the answer.
-func (s *Service) agentCheck(w runner.Intake, alias string) check {
+func (s *Service) agentCheck(w runner.Intake, alias, id string) check {
 	return func(ctx context.Context, message *sluicev1.Message) (*sluicev1.Message, []*meshv1.AuditRecord, error) {
 		reply, err := s.invoker.Call(ctx, w.Work, invoke.Call{
-			Request: child.RequestFor(w.Env, "guard-"+w.Submit.ID, alias, message),
+			Request: child.RequestFor(w.Env, "guard-"+id, alias, message),
 		})
 		if err != nil {
 			return nil, reply.Audit, err

@@ -124,6 +124,9 @@ func (r *release) emitted() bool {
 
 // publish stores an event. It reports false if it adopted another attempt's events instead.
 func (r *release) publish(ctx context.Context, event *sluicev1.Event) (bool, error) {
+	if event.GetStatus().GetState().EndsTurn() {
+		event.Status.HadSideEffect = len(sideEffects(r.Env)) > 0
+	}
 	err := r.bus.Events.Publish(ctx, r.Env, event)
 	if !errors.Is(err, bus.ErrBehind) {
 		if err == nil {

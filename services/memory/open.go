@@ -114,7 +114,8 @@ func (s *Service) begin(ctx context.Context, w *runner.Work, st store.Store, ope
 	env, record := w.Env, opened.Record
 	env.Task, env.EventCursor, env.ContextId = record.GetTask(), record.GetEventCursor(),
 		record.GetTask().GetContextId()
-	env.History, env.ToolCalls = opened.History, uint32(opened.ToolCalls)
+	turn.TakeStoredHistory(env, opened.History)
+	env.ToolCalls = uint32(opened.ToolCalls)
 	env.Summary, env.WorkMemory, env.State = opened.Summary, opened.Work, opened.State
 	env.Deadline = timestamppb.Now()
 	if w.Project != nil {

@@ -41,6 +41,7 @@ var needs = map[string]func(*grant){
 	"guard-in": func(g *grant) {
 		g.api("STREAM.MSG.DELETE", g.Of("inbox"), g.Of("blobs")) // A refused request is overwritten.
 		g.put("flags", "verdict.>")
+		g.keep(bus.VerdictsBucket)
 		g.read(g.Of("inbox")) // It keeps a conversation in order with what other replicas were given.
 		g.read(g.bucket("registry"))
 	},

@@ -27,8 +27,9 @@ import (
 var order = []string{"inbox", "journal", "state", "events", "config"}
 
 // emptied are the parts whose content is left out: answers that are still being written, whose
-// writers a restore does not bring back, and logins, which may have been ended since.
-var emptied = []string{"drafts", "sessions"}
+// writers a restore does not bring back, logins, which may have been ended since, and verdicts,
+// which are only judged again.
+var emptied = []string{"drafts", "sessions", "verdicts"}
 
 // Write backs a mesh up to a new file, which exists only once it is whole. The mesh may be
 // running. The dsn is needed if it keeps its state in PostgreSQL.

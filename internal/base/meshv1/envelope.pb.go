@@ -171,7 +171,9 @@ type Envelope struct {
 	// The span that this turn's spans lie below. Unset if the task is not traced.
 	Trace *TraceContext `protobuf:"bytes,60,opt,name=trace,proto3" json:"trace,omitempty"`
 	// Open sets it. Unset for a task that an earlier release began.
-	First         *FirstMessage `protobuf:"bytes,70,opt,name=first,proto3" json:"first,omitempty"`
+	First *FirstMessage `protobuf:"bytes,70,opt,name=first,proto3" json:"first,omitempty"`
+	// `history` came with the task's message and has passed the input policy. It is not the stored one.
+	HistoryResent bool `protobuf:"varint,90,opt,name=history_resent,json=historyResent,proto3" json:"history_resent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -493,6 +495,13 @@ func (x *Envelope) GetFirst() *FirstMessage {
 	return nil
 }
 
+func (x *Envelope) GetHistoryResent() bool {
+	if x != nil {
+		return x.HistoryResent
+	}
+	return false
+}
+
 // TraceContext holds the values of the W3C traceparent and tracestate headers.
 type TraceContext struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -712,6 +721,7 @@ type Checkpoint struct {
 	UnderReview   *Outcome      `protobuf:"bytes,8,opt,name=under_review,json=underReview,proto3" json:"under_review,omitempty"`
 	Trace         *TraceContext `protobuf:"bytes,20,opt,name=trace,proto3" json:"trace,omitempty"`
 	First         *FirstMessage `protobuf:"bytes,70,opt,name=first,proto3" json:"first,omitempty"`
+	ResentHistory []*Exchange   `protobuf:"bytes,90,rep,name=resent_history,json=resentHistory,proto3" json:"resent_history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -812,6 +822,13 @@ func (x *Checkpoint) GetTrace() *TraceContext {
 func (x *Checkpoint) GetFirst() *FirstMessage {
 	if x != nil {
 		return x.First
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetResentHistory() []*Exchange {
+	if x != nil {
+		return x.ResentHistory
 	}
 	return nil
 }
@@ -964,7 +981,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\x9a\x0e\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xc1\x0e\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1010,7 +1027,8 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\x05state\x184 \x01(\fR\x05state\x12-\n" +
 	"\bmemories\x185 \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x122\n" +
 	"\x05trace\x18< \x01(\v2\x1c.sluice.mesh.v1.TraceContextR\x05trace\x122\n" +
-	"\x05first\x18F \x01(\v2\x1c.sluice.mesh.v1.FirstMessageR\x05first\"\x8e\x01\n" +
+	"\x05first\x18F \x01(\v2\x1c.sluice.mesh.v1.FirstMessageR\x05first\x12%\n" +
+	"\x0ehistory_resent\x18Z \x01(\bR\rhistoryResent\"\x8e\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_MESSAGE\x10\x01\x12\x10\n" +
@@ -1033,7 +1051,7 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\arefused\x18\x04 \x01(\bR\arefused\x12'\n" +
 	"\x06review\x18\x05 \x01(\v2\x0f.sluice.v1.PartR\x06review\x12%\n" +
 	"\x0ediscard_memory\x18\x06 \x01(\bR\rdiscardMemory\x12\x16\n" +
-	"\x06detail\x18\x14 \x01(\tR\x06detail\"\xcd\x03\n" +
+	"\x06detail\x18\x14 \x01(\tR\x06detail\"\x8e\x04\n" +
 	"\n" +
 	"Checkpoint\x12-\n" +
 	"\x06pauses\x18\x01 \x03(\v2\x15.sluice.mesh.v1.PauseR\x06pauses\x124\n" +
@@ -1045,7 +1063,8 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\x05roles\x18\a \x03(\tR\x05roles\x12:\n" +
 	"\funder_review\x18\b \x01(\v2\x17.sluice.mesh.v1.OutcomeR\vunderReview\x122\n" +
 	"\x05trace\x18\x14 \x01(\v2\x1c.sluice.mesh.v1.TraceContextR\x05trace\x122\n" +
-	"\x05first\x18F \x01(\v2\x1c.sluice.mesh.v1.FirstMessageR\x05first\"\xbb\x01\n" +
+	"\x05first\x18F \x01(\v2\x1c.sluice.mesh.v1.FirstMessageR\x05first\x12?\n" +
+	"\x0eresent_history\x18Z \x03(\v2\x18.sluice.mesh.v1.ExchangeR\rresentHistory\"\xbb\x01\n" +
 	"\bExchange\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04turn\x18\x02 \x01(\tR\x04turn\x12.\n" +
@@ -1134,16 +1153,17 @@ var file_sluice_mesh_v1_envelope_proto_depIdxs = []int32{
 	4,  // 33: sluice.mesh.v1.Checkpoint.under_review:type_name -> sluice.mesh.v1.Outcome
 	2,  // 34: sluice.mesh.v1.Checkpoint.trace:type_name -> sluice.mesh.v1.TraceContext
 	21, // 35: sluice.mesh.v1.Checkpoint.first:type_name -> sluice.mesh.v1.FirstMessage
-	8,  // 36: sluice.mesh.v1.Exchange.time:type_name -> google.protobuf.Timestamp
-	13, // 37: sluice.mesh.v1.Exchange.request:type_name -> sluice.v1.Part
-	13, // 38: sluice.mesh.v1.Exchange.answer:type_name -> sluice.v1.Part
-	13, // 39: sluice.mesh.v1.Frame.parts:type_name -> sluice.v1.Part
-	1,  // 40: sluice.mesh.v1.Frame.end:type_name -> sluice.mesh.v1.Envelope
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	6,  // 36: sluice.mesh.v1.Checkpoint.resent_history:type_name -> sluice.mesh.v1.Exchange
+	8,  // 37: sluice.mesh.v1.Exchange.time:type_name -> google.protobuf.Timestamp
+	13, // 38: sluice.mesh.v1.Exchange.request:type_name -> sluice.v1.Part
+	13, // 39: sluice.mesh.v1.Exchange.answer:type_name -> sluice.v1.Part
+	13, // 40: sluice.mesh.v1.Frame.parts:type_name -> sluice.v1.Part
+	1,  // 41: sluice.mesh.v1.Frame.end:type_name -> sluice.mesh.v1.Envelope
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_envelope_proto_init() }

@@ -159,7 +159,9 @@ type Status struct {
 	// Set when the task failed, or when a reply was refused and the pause still stands.
 	Failure *Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
 	// For a failed or canceled task: the side effects that ran, or may have.
-	SideEffects   []*SideEffect `protobuf:"bytes,4,rep,name=side_effects,json=sideEffects,proto3" json:"side_effects,omitempty"`
+	SideEffects []*SideEffect `protobuf:"bytes,4,rep,name=side_effects,json=sideEffects,proto3" json:"side_effects,omitempty"`
+	// At the end of any turn: the task has had a side effect, so a new task would have it again.
+	HadSideEffect bool `protobuf:"varint,90,opt,name=had_side_effect,json=hadSideEffect,proto3" json:"had_side_effect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -220,6 +222,13 @@ func (x *Status) GetSideEffects() []*SideEffect {
 		return x.SideEffects
 	}
 	return nil
+}
+
+func (x *Status) GetHadSideEffect() bool {
+	if x != nil {
+		return x.HadSideEffect
+	}
+	return false
 }
 
 // SideEffect is a side-effecting call that was sent, or a call to an agent that states no
@@ -807,12 +816,13 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"error_code\x18\x01 \x01(\tR\terrorCode\x12\x1c\n" +
 	"\tretryable\x18\x02 \x01(\bR\tretryable\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\xbf\x01\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\xe7\x01\n" +
 	"\x06Status\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.sluice.v1.StateR\x05state\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12,\n" +
 	"\afailure\x18\x03 \x01(\v2\x12.sluice.v1.FailureR\afailure\x128\n" +
-	"\fside_effects\x18\x04 \x03(\v2\x15.sluice.v1.SideEffectR\vsideEffects\"T\n" +
+	"\fside_effects\x18\x04 \x03(\v2\x15.sluice.v1.SideEffectR\vsideEffects\x12&\n" +
+	"\x0fhad_side_effect\x18Z \x01(\bR\rhadSideEffect\"T\n" +
 	"\n" +
 	"SideEffect\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x18\n" +

@@ -34,7 +34,11 @@ type Submit struct {
 	ContextId string   `protobuf:"bytes,3,opt,name=context_id,json=contextId,proto3" json:"context_id,omitempty"`
 	Message   *Message `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// The user's roles, as the publishing application knows them.
-	Roles         []string `protobuf:"bytes,5,rep,name=roles,proto3" json:"roles,omitempty"`
+	Roles []string `protobuf:"bytes,5,rep,name=roles,proto3" json:"roles,omitempty"`
+	// The conversation before the message, oldest first, for a sender that keeps it itself. The task
+	// reads it in place of the stored one. Each message is screened by the input policy, and left
+	// out unless that lets it pass.
+	History       []*EarlierMessage `protobuf:"bytes,90,rep,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -104,18 +108,83 @@ func (x *Submit) GetRoles() []string {
 	return nil
 }
 
+func (x *Submit) GetHistory() []*EarlierMessage {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+// EarlierMessage is one message of a history that a sender brings.
+type EarlierMessage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Text  string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// The sender says that it was an answer. Otherwise it is the user's.
+	Answer        bool `protobuf:"varint,2,opt,name=answer,proto3" json:"answer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EarlierMessage) Reset() {
+	*x = EarlierMessage{}
+	mi := &file_sluice_v1_submit_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EarlierMessage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EarlierMessage) ProtoMessage() {}
+
+func (x *EarlierMessage) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_submit_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EarlierMessage.ProtoReflect.Descriptor instead.
+func (*EarlierMessage) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_submit_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *EarlierMessage) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *EarlierMessage) GetAnswer() bool {
+	if x != nil {
+		return x.Answer
+	}
+	return false
+}
+
 var File_sluice_v1_submit_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_submit_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\x98\x01\n" +
+	"\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\xcd\x01\n" +
 	"\x06Submit\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
 	"\n" +
 	"context_id\x18\x03 \x01(\tR\tcontextId\x12,\n" +
 	"\amessage\x18\x04 \x01(\v2\x12.sluice.v1.MessageR\amessage\x12\x14\n" +
-	"\x05roles\x18\x05 \x03(\tR\x05rolesB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\x05roles\x18\x05 \x03(\tR\x05roles\x123\n" +
+	"\ahistory\x18Z \x03(\v2\x19.sluice.v1.EarlierMessageR\ahistory\"<\n" +
+	"\x0eEarlierMessage\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
+	"\x06answer\x18\x02 \x01(\bR\x06answerB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_submit_proto_rawDescOnce sync.Once
@@ -129,18 +198,20 @@ func file_sluice_v1_submit_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_submit_proto_rawDescData
 }
 
-var file_sluice_v1_submit_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_sluice_v1_submit_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_sluice_v1_submit_proto_goTypes = []any{
-	(*Submit)(nil),  // 0: sluice.v1.Submit
-	(*Message)(nil), // 1: sluice.v1.Message
+	(*Submit)(nil),         // 0: sluice.v1.Submit
+	(*EarlierMessage)(nil), // 1: sluice.v1.EarlierMessage
+	(*Message)(nil),        // 2: sluice.v1.Message
 }
 var file_sluice_v1_submit_proto_depIdxs = []int32{
-	1, // 0: sluice.v1.Submit.message:type_name -> sluice.v1.Message
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 0: sluice.v1.Submit.message:type_name -> sluice.v1.Message
+	1, // 1: sluice.v1.Submit.history:type_name -> sluice.v1.EarlierMessage
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_submit_proto_init() }
@@ -155,7 +226,7 @@ func file_sluice_v1_submit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_submit_proto_rawDesc), len(file_sluice_v1_submit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -36,16 +36,18 @@ class Failure(_message.Message):
     def __init__(self, error_code: _Optional[str] = ..., retryable: bool = ..., message: _Optional[str] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("state", "parts", "failure", "side_effects")
+    __slots__ = ("state", "parts", "failure", "side_effects", "had_side_effect")
     STATE_FIELD_NUMBER: _ClassVar[int]
     PARTS_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     SIDE_EFFECTS_FIELD_NUMBER: _ClassVar[int]
+    HAD_SIDE_EFFECT_FIELD_NUMBER: _ClassVar[int]
     state: State
     parts: _containers.RepeatedCompositeFieldContainer[_part_pb2.Part]
     failure: Failure
     side_effects: _containers.RepeatedCompositeFieldContainer[SideEffect]
-    def __init__(self, state: _Optional[_Union[State, str]] = ..., parts: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., side_effects: _Optional[_Iterable[_Union[SideEffect, _Mapping]]] = ...) -> None: ...
+    had_side_effect: bool
+    def __init__(self, state: _Optional[_Union[State, str]] = ..., parts: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., side_effects: _Optional[_Iterable[_Union[SideEffect, _Mapping]]] = ..., had_side_effect: bool = ...) -> None: ...
 
 class SideEffect(_message.Message):
     __slots__ = ("tool", "unknown", "refused")
