@@ -37,7 +37,7 @@ func (c *Client) upload(ctx context.Context, submit *sluicev1.Submit) error {
 	}
 	// guard-in would refuse it too, but only after an upload for each part.
 	if len(submit.GetMessage().GetParts()) > subjects.MaxParts {
-		return invalid("The message has more than %d parts.", subjects.MaxParts)
+		return unfit("request.too_many_parts", "limit", subjects.MaxParts)
 	}
 	largestFirst := slices.SortedFunc(slices.Values(submit.GetMessage().GetParts()), func(a, b *sluicev1.Part) int {
 		return cmp.Compare(proto.Size(b), proto.Size(a))
@@ -48,7 +48,7 @@ func (c *Client) upload(ctx context.Context, submit *sluicev1.Submit) error {
 			continue
 		}
 		if uint64(len(all)) > math.MaxUint32 {
-			return invalid("A part of %d bytes is too large.", len(all))
+			return unfit("request.large_part", "size", len(all))
 		}
 		blob := &sluicev1.Blob{Kind: kind, TaskId: submit.GetTaskId(), Size: uint32(len(all))}
 		for raw := range slices.Chunk(all, subjects.ChunkBytes) {

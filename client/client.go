@@ -17,6 +17,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice/sluice/internal/base/fault"
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/base/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -98,4 +100,9 @@ func checkID(what, id string) error {
 
 func invalid(format string, args ...any) error {
 	return &sluicev1.Failure{ErrorCode: sluicev1.CodeInvalidRequest, Message: fmt.Sprintf(format, args...)}
+}
+
+// unfit is invalid for what an end user can cause, which a door puts into their language.
+func unfit(sentence say.Key, values ...any) error {
+	return fault.Public(sluicev1.CodeInvalidRequest, sentence, values...).Failure()
 }

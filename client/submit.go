@@ -73,9 +73,9 @@ func (c *Client) start(
 	case !subjects.ValidName(given.GetUser()):
 		return nil, invalid("The user must be 1 to %d characters.", subjects.MaxNameLength)
 	case given.GetContextId() != "" && !subjects.ValidName(given.GetContextId()):
-		return nil, invalid("The context id must be at most %d characters.", subjects.MaxNameLength)
+		return nil, unfit("request.context_id", "limit", subjects.MaxNameLength)
 	case len(given.GetMessage().GetParts()) == 0:
-		return nil, invalid("The message has no parts.")
+		return nil, unfit("request.empty")
 	}
 	submit := proto.CloneOf(given)
 	submit.TaskId = cmp.Or(submit.GetTaskId(), newID())
@@ -128,7 +128,7 @@ func (c *Client) publish(ctx context.Context, submit *sluicev1.Submit) (uint64, 
 		case ctx.Err() != nil:
 			return 0, ctx.Err()
 		case errors.Is(err, nats.ErrMaxPayload):
-			return 0, invalid("The message is too large even without its parts' content.")
+			return 0, unfit("request.large_frame")
 		case errors.Is(err, context.DeadlineExceeded), try > 0:
 			// After one try without an answer, no refusal proves that nothing was stored.
 		case errors.Is(err, jetstream.ErrNoStreamResponse):

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/guard/internal/view"
 	"github.com/sluice/sluice/internal/base/fault"
+	"github.com/sluice/sluice/internal/base/say"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -93,7 +94,7 @@ func project(m *sluicev1.Message, o *Options) *projection {
 // count takes text towards the limit.
 func (p *projection) count(text string) {
 	if !utf8.ValidString(text) {
-		p.malformed("The content is not valid UTF-8.")
+		p.malformed("error.not_utf8")
 	}
 	p.grow(utf8.RuneCountInString(text))
 }
@@ -101,15 +102,14 @@ func (p *projection) count(text string) {
 func (p *projection) grow(characters int) {
 	p.characters += characters
 	if p.characters > MaxCharacters && p.err == nil {
-		p.err = fault.Public(sluicev1.CodeContractViolation,
-			"The content is longer than the %d characters that can be checked.", MaxCharacters)
+		p.err = fault.Public(sluicev1.CodeContractViolation, "error.too_long", "limit", MaxCharacters)
 	}
 }
 
-func (p *projection) malformed(sentence string) {
-	p.err = &Error{Code: sluicev1.CodeInvalidRequest, Public: sentence}
+func (p *projection) malformed(sentence say.Key) {
+	p.err = fault.Public(sluicev1.CodeInvalidRequest, sentence)
 	if p.side == Output {
-		p.err = &Error{Code: sluicev1.CodeContractViolation, Public: sentence}
+		p.err = fault.Public(sluicev1.CodeContractViolation, sentence)
 	}
 }
 
@@ -147,7 +147,7 @@ func (p *projection) addJSON(part int, field Field, data []byte) {
 		return
 	}
 	if !json.Valid(data) {
-		p.malformed("Data or metadata is not valid JSON.")
+		p.malformed("error.not_json")
 		return
 	}
 	const space = " \t\r\n"

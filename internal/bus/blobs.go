@@ -80,7 +80,7 @@ func (b *Blobs) Chunk(ctx context.Context, tenant, task, chunk string) ([]byte, 
 			return msg.Data, nil
 		}
 	}
-	return nil, fault.Public(sluicev1.CodeInvalidRequest, "A part refers to a blob that is not stored.")
+	return nil, fault.Public(sluicev1.CodeInvalidRequest, "request.missing_blob")
 }
 
 // Read returns a blob's content.
@@ -96,7 +96,7 @@ func (b *Blobs) Read(ctx context.Context, tenant string, blob *sluicev1.Blob) ([
 		}
 	}
 	if len(content) != int(blob.GetSize()) {
-		return nil, fault.Public(sluicev1.CodeInvalidRequest, "A blob's chunks do not add up to its size.")
+		return nil, fault.Public(sluicev1.CodeInvalidRequest, "request.blob_size")
 	}
 	return content, nil
 }

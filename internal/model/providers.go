@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sluice/sluice/internal/base/fault"
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/base/upstream"
 	"github.com/sluice/sluice/internal/model/openai"
 	"github.com/sluice/sluice/internal/model/provider"
@@ -16,7 +17,7 @@ func newProvider(m *config.Model) (provider.Provider, error) {
 	baseURL, err := config.Expand(m.BaseURL)
 	if err != nil {
 		return nil, &fault.Error{
-			Code: sluicev1.CodeInternalError, Public: "The model that this request needs is not set up.", Cause: err,
+			Code: sluicev1.CodeInternalError, Public: say.English("error.no_model"), Cause: err,
 		}
 	}
 	key, err := upstream.Secret(m.APIKeyEnv)

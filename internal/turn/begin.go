@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/base/subjects"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -17,6 +18,14 @@ func IDOf(user, messageID string) string { return subjects.ID(user, messageID) }
 
 // TakeRequest gives a new turn its message, as far as the input policy has let it through.
 func TakeRequest(env *meshv1.Envelope, message *sluicev1.Message) { env.Request = message }
+
+// ChooseLanguage gives a new turn the language that its submit asks for. Only the tag of one of the
+// project's languages is kept, so nothing that the sender wrote outlives a refusal.
+func ChooseLanguage(env *meshv1.Envelope, languages *say.Catalog, submit *sluicev1.Submit) {
+	named := say.Wish(submit.GetMessage().GetMetadata())
+	env.Language = languages.In(named, submit.GetAcceptLanguage()).Tag
+	env.LanguageNamed = languages.Match(named) != nil
+}
 
 // OfRecord returns the envelope that takes an audit record to the store from outside any turn.
 func OfRecord(record *meshv1.AuditRecord) *meshv1.Envelope {

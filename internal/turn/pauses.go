@@ -88,13 +88,14 @@ func Checkpoint(env *meshv1.Envelope) *meshv1.Checkpoint {
 		UnderReview: env.GetUnderReview(),
 		Trace:       env.GetTrace(),
 		First:       env.GetFirst(),
+		Language:    env.GetLanguage(),
 
 		ResentHistory: resentHistory(env),
 	}
 }
 
 // LoadCheckpoint gives a turn what its task's pause has kept, or nothing for a nil checkpoint.
-// A message that was accepted keeps its own roles.
+// A message that was accepted keeps its own roles, and one that names a language keeps that.
 func LoadCheckpoint(env *meshv1.Envelope, checkpoint *meshv1.Checkpoint) {
 	env.Pauses = checkpoint.GetPauses()
 	env.Progress = checkpoint.GetProgress()
@@ -104,6 +105,9 @@ func LoadCheckpoint(env *meshv1.Envelope, checkpoint *meshv1.Checkpoint) {
 	env.UnderReview = checkpoint.GetUnderReview()
 	env.Trace = cmp.Or(checkpoint.GetTrace(), env.GetTrace())
 	env.First = checkpoint.GetFirst()
+	if !env.GetLanguageNamed() {
+		env.Language = cmp.Or(checkpoint.GetLanguage(), env.GetLanguage())
+	}
 	TakeResentHistory(env, checkpoint.GetResentHistory())
 	if env.GetCause() != meshv1.Envelope_CAUSE_MESSAGE || env.GetOutcome().GetRefused() {
 		env.Roles = checkpoint.GetRoles()

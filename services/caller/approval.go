@@ -96,7 +96,7 @@ func (s *Service) bindCall(ctx context.Context, w *runner.Work, call *meshv1.Cal
 		return err
 	}
 	if slices.ContainsFunc(input.GetParts(), func(p *sluicev1.Part) bool { return pause.Ambiguous(p.GetData()) }) {
-		return pause.Invalid("The data for %s has a key twice.", call.GetAlias())
+		return pause.Invalid("error.key_twice")
 	}
 	schema, err := s.argumentSchema(ctx, w, agent, input)
 	if err != nil {

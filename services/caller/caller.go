@@ -95,7 +95,7 @@ func conclude(w *runner.Work, streamed bool) turn.Stage {
 		if result := call.GetResult(); result.GetKind() == meshv1.Result_KIND_INPUT_REQUIRED {
 			question := result.GetParts()
 			if len(question) == 0 {
-				question = []*sluicev1.Part{sluicev1.TextPart("The agent needs more information to go on.")}
+				question = []*sluicev1.Part{sluicev1.TextPart(w.Project.Language(w.Env).Say("task.question"))}
 			}
 			return w.Conclude(&meshv1.Outcome{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: question})
 		}

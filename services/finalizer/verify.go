@@ -44,5 +44,5 @@ func (t turnWork) exhausted(v *config.Verification, answer []*sluicev1.Part) (tu
 	case config.ExhaustedRespond:
 		return t.complete([]*sluicev1.Part{sluicev1.TextPart(v.Text)}), nil
 	}
-	return turn.Done, fault.Public(sluicev1.CodeResponseGuardrailFailed, "The answer did not pass verification.")
+	return turn.Done, fault.Public(sluicev1.CodeResponseGuardrailFailed, "error.unverified")
 }

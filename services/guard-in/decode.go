@@ -3,17 +3,19 @@ package guardin
 import (
 	"bytes"
 	"regexp"
+	"strconv"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/base/fault"
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/bus"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-func invalid(format string, args ...any) error {
-	return fault.Public(sluicev1.CodeInvalidRequest, format, args...)
+func invalid(sentence say.Key, values ...any) error {
+	return fault.Public(sluicev1.CodeInvalidRequest, sentence, values...)
 }
 
 // decode reads a submit. With an error, it still returns the ids that could be read.
@@ -22,7 +24,7 @@ func decode(data []byte, json bool) (*sluicev1.Submit, error) {
 	if !json {
 		if proto.Unmarshal(data, submit) != nil {
 			return bus.SubmitIDs(data, json),
-				invalid("The submit is not a protobuf sluice.v1.Submit whose text is valid UTF-8.")
+				invalid("request.not_protobuf")
 		}
 		return submit, nil
 	}
@@ -30,7 +32,7 @@ func decode(data []byte, json bool) (*sluicev1.Submit, error) {
 	var err error
 	switch {
 	case !utf8.Valid(text):
-		err = invalid("The submit is not valid UTF-8.")
+		err = invalid("request.not_utf8")
 	// A part's data lies within the submit, its message, the list and the part.
 	case depth(text) > maxDepth+4:
 		err = errTooDeep
@@ -50,11 +52,13 @@ func explain(err error) error {
 	m := namedField.FindStringSubmatch(err.Error())
 	switch {
 	case m == nil:
-		return invalid("The submit is not valid JSON in the form of a sluice.v1.Submit.")
-	case m[1] != "":
-		return invalid("The submit has the %s field %q.", m[1], m[2])
+		return invalid("request.not_json")
+	case m[1] == "unknown":
+		return invalid("request.unknown_field", "field", strconv.Quote(m[2]))
+	case m[1] == "duplicate":
+		return invalid("request.duplicate_field", "field", strconv.Quote(m[2]))
 	}
-	return invalid("The submit's field %q has a value of the wrong type.", m[3])
+	return invalid("request.field_type", "field", strconv.Quote(m[3]))
 }
 
 // depth returns how deeply JSON text nests, without parsing it.

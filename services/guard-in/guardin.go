@@ -107,6 +107,7 @@ func address(w runner.Intake, submit *sluicev1.Submit) {
 		User: user, ContextId: valid(submit.GetContextId()), ConfigDigest: w.Project.Digest,
 		SubmittedAt: timestamppb.New(w.Submit.Time), InboxSequence: w.Submit.Sequence,
 	}
+	turn.ChooseLanguage(w.Env, w.Project.Languages, submit)
 	turn.TakeRequest(w.Env, &sluicev1.Message{MessageId: messageID})
 	w.Log = w.Log.With("task", submit.GetTaskId())
 }

@@ -19,7 +19,7 @@ const (
 	maxChunks = 1024
 )
 
-var errTooDeep = invalid("The message holds JSON that is more than %d levels deep.", maxDepth)
+var errTooDeep = invalid("request.too_deep", "limit", maxDepth)
 
 // validate returns the submit's message with its uploaded text and data read back.
 func (s *Service) validate(ctx context.Context, w runner.Intake, submit *sluicev1.Submit) (*sluicev1.Message, error) {
@@ -46,19 +46,18 @@ func checkShape(submit *sluicev1.Submit, size, limit int) error {
 	message := submit.GetMessage()
 	switch {
 	case !subjects.ValidName(submit.GetUser()):
-		return invalid("The submit needs a user of 1 to %d characters.", subjects.MaxNameLength)
+		return invalid("request.user", "limit", subjects.MaxNameLength)
 	case submit.GetContextId() != "" && !subjects.ValidName(submit.GetContextId()):
-		return invalid("The contextId is longer than %d characters.", subjects.MaxNameLength)
+		return invalid("request.context_id", "limit", subjects.MaxNameLength)
 	case len(submit.GetRoles()) > subjects.MaxRoles ||
 		slices.ContainsFunc(submit.GetRoles(), func(r string) bool { return !subjects.ValidName(r) }):
-		return invalid("A submit takes up to %d roles of 1 to %d characters.", subjects.MaxRoles,
-			subjects.MaxNameLength)
+		return invalid("request.roles", "count", subjects.MaxRoles, "limit", subjects.MaxNameLength)
 	case message == nil:
-		return invalid("The submit has no message.")
+		return invalid("request.no_message")
 	case !subjects.ValidName(message.GetMessageId()):
-		return invalid("The message needs a messageId of 1 to %d characters.", subjects.MaxNameLength)
+		return invalid("request.message_id", "limit", subjects.MaxNameLength)
 	case len(message.GetParts()) > subjects.MaxParts:
-		return invalid("The message has more than %d parts.", subjects.MaxParts)
+		return invalid("request.too_many_parts", "limit", subjects.MaxParts)
 	}
 	chunks := 0
 	for _, blob := range uploads(message) {
@@ -67,15 +66,15 @@ func checkShape(submit *sluicev1.Submit, size, limit int) error {
 		}
 		if blob.GetTaskId() != submit.GetTaskId() ||
 			slices.ContainsFunc(blob.GetChunks(), func(c string) bool { return !bus.IsUpload(c) }) {
-			return invalid("A blob may name only chunks that were uploaded for this task.")
+			return invalid("request.foreign_blob")
 		}
 		size, chunks = size+int(blob.GetSize()), chunks+len(blob.GetChunks())
 	}
 	if size > limit {
-		return invalid("The request is larger than the limit of %d bytes.", limit)
+		return invalid("request.too_large", "limit", limit)
 	}
 	if chunks > maxChunks {
-		return invalid("The message's blobs have more than %d chunks.", maxChunks)
+		return invalid("request.too_many_chunks", "limit", maxChunks)
 	}
 	return nil
 }
@@ -96,11 +95,11 @@ func checkContent(message *sluicev1.Message) error {
 		var err error
 		switch {
 		case p.GetContent() == nil:
-			err = invalid("Part %d has none of text, data, raw, url and blob.", i+1)
+			err = invalid("request.part_empty", "number", i+1)
 		case !utf8.ValidString(p.GetText()):
-			err = invalid("The text of part %d is not valid UTF-8.", i+1)
+			err = invalid("request.part_not_utf8", "number", i+1)
 		case p.IsData() && string(bytes.TrimSpace(p.GetData())) == "null":
-			err = invalid("The data of part %d is null.", i+1)
+			err = invalid("request.part_null", "number", i+1)
 		case p.IsData():
 			err = checkJSON(p.GetData())
 		}
@@ -113,7 +112,7 @@ func checkContent(message *sluicev1.Message) error {
 		empty = empty && p.IsText() && strings.TrimSpace(p.GetText()) == ""
 	}
 	if empty {
-		return invalid("The message is empty.")
+		return invalid("request.empty")
 	}
 	return checkMetadata(message.GetMetadata())
 }
@@ -123,7 +122,7 @@ func checkMetadata(metadata []byte) error {
 		return nil
 	}
 	if !bytes.HasPrefix(bytes.TrimSpace(metadata), []byte("{")) {
-		return invalid("Metadata must be a JSON object.")
+		return invalid("request.metadata")
 	}
 	return checkJSON(metadata)
 }
@@ -133,7 +132,7 @@ func checkJSON(data []byte) error {
 		return errTooDeep
 	}
 	if !utf8.Valid(data) || !json.Valid(data) {
-		return invalid("Data and metadata must be valid JSON in UTF-8.")
+		return invalid("request.data")
 	}
 	return nil
 }

@@ -4,10 +4,9 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/say"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
-
-const unknownOutcome = "This request may have been carried out, in whole or in part. Check before you send it again."
 
 // listSideEffects adds to the status of a failed or canceled task what it has done. A request
 // whose outcome nobody knows is not one to retry.
@@ -15,7 +14,7 @@ func listSideEffects(status *sluicev1.Status, env *meshv1.Envelope) {
 	status.SideEffects = sideEffects(env)
 	failure := status.GetFailure()
 	if failure.GetRetryable() && slices.ContainsFunc(status.SideEffects, (*sluicev1.SideEffect).GetUnknown) {
-		status.Failure = &sluicev1.Failure{ErrorCode: failure.GetErrorCode(), Message: unknownOutcome}
+		status.Failure = &sluicev1.Failure{ErrorCode: failure.GetErrorCode(), Message: say.English("task.may_have_run")}
 	}
 }
 

@@ -180,14 +180,3 @@ func (r *release) auditCancel() {
 		}
 	}
 }
-
-// evidence returns the children's results, for judge rules that compare an answer with them.
-func (r *release) evidence() []*sluicev1.Part {
-	var parts []*sluicev1.Part
-	for _, call := range r.Env.TaskCalls() {
-		if !call.Declined() {
-			parts = append(parts, call.GetResult().GetParts()...)
-		}
-	}
-	return parts
-}

@@ -35,7 +35,7 @@ func (r *release) notify(ctx context.Context) error {
 		}
 		verified[p.GetId()] = input
 	}
-	return r.tell(ctx, sluicev1.State_STATE_INPUT_REQUIRED, pause.Notice(r.Env.GetPauses(), verified))
+	return r.tell(ctx, sluicev1.State_STATE_INPUT_REQUIRED, pause.Notice(r.Env, r.Project, verified))
 }
 
 var errReserved = fault.New(sluicev1.CodeContractViolation, errors.New("a data part has one of Sluice's own schemas"))

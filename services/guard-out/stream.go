@@ -56,7 +56,7 @@ func (r *release) stream(ctx context.Context, frames source) error {
 }
 
 func (r *release) pass(ctx context.Context, frames iter.Seq2[*meshv1.Frame, error], released int) error {
-	verifier := r.guard.Stream(released, r.evidence()...)
+	verifier := r.guard.Stream(released, r.Env.Evidence()...)
 	defer func() { r.findings = r.guard.Audit(verifier.Verdict()) }()
 	r.takenBack = 0
 	written := 0
@@ -72,7 +72,7 @@ func (r *release) pass(ctx context.Context, frames iter.Seq2[*meshv1.Frame, erro
 				return errTakenBack
 			}
 			r.takenBack = written
-			verifier = r.guard.Stream(max(0, released-written), r.evidence()...)
+			verifier = r.guard.Stream(max(0, released-written), r.Env.Evidence()...)
 			continue
 		}
 		parts, err := r.load(ctx, frame.GetParts())

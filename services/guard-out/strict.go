@@ -17,7 +17,7 @@ func (r *release) verify(ctx context.Context, content *sluicev1.Message) (*sluic
 	if r.guard == nil {
 		return content, nil
 	}
-	verdict, err := r.guard.Check(ctx, content, r.evidence()...)
+	verdict, err := r.guard.Check(ctx, content, r.Env.Evidence()...)
 	if err != nil {
 		return nil, err
 	}
@@ -103,6 +103,7 @@ func (r *release) stop(ctx context.Context, outcome *meshv1.Outcome) error {
 		} else {
 			listSideEffects(event.Status, r.Env)
 		}
+		event.Status.Failure = r.Project.Language(r.Env).Failure(event.Status.GetFailure())
 		if a := task.GetArtifact(); a != nil && !a.GetComplete() {
 			// A stream that breaks off is replaced by its approved part, for a client that missed some of it.
 			event.Artifact = &sluicev1.ArtifactUpdate{

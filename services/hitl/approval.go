@@ -38,6 +38,9 @@ func (t turnWork) holdCalls(ctx context.Context) (turn.Stage, error) {
 			return turn.Done, err
 		}
 		if call.GetClaim() == nil && t.automatic(call, agent, restore) {
+			if err := t.wordRejection(ctx, call, ""); err != nil {
+				return turn.Done, err
+			}
 			decided = true
 		} else {
 			held = append(held, call)
@@ -167,9 +170,15 @@ func (t turnWork) decided(ctx context.Context, p *meshv1.Pause, d *meshv1.Decisi
 			call.Result.Kind = meshv1.Result_KIND_COMPLETED
 		}
 	case pause.Edit:
-		return call, t.edit(ctx, call, d.GetArguments())
+		if err := t.edit(ctx, call, d.GetArguments()); err != nil {
+			return nil, err
+		}
 	}
-	return call, nil
+	reason := ""
+	if p.GetStaff() && d.GetAction() == pause.Reject {
+		reason = d.GetText()
+	}
+	return call, t.wordRejection(ctx, call, reason)
 }
 
 // edit holds the new input to all that the old one had to pass.

@@ -41,7 +41,7 @@ func TestTheOwnersDecisions(t *testing.T) {
 		t.Errorf("audit: %s", got)
 	}
 
-	const notRun = "desk was not approved, so it was not run."
+	const notRun = "The request was not approved, so it was not carried out."
 	for i, c := range []struct{ reply, answer string }{
 		{" YES!\n", "refunded"},
 		{"\u1102\u1166", "refunded"}, // 네, decomposed
@@ -142,7 +142,7 @@ auto_reject_when = { path = "input.order", op = "eq", value = "frozen" }`))
 		submit.Roles = []string{"member"}
 		return r.Send(submit)
 	}
-	const notRun = "desk was not approved, so it was not run."
+	const notRun = "The request was not approved, so it was not carried out."
 	meshtest.Completed(t, member(`{"amount":50}`), "refunded")
 	meshtest.Completed(t, member(`{"amount":1,"order":"frozen"}`), notRun)
 	pauseID(t, r.Send(refund(`{"amount":1}`)))
@@ -370,7 +370,7 @@ func TestASecondDataPartDoesNotHideACallFromAutoReject(t *testing.T) {
 	with := func(arguments string) *sluicev1.Task {
 		return r.Send(meshtest.Message(locale, sluicev1.DataPart([]byte(arguments))))
 	}
-	meshtest.Completed(t, with(`{"amount":5000}`), "desk was not approved, so it was not run.")
+	meshtest.Completed(t, with(`{"amount":5000}`), "The request was not approved, so it was not carried out.")
 	pauseID(t, with(`{"amount":5}`))
 	wantSent(t, child)
 }

@@ -57,7 +57,7 @@ func TestAMaskIsNeverASideEffectsArgument(t *testing.T) {
 		task := r.Send(refund(`{"to":[{"address":"Kim <kim@example.com>"}]}`))
 		meshtest.InState(t, task, sluicev1.State_STATE_COMPLETED)
 		if got := meshtest.Show(task); !strings.Contains(got,
-			"desk was not run. It needs a value that a content policy has masked") {
+			"it needs a value that a content policy has masked") {
 			t.Errorf("the answer is %s", got)
 		}
 		if got := r.audited(task); strings.Contains(got, "pause") ||

@@ -21,7 +21,7 @@ import (
 func (t turnWork) takeReply(ctx context.Context) error {
 	own := slices.DeleteFunc(slices.Clone(t.Env.GetPauses()), (*meshv1.Pause).GetStaff)
 	if len(own) == 0 {
-		return pause.Invalid("This task is waiting for our staff.")
+		return pause.Invalid("reply.for_staff")
 	}
 	if err := t.checkExpiry(own); err != nil {
 		return err
@@ -37,7 +37,7 @@ func (t turnWork) takeReply(ctx context.Context) error {
 	for _, d := range decisions {
 		p := pause.Find(own, d.GetPauseId())
 		if p == nil || decided[p.GetId()] != nil {
-			return pause.Invalid("Each decision needs the approvalId of a different approval that is waiting for you.")
+			return pause.Invalid("decision.id")
 		}
 		call := pause.CallOf(p, t.Env.GetCalls())
 		if err := pause.Check(d, p, call, t.Project); err != nil {
@@ -88,9 +88,7 @@ func readDecisions(parts []*sluicev1.Part) (decisions []*meshv1.Decision, err er
 		decoder := json.NewDecoder(bytes.NewReader(part.GetData()))
 		decoder.DisallowUnknownFields()
 		if decoder.Decode(&data) != nil || len(data.Decisions) == 0 || pause.Ambiguous(part.GetData()) {
-			return nil, pause.Invalid(
-				"A decision part has `decisions`, each with approvalId, action and at most arguments, reason or text.",
-			)
+			return nil, pause.Invalid("decision.form")
 		}
 		for _, d := range data.Decisions {
 			decision := &meshv1.Decision{PauseId: d.ApprovalID, Action: d.Action, Text: cmp.Or(d.Text, d.Reason)}
@@ -106,7 +104,7 @@ func readDecisions(parts []*sluicev1.Part) (decisions []*meshv1.Decision, err er
 // readWord takes a bare yes or no for a decision, where it can mean only one thing.
 func (t turnWork) readWord(ctx context.Context) ([]*meshv1.Decision, error) {
 	if len(t.Env.GetPauses()) > 1 {
-		return nil, pause.Invalid("Several calls are waiting. Answer with a %s part.", subjects.ApprovalDecision)
+		return nil, pause.Invalid("reply.several")
 	}
 	p, parts := t.Env.GetPauses()[0], t.Env.GetRequest().GetParts()
 	agent, err := child.Agent(t.Project, p.GetTool())
@@ -115,15 +113,15 @@ func (t turnWork) readWord(ctx context.Context) ([]*meshv1.Decision, error) {
 	}
 	d := &meshv1.Decision{PauseId: p.GetId(), Action: pause.WordAction(sluicev1.Text(parts), agent.Approval)}
 	if d.GetAction() == "" || slices.ContainsFunc(parts, func(p *sluicev1.Part) bool { return !p.IsText() }) {
-		return nil, pause.Invalid("That was not a decision. Answer yes or no, or with a %s part.",
-			subjects.ApprovalDecision)
+		yes, no := agent.Approval.Words(t.Project.Language(t.Env))
+		return nil, pause.Invalid("reply.not_a_decision", "yes", yes, "no", no)
 	}
 	follows, err := t.bus.Events.FollowsQuestion(ctx, t.Env)
 	if err != nil {
 		return nil, err
 	}
 	if !follows {
-		return nil, pause.Invalid("That answer was sent before this question. Please answer again.")
+		return nil, pause.Invalid("reply.too_early")
 	}
 	return []*meshv1.Decision{d}, nil
 }

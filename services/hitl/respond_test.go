@@ -21,7 +21,7 @@ func TestOnlyStaffSpeakForATool(t *testing.T) {
 	child := bank(t)
 	r := start(t, refunds(child.URL, meshtest.Masked, "approval = "+mayRespond))
 	meshtest.Completed(t, r.Send(decisions(t, r.Send(refund(`{}`)), respond)),
-		"desk was not approved, so it was not run.")
+		"The request was not approved, so it was not carried out.")
 
 	r.Change(refunds(child.URL, meshtest.Masked, `approval = { approver = "staff" }`))
 	paused := r.Send(refund(`{}`))

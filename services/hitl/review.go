@@ -50,7 +50,7 @@ func (t turnWork) takeReview(d *meshv1.Decision) (turn.Stage, error) {
 		}
 	case pause.Reject:
 		outcome.State, outcome.DiscardMemory = sluicev1.State_STATE_COMPLETED, true
-		outcome.Parts = textParts(cmp.Or(text, "We cannot give an answer to this request."))
+		outcome.Parts = textParts(cmp.Or(text, t.Project.Language(env).Say("task.answer_rejected")))
 	case pause.RequestInput:
 		outcome.State, outcome.Parts = sluicev1.State_STATE_INPUT_REQUIRED, textParts(text)
 		progress := env.GetProgress()

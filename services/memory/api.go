@@ -55,8 +55,7 @@ func typed[Req any, PReq interface {
 	return func(a *api, ctx context.Context, decode func(proto.Message) error) (proto.Message, error) {
 		req := PReq(new(Req))
 		if decode(req) != nil {
-			return nil, fault.Public(sluicev1.CodeInvalidRequest, "The request is not a %s.",
-				req.ProtoReflect().Descriptor().FullName())
+			return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.form", "type", req.ProtoReflect().Descriptor().FullName())
 		}
 		return handle(a, ctx, req)
 	}
@@ -121,7 +120,7 @@ func (s *Service) respond(ctx context.Context, msg *nats.Msg) {
 		if err = msg.RespondMsg(reply); !errors.Is(err, nats.ErrMaxPayload) {
 			return
 		}
-		err = fault.Public(sluicev1.CodeContractViolation, "The reply is too large as JSON; ask in protobuf.")
+		err = fault.Public(sluicev1.CodeContractViolation, "api.large_reply")
 	}
 	f, known := errors.AsType[*fault.Error](err)
 	if !known {
@@ -147,11 +146,10 @@ func (s *Service) dispatch(
 	tokens := strings.Split(subject, ".")
 	tenant, handle := tokens[3], verbs[tokens[4]]
 	if !subjects.ValidID(tenant) {
-		return nil, fault.Public(sluicev1.CodeInvalidRequest, "The tenant must be 1 to 64 letters, digits, _ or -.")
+		return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.tenant")
 	}
 	if handle == nil {
-		return nil, fault.Public(sluicev1.CodeInvalidRequest, "The verbs are %s.",
-			strings.Join(slices.Sorted(maps.Keys(verbs)), ", "))
+		return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.verb", "verbs", strings.Join(slices.Sorted(maps.Keys(verbs)), ", "))
 	}
 	st, err := s.store(ctx)
 	if err != nil {

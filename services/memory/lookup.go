@@ -126,7 +126,7 @@ func (a *api) list(ctx context.Context, req *sluicev1.ListRequest) (*sluicev1.Li
 		Limit: int(min(cmp.Or(req.GetPageSize(), defaultPage), largestPage)), PageToken: req.GetPageToken(),
 	})
 	if errors.Is(err, store.ErrBadPageToken) {
-		return nil, fault.Public(sluicev1.CodeInvalidRequest, "The page token is not valid.")
+		return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.page_token")
 	}
 	if err != nil {
 		return nil, err
@@ -148,8 +148,7 @@ func (a *api) list(ctx context.Context, req *sluicev1.ListRequest) (*sluicev1.Li
 
 func (a *api) upload(ctx context.Context, req *sluicev1.UploadRequest) (*sluicev1.UploadResponse, error) {
 	if !subjects.ValidID(req.GetTaskId()) || len(req.GetRaw()) == 0 || len(req.GetRaw()) > subjects.ChunkBytes {
-		return nil, fault.Public(sluicev1.CodeInvalidRequest, "An upload needs a task id and 1 to %d bytes.",
-			subjects.ChunkBytes)
+		return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.upload", "limit", subjects.ChunkBytes)
 	}
 	chunk, err := a.bus.Blobs.Upload(ctx, a.tenant, req.GetTaskId(), req.GetRaw())
 	return &sluicev1.UploadResponse{Chunk: chunk}, err
@@ -167,5 +166,5 @@ func (a *api) download(ctx context.Context, req *sluicev1.DownloadRequest) (*slu
 			return &sluicev1.DownloadResponse{Raw: raw}, err
 		}
 	}
-	return nil, fault.Public(sluicev1.CodeNotFound, "The task has released no such chunk.")
+	return nil, fault.Public(sluicev1.CodeNotFound, "api.no_chunk")
 }

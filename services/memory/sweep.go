@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -65,6 +66,7 @@ func (s *Service) recoverCalls(
 		last := entries[len(entries)-1].Envelope
 		// Before open, an envelope has nothing of the task.
 		env.Audit = last.GetAudit()
+		env.Language = last.GetLanguage()
 		if entries[len(entries)-1].Stage == turn.Close {
 			// The turn has ended, and the store has lost that. Release finds the event.
 			turn.LoadClosed(env, last)
@@ -80,6 +82,7 @@ func (s *Service) recoverCalls(
 	if fault.IsOutage(err) {
 		return err
 	}
+	env.Language = cmp.Or(checkpoint.GetLanguage(), env.GetLanguage())
 	if len(pause.Doubted(restore, checkpoint.GetFirst(), checkpoint.GetPauses(), checkpoint.GetCalls())) > 0 {
 		// The pause stands, and its close has staff asked.
 		turn.LoadCheckpoint(env, checkpoint)

@@ -16,7 +16,7 @@ import (
 const forgetWait = 5 * time.Second
 
 // Elsewhere an empty user stands for the whole tenant.
-var errNoUser = fault.Public(sluicev1.CodeInvalidRequest, "The request must name a user.")
+var errNoUser = fault.Public(sluicev1.CodeInvalidRequest, "api.no_user")
 
 func (a *api) listMemories(ctx context.Context, req *sluicev1.MemoryListRequest) (*sluicev1.MemoryListResponse, error) {
 	if req.GetUser() == "" {
@@ -35,7 +35,7 @@ func (a *api) deleteMemory(
 	err = changeUser(ctx, a.store, a.tenant, req.GetUser(), func(r *meshv1.UserRecord) (bool, error) {
 		i := slices.IndexFunc(r.GetMemories(), func(m *sluicev1.Memory) bool { return m.GetId() == req.GetId() })
 		if i < 0 {
-			return false, fault.Public(sluicev1.CodeNotFound, "The user has no such memory.")
+			return false, fault.Public(sluicev1.CodeNotFound, "api.no_memory")
 		}
 		deleted = r.GetMemories()[i]
 		r.Memories = slices.Delete(r.GetMemories(), i, i+1)
@@ -49,8 +49,7 @@ func (a *api) forget(ctx context.Context, req *sluicev1.MemoryForgetRequest) (*s
 		return nil, errNoUser
 	}
 	if req.GetActor() != "" && !subjects.ValidName(req.GetActor()) {
-		return nil, fault.Public(sluicev1.CodeInvalidRequest, "The actor must be a name of 1 to %d characters.",
-			subjects.MaxNameLength)
+		return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.actor", "limit", subjects.MaxNameLength)
 	}
 	if !req.GetWaitOnly() {
 		if err := a.markErased(ctx, a.store, a.tenant, req.GetUser(), req.GetActor()); err != nil {

@@ -96,12 +96,12 @@ func (t *turnState) deliver() move {
 func (t *turnState) afterTools(calls []*meshv1.Call) (move, error) {
 	for _, call := range calls {
 		if call.GetResult().GetKind() == meshv1.Result_KIND_FAILED {
-			return endWith(call), nil
+			return t.endWith(call), nil
 		}
 	}
 	// One of several results is never the whole answer.
 	if len(calls) == 1 && t.completes(calls[0]) {
-		return endWith(calls[0]), nil
+		return t.endWith(calls[0]), nil
 	}
 	return move{consult: true}, nil
 }

@@ -47,7 +47,7 @@ func (t *turnState) afterFixedCall(call *meshv1.Call) (move, error) {
 	case rejected(call) && rule.Program != "":
 		return t.takeOver(rule.Compose), nil
 	case !answered(call):
-		return endWith(call), nil
+		return t.endWith(call), nil
 	case t.progress.GetStep() != "":
 		return t.afterStep(rule, call)
 	case rule.Gate != nil && t.progress.GetPolicyChanged():
@@ -62,7 +62,7 @@ func (t *turnState) afterFixedCall(call *meshv1.Call) (move, error) {
 		}
 	}
 	if rule.Program == "" || !rule.Compose && t.completes(call) {
-		return endWith(call), nil
+		return t.endWith(call), nil
 	}
 	return t.takeOver(rule.Compose), nil
 }
@@ -78,7 +78,7 @@ func (t *turnState) gate(rule *rules.Rule, call *meshv1.Call) move {
 	case rules.Compose:
 		return t.takeOver(true)
 	}
-	return endWith(call)
+	return t.endWith(call)
 }
 
 func (t *turnState) startStep(rule *rules.Rule, step *rules.Step, input *sluicev1.Message) move {
@@ -110,7 +110,7 @@ func (t *turnState) stepIndex(rule *rules.Rule) int {
 func (t *turnState) afterStep(rule *rules.Rule, call *meshv1.Call) (move, error) {
 	// A revision repeats only the step whose result is the answer.
 	if !completed(call) || t.progress.GetRevisions() > 0 {
-		return endWith(call), nil
+		return t.endWith(call), nil
 	}
 	if next := t.nextStep(rule); next != nil {
 		input, err := next.Resolve(rule, t.input(call), t.progress.GetFacts())
@@ -121,7 +121,7 @@ func (t *turnState) afterStep(rule *rules.Rule, call *meshv1.Call) (move, error)
 	}
 	for _, done := range slices.Backward(t.progress.GetDone()) {
 		if done.GetId() == t.progress.GetStepCalls()[rule.Output] {
-			return endWith(done), nil
+			return t.endWith(done), nil
 		}
 	}
 	return move{}, fault.Detailed(sluicev1.CodeNoRoute,

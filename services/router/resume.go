@@ -71,7 +71,7 @@ func (t *turnState) answerAgain() move {
 		}
 	}
 	if agent := t.project.Agents[call.GetAlias()]; agent == nil || !agent.ReadOnly || call.GetApproval() != nil {
-		return endWith(call)
+		return t.endWith(call)
 	}
 	call = t.again(call.GetId())
 	call.Input = &sluicev1.Message{

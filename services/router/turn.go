@@ -167,12 +167,12 @@ func answer(parts ...*sluicev1.Part) move {
 }
 
 // endWith ends the turn as the call ended.
-func endWith(call *meshv1.Call) move {
+func (t *turnState) endWith(call *meshv1.Call) move {
 	if completed(call) {
 		return answer(labelled(call)...)
 	}
 	if rejected(call) {
-		return answer(replay.NotApproved(call))
+		return answer(replay.NotApproved(call, t.project.Language(t.env)))
 	}
 	failure := cmp.Or(call.GetResult().GetFailure(), fault.New(sluicev1.CodeChildFailed, nil).Failure())
 	return move{outcome: &meshv1.Outcome{State: sluicev1.State_STATE_FAILED, Failure: failure}}

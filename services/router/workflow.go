@@ -103,7 +103,7 @@ func (s *Service) replay(ctx context.Context, t *turnState, w *runner.Work) (mov
 		t.progress.Workflow.Input, t.progress.Rule = stop.Input, ""
 		return t.start()
 	case stop.Call != nil:
-		return endWith(stop.Call), nil
+		return t.endWith(stop.Call), nil
 	}
 	return answer(stop.Answer.GetParts()...), nil
 }

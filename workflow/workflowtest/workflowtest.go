@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/project/contracts"
@@ -172,7 +173,7 @@ func (c *Conversation) call(call *meshv1.Call, known contracts.Set) (*meshv1.Res
 
 func endWith(call *meshv1.Call) (*sluicev1.Message, error) {
 	if call.GetResult().GetKind() == meshv1.Result_KIND_REJECTED {
-		return &sluicev1.Message{Parts: []*sluicev1.Part{replay.NotApproved(call)}}, nil
+		return &sluicev1.Message{Parts: []*sluicev1.Part{replay.NotApproved(call, say.NewCatalog("en", nil).In())}}, nil
 	}
 	if failure := call.GetResult().GetFailure(); failure != nil {
 		return nil, failure

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -23,9 +24,10 @@ func threeApprovals() *sluicev1.Task {
 		})
 		inputs[id] = &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.DataPart([]byte(`{"n":1}`))}}
 	}
+	notice := pause.Notice(&meshv1.Envelope{Pauses: pauses}, new(config.Project), inputs)
 	return &sluicev1.Task{
 		TaskId: "t",
-		Status: &sluicev1.Status{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: pause.Notice(pauses, inputs)},
+		Status: &sluicev1.Status{State: sluicev1.State_STATE_INPUT_REQUIRED, Parts: notice},
 	}
 }
 

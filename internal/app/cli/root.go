@@ -47,6 +47,7 @@ func newRoot() *cobra.Command {
 		newTestCommand(),
 		newRouteCommand(),
 		newGuardCommand(),
+		newMessagesCommand(),
 		newUpCommand(),
 		newApplyCommand(),
 		newServeCommand(),

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/base/say"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -31,32 +32,33 @@ type Error struct {
 
 var codes = map[string]struct {
 	retryable bool
-	sentence  string
+	sentence  say.Key
 }{
-	sluicev1.CodeGuardrailBlocked:        {false, "This was blocked by a content policy."},
-	sluicev1.CodeUpstreamUnavailable:     {true, "A service that this request needs is unavailable. Try again later."},
-	sluicev1.CodeUpstreamTimeout:         {true, "The request took too long. Try again later."},
-	sluicev1.CodeRateLimited:             {true, "There are too many requests at the moment. Try again later."},
-	sluicev1.CodeAuthRequired:            {false, "A service that this request needs refused our credentials."},
-	sluicev1.CodeInternalError:           {false, "An internal error stopped this request."},
-	sluicev1.CodeResponseGuardrailFailed: {false, "The answer could not be reviewed."},
-	sluicev1.CodeContractViolation:       {false, "The content is too large or does not have the agreed form."},
-	sluicev1.CodeInvalidRequest:          {false, "The request is not valid."},
-	sluicev1.CodeNoRoute:                 {false, "No route matches this request."},
-	sluicev1.CodeChildFailed:             {false, "The agent could not complete this request."},
-	sluicev1.CodeChildUnresolved:         {true, "The agent for this request is not registered."},
-	sluicev1.CodeConversationBusy:        {true, "This conversation is busy with other messages. Try again later."},
-	sluicev1.CodePauseExpired:            {false, "Nobody answered in time."},
-	sluicev1.CodeNotFound:                {false, "There is no such task."},
-	sluicev1.CodeNotCancelable:           {false, "The task has already ended."},
+	sluicev1.CodeGuardrailBlocked:        {false, "error.guardrail_blocked"},
+	sluicev1.CodeUpstreamUnavailable:     {true, "error.upstream_unavailable"},
+	sluicev1.CodeUpstreamTimeout:         {true, "error.upstream_timeout"},
+	sluicev1.CodeRateLimited:             {true, "error.rate_limited"},
+	sluicev1.CodeAuthRequired:            {false, "error.auth_required"},
+	sluicev1.CodeInternalError:           {false, "error.internal_error"},
+	sluicev1.CodeResponseGuardrailFailed: {false, "error.response_guardrail_failed"},
+	sluicev1.CodeContractViolation:       {false, "error.contract_violation"},
+	sluicev1.CodeInvalidRequest:          {false, "error.invalid_request"},
+	sluicev1.CodeNoRoute:                 {false, "error.no_route"},
+	sluicev1.CodeChildFailed:             {false, "error.child_failed"},
+	sluicev1.CodeChildUnresolved:         {true, "error.child_unresolved"},
+	sluicev1.CodeConversationBusy:        {true, "error.conversation_busy"},
+	sluicev1.CodePauseExpired:            {false, "error.pause_expired"},
+	sluicev1.CodeNotFound:                {false, "error.not_found"},
+	sluicev1.CodeNotCancelable:           {false, "error.not_cancelable"},
 }
 
 // New returns an error with the code's fixed sentence. The cause may be nil.
 func New(code string, cause error) *Error { return &Error{Code: code, Cause: cause} }
 
-// Public returns an error whose formatted sentence is shown to the user.
-func Public(code, format string, args ...any) *Error {
-	return &Error{Code: code, Public: fmt.Sprintf(format, args...)}
+// Public returns an error with a more exact sentence than the code's. The values are pairs of a name
+// and its value.
+func Public(code string, sentence say.Key, values ...any) *Error {
+	return &Error{Code: code, Public: say.English(sentence, values...)}
 }
 
 // Detailed returns an error with the code's fixed sentence, and a formatted detail.
@@ -95,11 +97,11 @@ func (e *Error) Why() error {
 // Retryable reports whether the same request may succeed later.
 func (e *Error) Retryable() bool { return codes[e.Code].retryable }
 
-// Failure returns what the user is told.
+// Failure returns what the user is told, before it is put into their language.
 func (e *Error) Failure() *sluicev1.Failure {
 	sentence := e.Public
 	if sentence == "" {
-		sentence = codes[e.Code].sentence
+		sentence = say.English(codes[e.Code].sentence)
 	}
 	return &sluicev1.Failure{ErrorCode: e.Code, Retryable: e.Retryable(), Message: sentence}
 }

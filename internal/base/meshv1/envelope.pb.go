@@ -174,6 +174,10 @@ type Envelope struct {
 	First *FirstMessage `protobuf:"bytes,70,opt,name=first,proto3" json:"first,omitempty"`
 	// `history` came with the task's message and has passed the input policy. It is not the stored one.
 	HistoryResent bool `protobuf:"varint,90,opt,name=history_resent,json=historyResent,proto3" json:"history_resent,omitempty"`
+	// The tag of the language in which Sluice speaks to the user. Empty means the project's.
+	Language string `protobuf:"bytes,100,opt,name=language,proto3" json:"language,omitempty"`
+	// This turn's message named it in its metadata, so it replaces that of a paused task.
+	LanguageNamed bool `protobuf:"varint,101,opt,name=language_named,json=languageNamed,proto3" json:"language_named,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -502,6 +506,20 @@ func (x *Envelope) GetHistoryResent() bool {
 	return false
 }
 
+func (x *Envelope) GetLanguage() string {
+	if x != nil {
+		return x.Language
+	}
+	return ""
+}
+
+func (x *Envelope) GetLanguageNamed() bool {
+	if x != nil {
+		return x.LanguageNamed
+	}
+	return false
+}
+
 // TraceContext holds the values of the W3C traceparent and tracestate headers.
 type TraceContext struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -722,6 +740,7 @@ type Checkpoint struct {
 	Trace         *TraceContext `protobuf:"bytes,20,opt,name=trace,proto3" json:"trace,omitempty"`
 	First         *FirstMessage `protobuf:"bytes,70,opt,name=first,proto3" json:"first,omitempty"`
 	ResentHistory []*Exchange   `protobuf:"bytes,90,rep,name=resent_history,json=resentHistory,proto3" json:"resent_history,omitempty"`
+	Language      string        `protobuf:"bytes,100,opt,name=language,proto3" json:"language,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -831,6 +850,13 @@ func (x *Checkpoint) GetResentHistory() []*Exchange {
 		return x.ResentHistory
 	}
 	return nil
+}
+
+func (x *Checkpoint) GetLanguage() string {
+	if x != nil {
+		return x.Language
+	}
+	return ""
 }
 
 // Exchange is one turn in a conversation: the guarded request and what was released.
@@ -981,7 +1007,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xc1\x0e\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\x84\x0f\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1028,7 +1054,9 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\bmemories\x185 \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x122\n" +
 	"\x05trace\x18< \x01(\v2\x1c.sluice.mesh.v1.TraceContextR\x05trace\x122\n" +
 	"\x05first\x18F \x01(\v2\x1c.sluice.mesh.v1.FirstMessageR\x05first\x12%\n" +
-	"\x0ehistory_resent\x18Z \x01(\bR\rhistoryResent\"\x8e\x01\n" +
+	"\x0ehistory_resent\x18Z \x01(\bR\rhistoryResent\x12\x1a\n" +
+	"\blanguage\x18d \x01(\tR\blanguage\x12%\n" +
+	"\x0elanguage_named\x18e \x01(\bR\rlanguageNamed\"\x8e\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_MESSAGE\x10\x01\x12\x10\n" +
@@ -1051,7 +1079,7 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\arefused\x18\x04 \x01(\bR\arefused\x12'\n" +
 	"\x06review\x18\x05 \x01(\v2\x0f.sluice.v1.PartR\x06review\x12%\n" +
 	"\x0ediscard_memory\x18\x06 \x01(\bR\rdiscardMemory\x12\x16\n" +
-	"\x06detail\x18\x14 \x01(\tR\x06detail\"\x8e\x04\n" +
+	"\x06detail\x18\x14 \x01(\tR\x06detail\"\xaa\x04\n" +
 	"\n" +
 	"Checkpoint\x12-\n" +
 	"\x06pauses\x18\x01 \x03(\v2\x15.sluice.mesh.v1.PauseR\x06pauses\x124\n" +
@@ -1064,7 +1092,8 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\funder_review\x18\b \x01(\v2\x17.sluice.mesh.v1.OutcomeR\vunderReview\x122\n" +
 	"\x05trace\x18\x14 \x01(\v2\x1c.sluice.mesh.v1.TraceContextR\x05trace\x122\n" +
 	"\x05first\x18F \x01(\v2\x1c.sluice.mesh.v1.FirstMessageR\x05first\x12?\n" +
-	"\x0eresent_history\x18Z \x03(\v2\x18.sluice.mesh.v1.ExchangeR\rresentHistory\"\xbb\x01\n" +
+	"\x0eresent_history\x18Z \x03(\v2\x18.sluice.mesh.v1.ExchangeR\rresentHistory\x12\x1a\n" +
+	"\blanguage\x18d \x01(\tR\blanguage\"\xbb\x01\n" +
 	"\bExchange\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04turn\x18\x02 \x01(\tR\x04turn\x12.\n" +

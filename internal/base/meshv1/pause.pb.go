@@ -650,7 +650,9 @@ type Approval struct {
 	// Staff have let the user see the input, which draws on an agent that needs review.
 	Reviewed bool `protobuf:"varint,8,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
 	// The task has another call that is identical, so only a person can approve this one.
-	Repeat        bool `protobuf:"varint,20,opt,name=repeat,proto3" json:"repeat,omitempty"`
+	Repeat bool `protobuf:"varint,20,opt,name=repeat,proto3" json:"repeat,omitempty"`
+	// The project's own sentence for this rejection, if it has one. It is unverified.
+	Rejection     string `protobuf:"bytes,100,opt,name=rejection,proto3" json:"rejection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -746,6 +748,13 @@ func (x *Approval) GetRepeat() bool {
 		return x.Repeat
 	}
 	return false
+}
+
+func (x *Approval) GetRejection() string {
+	if x != nil {
+		return x.Rejection
+	}
+	return ""
 }
 
 // Claim is the licence to send a side-effecting call, once.
@@ -858,7 +867,7 @@ const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	"\rSTATE_PENDING\x10\x01\x12\x11\n" +
 	"\rSTATE_DECIDED\x10\x02\x12\x11\n" +
 	"\rSTATE_EXPIRED\x10\x03\x12\x10\n" +
-	"\fSTATE_CLOSED\x10\x04\"\xfb\x02\n" +
+	"\fSTATE_CLOSED\x10\x04\"\x99\x03\n" +
 	"\bApproval\x124\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1e.sluice.mesh.v1.Approval.StateR\x05state\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12\x16\n" +
@@ -868,7 +877,8 @@ const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	"\x06schema\x18\x06 \x01(\fR\x06schema\x12\x19\n" +
 	"\bpause_id\x18\a \x01(\tR\apauseId\x12\x1a\n" +
 	"\breviewed\x18\b \x01(\bR\breviewed\x12\x16\n" +
-	"\x06repeat\x18\x14 \x01(\bR\x06repeat\"n\n" +
+	"\x06repeat\x18\x14 \x01(\bR\x06repeat\x12\x1c\n" +
+	"\trejection\x18d \x01(\tR\trejection\"n\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATE_PENDING\x10\x01\x12\x12\n" +

@@ -46,6 +46,7 @@ func LoadFS(fsys fs.FS, code ...*extension.Code) (*Project, error) {
 	files.Read(report, fsys, mainFile, mainFile)
 	files.ReadDir(report, fsys, "policies", "policies", ".toml")
 	files.ReadDir(report, fsys, "prompts", "prompts", ".md")
+	files.ReadDir(report, fsys, messagesFolder, messagesFolder, ".toml")
 	contracts.Read(report, fsys, files)
 	rules.Read(report, fsys, rulesFolder, rulesFolder, files)
 	own := codeOf(code)
@@ -78,6 +79,7 @@ func parse(l *loader) (*Project, error) {
 	}
 	// A section comes after those that it refers to.
 	for _, section := range []func(){
+		l.languages,
 		l.refused, l.auth, l.staff, l.prompts, l.models, l.mcp, l.agents, l.contracts, l.workMemory, l.programs,
 		l.rules,
 		l.orchestrator, l.limits, l.retention, l.summarization, l.userMemory,
@@ -101,6 +103,7 @@ func parse(l *loader) (*Project, error) {
 // withoutMain checks the other files when orchestrator.toml cannot be read. Their references
 // to it are let pass, since each would dangle and bury the one real mistake.
 func (l *loader) withoutMain() error {
+	l.messages()
 	l.prompts()
 	l.contracts()
 	l.policies()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/project/document"
 	"github.com/sluice/sluice/internal/project/rules"
 )
@@ -33,6 +34,32 @@ type Approval struct {
 	AutoApprove, AutoReject rules.Condition
 	// Yes and No are the words that decide a lone approval.
 	Yes, No []string
+	// Prompt and Rejected are the project's own sentences for the question and for a rejection.
+	Prompt, Rejected Wording
+}
+
+// Reason is the value of Rejected that stands for the reason which staff gave.
+const Reason = "reason"
+
+// Words returns a yes word and a no word to suggest to a user: those of their language, if they count.
+func (a Approval) Words(language *say.Language) (yes, no string) {
+	suggest := func(words []string, usual string) string {
+		if len(words) == 0 || slices.Contains(words, usual) {
+			return usual
+		}
+		return words[0]
+	}
+	return suggest(a.Yes, language.Say("approval.yes")), suggest(a.No, language.Say("approval.no"))
+}
+
+// DefaultWords returns the yes and no words of an approval that states none, and of a question.
+func (p *Project) DefaultWords() (yes, no []string) {
+	yes, no = slices.Clone(defaultYes), slices.Clone(defaultNo)
+	for _, language := range p.Languages.All() {
+		yes = append(yes, language.Say("approval.yes"))
+		no = append(no, language.Say("approval.no"))
+	}
+	return yes, no
 }
 
 // Actions returns what the approver may do. A user may respond only where the project says so.
@@ -133,6 +160,7 @@ func (l *loader) people() {
 }
 
 func (l *loader) approval(n *document.Node) Approval {
+	yes, no := l.DefaultWords()
 	a := Approval{
 		Staff:       n.Get("approver").OneOf("user", "staff") == "staff",
 		Role:        n.Get("role").Text(l.Staff.Role),
@@ -141,8 +169,10 @@ func (l *loader) approval(n *document.Node) Approval {
 		Timeout:     n.Get("timeout").Duration(24*time.Hour, time.Millisecond),
 		AutoApprove: rules.ParseFacts(n.Get("auto_approve_when"), "input", "identity"),
 		AutoReject:  rules.ParseFacts(n.Get("auto_reject_when"), "input", "identity"),
-		Yes:         words(n.Get("yes_words"), defaultYes),
-		No:          words(n.Get("no_words"), defaultNo),
+		Yes:         words(n.Get("yes_words"), yes),
+		No:          words(n.Get("no_words"), no),
+		Prompt:      l.wording(n.Get("prompt")),
+		Rejected:    l.wording(n.Get("rejected")),
 	}
 	for _, word := range a.Yes {
 		if slices.ContainsFunc(a.No, func(no string) bool { return strings.EqualFold(no, word) }) {

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/cache"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/project/contracts"
 	"github.com/sluice/sluice/internal/project/document"
 	"github.com/sluice/sluice/internal/project/extension"
@@ -42,6 +43,8 @@ type Project struct {
 	// Verification is keyed by the id of a rule, or the name of a program or a workflow.
 	Verification map[string]*Verification
 	Evaluators   []*Evaluator
+	// Languages has what Sluice says to users. The first is [orchestrator] language.
+	Languages *say.Catalog
 	// App holds each [app.<namespace>] as TOML.
 	App map[string][]byte
 	// Code is what this binary has of a program's own code. It is never nil.

@@ -184,7 +184,7 @@ func TestResults(t *testing.T) {
 	meshtest.Completed(t, answer(`"action":"respond","text":"by hand"`),
 		`by hand|{"n":1}|responded|REJECTED|false|true|call-1`)
 	for _, name := range []string{"@relay.", "@stream."} {
-		meshtest.Completed(t, reply(m, m.Ask(name), "no"), "pay was not approved, so it was not run.")
+		meshtest.Completed(t, reply(m, m.Ask(name), "no"), "The request was not approved, so it was not carried out.")
 	}
 	if len(pay.Calls()) != 0 {
 		t.Fatal("a call ran without approval")

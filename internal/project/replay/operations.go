@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/project/contracts"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -20,11 +21,11 @@ import (
 const MaskedArgument = "It needs a value that a content policy has masked, and a mask is never sent in a value's place."
 
 // NotApproved is the answer of a task that ends with a call which was rejected.
-func NotApproved(call *meshv1.Call) *sluicev1.Part {
+func NotApproved(call *meshv1.Call, language *say.Language) *sluicev1.Part {
 	if call.GetApproval() == nil && sluicev1.Text(call.GetResult().GetParts()) == MaskedArgument {
-		return sluicev1.TextPart(call.GetAlias() + " was not run. " + MaskedArgument)
+		return sluicev1.TextPart(language.Say("approval.masked"))
 	}
-	return sluicev1.TextPart(call.GetAlias() + " was not approved, so it was not run.")
+	return sluicev1.TextPart(cmp.Or(call.GetApproval().GetRejection(), language.Say("approval.rejected")))
 }
 
 // Call is a call that a function wants made.

@@ -211,7 +211,7 @@ func (s *Session) finish(answer *sluicev1.Message, failure *sluicev1.Failure, er
 	case given.call != nil:
 		s.stop = &Stop{Call: given.call}
 	case ours:
-		s.err = fault.Public(given.failure.GetErrorCode(), "%s", given.failure.GetMessage())
+		s.err = &fault.Error{Code: given.failure.GetErrorCode(), Public: given.failure.GetMessage()}
 	case err != nil:
 		s.err = err
 	case s.next < len(s.record.GetOperations()):

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/plainjson"
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/project/contracts"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -40,8 +41,8 @@ const (
 )
 
 // Invalid returns the error of a decision that cannot be taken.
-func Invalid(format string, args ...any) error {
-	return fault.Public(sluicev1.CodeInvalidRequest, format, args...)
+func Invalid(sentence say.Key, values ...any) error {
+	return fault.Public(sluicev1.CodeInvalidRequest, sentence, values...)
 }
 
 // Check returns why a decision cannot answer a pause, or nil. The call is nil for the review of an outcome.
@@ -50,22 +51,22 @@ func Check(d *meshv1.Decision, p *meshv1.Pause, call *meshv1.Call, project *conf
 	editsCall := action == Edit && p.GetKind() == meshv1.Pause_KIND_APPROVAL
 	switch {
 	case !slices.Contains(p.GetAllowed(), action):
-		return Invalid("The action must be one of: %s.", strings.Join(p.GetAllowed(), ", "))
+		return Invalid("decision.action", "actions", strings.Join(p.GetAllowed(), ", "))
 	case !utf8.ValidString(d.GetText()) || utf8.RuneCountInString(d.GetText()) > maxText:
-		return Invalid("The text must be valid UTF-8 of at most %d characters.", maxText)
+		return Invalid("decision.text", "limit", maxText)
 	case hasArguments && !editsCall && action != Done:
 		// Someone who sends changes with "approve" does not mean the stored input to run.
-		return Invalid("The action %s takes no arguments.", action)
+		return Invalid("decision.takes_no_arguments", "action", action)
 	case hasArguments && (len(d.GetArguments()) > maxArguments || !isObject(d.GetArguments())):
-		return Invalid("The arguments must be a JSON object of at most %d bytes, with no key twice.", maxArguments)
+		return Invalid("decision.arguments", "limit", maxArguments)
 	case hasText && action == Approve && p.GetKind() == meshv1.Pause_KIND_REVIEW && call != nil &&
 		d.GetText() != sluicev1.Text(call.GetInput().GetParts()):
-		return Invalid("The input of a call cannot be reworded. Approve it as it is, or reject it.")
+		return Invalid("decision.reworded")
 	case editsCall:
 		_, err := Edited(call, d.GetArguments(), project)
 		return err
 	case !hasText && (action == Edit || action == Respond || action == RequestInput):
-		return Invalid("The action %s needs a text.", action)
+		return Invalid("decision.needs_text", "action", action)
 	}
 	return nil
 }
@@ -80,23 +81,23 @@ func Edited(call *meshv1.Call, edit []byte, project *config.Project) (*sluicev1.
 	at := Arguments(call.GetInput())
 	var stored, changes map[string]json.RawMessage
 	if json.Unmarshal(edit, &changes) != nil || len(changes) == 0 {
-		return nil, Invalid("The action edit needs arguments.")
+		return nil, Invalid("edit.needs_arguments")
 	}
 	if at < 0 || json.Unmarshal(call.GetInput().GetParts()[at].GetData(), &stored) != nil {
-		return nil, Invalid("This call has no arguments to edit.")
+		return nil, Invalid("edit.nothing_to_edit")
 	}
 	for name, value := range changes {
 		if fixed(name, call.GetAlias(), project) && !bytes.Equal(plainjson.Of(value), plainjson.Of(stored[name])) {
-			return nil, Invalid("An edit cannot change a pinned argument or the schema.")
+			return nil, Invalid("edit.pinned")
 		}
 	}
 	if holdsMask(gjson.ParseBytes(edit), masks(project, call.GetAlias())) {
-		return nil, Invalid("An edit cannot have a mask as a value. Leave out the arguments that stay as they are.")
+		return nil, Invalid("edit.mask")
 	}
 	maps.Copy(stored, changes)
 	merged := plainjson.Of(stored)
 	if Ambiguous(merged) {
-		return nil, Invalid("An edit must spell each argument as the call does.")
+		return nil, Invalid("edit.spelling")
 	}
 	source := call.GetApproval().GetSchema()
 	if err := checkShape(call.GetInput().GetParts()[at].GetData(), edit, source); err != nil {
@@ -105,7 +106,7 @@ func Edited(call *meshv1.Call, edit []byte, project *config.Project) (*sluicev1.
 	if len(source) > 0 {
 		schema, err := contracts.CompileForeign(source)
 		if err != nil || schema.Validate(merged) != nil {
-			return nil, Invalid("The edited arguments do not fit the tool's schema.")
+			return nil, Invalid("edit.schema")
 		}
 	}
 	input := proto.CloneOf(call.GetInput())

@@ -1,6 +1,7 @@
 package pause
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/plainjson"
 	"github.com/sluice/sluice/internal/base/subjects"
+	"github.com/sluice/sluice/internal/project/config"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -43,38 +45,35 @@ type approval struct {
 
 // Notice returns what the user is told of pauses other than a question. Its only content
 // is the approvals' inputs, which come from verified, by pause id.
-func Notice(pauses []*meshv1.Pause, verified map[string]*sluicev1.Message) []*sluicev1.Part {
+func Notice(env *meshv1.Envelope, project *config.Project, verified map[string]*sluicev1.Message) []*sluicev1.Part {
+	language := project.Language(env)
 	var sentences []string
 	var data []*sluicev1.Part
 	var approvals []approval
 	var first time.Time
-	for _, p := range pauses {
+	for _, p := range env.GetPauses() {
 		expires := p.GetExpiresAt().AsTime()
 		switch p.GetKind() {
 		case meshv1.Pause_KIND_REVIEW:
-			sentences = append(sentences, "The answer is waiting for review by our staff.")
+			sentences = append(sentences, language.Say("task.in_review"))
 			data = append(data, dataPart(map[string]any{
 				"schema": subjects.ReviewRequest, "reviewId": p.GetId(), "expiresAt": expires,
 			}))
 		case meshv1.Pause_KIND_UNKNOWN_OUTCOME:
-			sentences = append(sentences, "Our staff are checking whether "+p.GetTool()+" went through.")
+			sentences = append(sentences, language.Say("task.outcome_unknown"))
 			data = append(data, dataPart(map[string]any{
 				"schema": subjects.UnknownOutcome, "pauseId": p.GetId(), "tool": p.GetTool(), "expiresAt": expires,
 			}))
 		case meshv1.Pause_KIND_APPROVAL:
 			a := approval{
 				ApprovalID: p.GetId(), Tool: p.GetTool(), Shown: Show(verified[p.GetId()]), Approver: "user",
-				Allowed: p.GetAllowed(), ExpiresAt: expires,
+				Allowed: p.GetAllowed(), ExpiresAt: expires, Repeat: p.GetRepeat(),
 			}
-			sentence := "Do you approve " + p.GetTool() + "?"
 			if p.GetStaff() {
-				a.Approver, a.Allowed, sentence = "staff", []string{}, "Our staff have to approve "+p.GetTool()+"."
+				a.Approver, a.Allowed = "staff", []string{}
 			}
-			if p.GetRepeat() {
-				a.Repeat = true
-				sentence += " It repeats an identical call in this task."
-			}
-			approvals, sentences = append(approvals, a), append(sentences, sentence)
+			approvals = append(approvals, a)
+			sentences = append(sentences, question(p, project, language, verified[p.GetId()]))
 			if first.IsZero() || expires.Before(first) {
 				first = expires
 			}
@@ -85,7 +84,7 @@ func Notice(pauses []*meshv1.Pause, verified map[string]*sluicev1.Message) []*sl
 			"schema": subjects.ApprovalRequest, "approvals": approvals, "expiresAt": first,
 		}))
 	}
-	return append([]*sluicev1.Part{sluicev1.TextPart(strings.Join(sentences, " "))}, data...)
+	return append([]*sluicev1.Part{sluicev1.TextPart(strings.Join(slices.Compact(sentences), "\n\n"))}, data...)
 }
 
 // Reviewed returns the part that a reviewed answer carries. It is not checked, so a

@@ -1,6 +1,7 @@
 package pause
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -60,7 +61,7 @@ type shapeCheck struct{ root gjson.Result }
 func (c shapeCheck) value(name string, had *shape, value gjson.Result, schemas []gjson.Result) error {
 	if had == nil || !slices.Contains(had.types, typeName(value)) {
 		if had != nil && !slices.ContainsFunc(schemas, describesType) {
-			return Invalid("An edit must keep the type of %.40q, which is %s.", name, had.types[0])
+			return Invalid("edit.type", "name", quoted(name), "type", had.types[0])
 		}
 		if !slices.ContainsFunc(schemas, describesParts) {
 			// Nothing says what this new value should hold.
@@ -85,7 +86,7 @@ func (c shapeCheck) fields(had *shape, object gjson.Result, schemas []gjson.Resu
 	for key, value := range object.ForEach {
 		declared := c.declared(schemas, key.Str)
 		if had.fields[key.Str] == nil && len(declared) == 0 {
-			return Invalid("An edit cannot add %.40q, which the call does not have. Check its spelling.", key.Str)
+			return Invalid("edit.unknown_name", "name", quoted(key.Str))
 		}
 		if err := c.value(key.Str, had.fields[key.Str], value, declared); err != nil {
 			return err
@@ -100,7 +101,7 @@ func checkWhole(name string, had *shape, object gjson.Result) error {
 	given := object.Map()
 	for _, key := range had.shared {
 		if !given[key].Exists() {
-			return Invalid("An edit replaces all of %.40q, so it has to give %.40q too.", name, key)
+			return Invalid("edit.incomplete", "name", quoted(name), "missing", quoted(key))
 		}
 	}
 	return nil
@@ -167,18 +168,21 @@ func describesParts(schema gjson.Result) bool {
 	return schema.Get("properties").Exists() || schema.Get("items").Exists()
 }
 
+func quoted(name string) string { return fmt.Sprintf("%.40q", name) }
+
+// typeName returns the name that JSON Schema has for the type.
 func typeName(v gjson.Result) string {
 	switch {
 	case v.IsObject():
-		return "an object"
+		return "object"
 	case v.IsArray():
-		return "a list"
+		return "array"
 	case v.IsBool():
-		return "true or false"
+		return "boolean"
 	case v.Type == gjson.Number:
-		return "a number"
+		return "number"
 	case v.Type == gjson.String:
-		return "a string"
+		return "string"
 	}
 	return "null"
 }

@@ -22,7 +22,7 @@ func TestAnEditKeepsNamesAndTypesWhereNoSchemaSpeaks(t *testing.T) {
 		{"", `{"amount":7.5,"rush":true,"note":null}`, ""},
 		{"", `{"to":{"city":"Daegu"},"lines":[{"sku":"b","n":2}],"tags":["gift"]}`, ""},
 		{"", `{"lines":[]}`, ""},
-		{"", `{"amount":"7"}`, `type of "amount", which is a number`},
+		{"", `{"amount":"7"}`, `type of "amount", which is number`},
 		{"", `{"amount":null}`, `type of "amount"`},
 		{"", `{"amount":[7]}`, `type of "amount"`},
 		{"", `{"rush":"false"}`, `type of "rush"`},

@@ -35,6 +35,9 @@ type Submit struct {
 	Message   *Message `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// The user's roles, as the publishing application knows them.
 	Roles []string `protobuf:"bytes,5,rep,name=roles,proto3" json:"roles,omitempty"`
+	// The languages that the user reads, as in HTTP's Accept-Language. The `language` of the
+	// message's metadata comes first, and then that of a paused task.
+	AcceptLanguage string `protobuf:"bytes,100,opt,name=accept_language,json=acceptLanguage,proto3" json:"accept_language,omitempty"`
 	// The conversation before the message, oldest first, for a sender that keeps it itself. The task
 	// reads it in place of the stored one. Each message is screened by the input policy, and left
 	// out unless that lets it pass.
@@ -108,6 +111,13 @@ func (x *Submit) GetRoles() []string {
 	return nil
 }
 
+func (x *Submit) GetAcceptLanguage() string {
+	if x != nil {
+		return x.AcceptLanguage
+	}
+	return ""
+}
+
 func (x *Submit) GetHistory() []*EarlierMessage {
 	if x != nil {
 		return x.History
@@ -173,14 +183,15 @@ var File_sluice_v1_submit_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_submit_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\xcd\x01\n" +
+	"\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\xf6\x01\n" +
 	"\x06Submit\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
 	"\n" +
 	"context_id\x18\x03 \x01(\tR\tcontextId\x12,\n" +
 	"\amessage\x18\x04 \x01(\v2\x12.sluice.v1.MessageR\amessage\x12\x14\n" +
-	"\x05roles\x18\x05 \x03(\tR\x05roles\x123\n" +
+	"\x05roles\x18\x05 \x03(\tR\x05roles\x12'\n" +
+	"\x0faccept_language\x18d \x01(\tR\x0eacceptLanguage\x123\n" +
 	"\ahistory\x18Z \x03(\v2\x19.sluice.v1.EarlierMessageR\ahistory\"<\n" +
 	"\x0eEarlierMessage\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +

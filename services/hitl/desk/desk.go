@@ -200,7 +200,7 @@ func (d *Desk) check(
 ) (pending, error) {
 	switch {
 	case !subjects.ValidName(decision.GetDecisionId()):
-		return pending{}, pause.Invalid("A decision needs a decisionId of 1 to %d characters.", subjects.MaxNameLength)
+		return pending{}, invalid("A decision needs a decisionId of 1 to %d characters.", subjects.MaxNameLength)
 	case record.GetState() == meshv1.PauseRecord_STATE_EXPIRED:
 		return pending{}, ErrExpired
 	case record.GetState() != meshv1.PauseRecord_STATE_PENDING:

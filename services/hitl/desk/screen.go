@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/guard"
+	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/guardrail"
 	"github.com/sluice/sluice/internal/project/config"
@@ -26,7 +27,7 @@ func (d *Desk) screen(ctx context.Context, c pending, decision *meshv1.Decision)
 	if p.GetKind() == meshv1.Pause_KIND_APPROVAL && decision.GetAction() == pause.Edit {
 		return screenEdit(ctx, c.project, pause.CallOf(p, env.GetCalls()), decision)
 	}
-	parts, err := d.bus.Blobs.Load(ctx, env.GetTenant(), toUser(p, c.checkpoint, decision), false)
+	parts, err := d.bus.Blobs.Load(ctx, env.GetTenant(), toUser(c, decision), false)
 	if err != nil || len(parts) == 0 {
 		return err
 	}
@@ -34,13 +35,7 @@ func (d *Desk) screen(ctx context.Context, c pending, decision *meshv1.Decision)
 	if output == nil {
 		return unscreened(err)
 	}
-	var evidence []*sluicev1.Part
-	for _, call := range env.TaskCalls() {
-		if !call.Declined() {
-			evidence = append(evidence, call.GetResult().GetParts()...)
-		}
-	}
-	verdict, err := output.Check(ctx, &sluicev1.Message{Parts: parts}, evidence...)
+	verdict, err := output.Check(ctx, &sluicev1.Message{Parts: parts}, env.Evidence()...)
 	if err != nil {
 		return unscreened(err)
 	}
@@ -64,7 +59,8 @@ func screenEdit(ctx context.Context, project *config.Project, call *meshv1.Call,
 }
 
 // toUser returns what goes out to the user with words of staff in it, or nil.
-func toUser(p *meshv1.Pause, checkpoint *meshv1.Checkpoint, decision *meshv1.Decision) (parts []*sluicev1.Part) {
+func toUser(c pending, decision *meshv1.Decision) (parts []*sluicev1.Part) {
+	p, checkpoint := c.record.GetPause(), c.checkpoint
 	action, text := decision.GetAction(), decision.GetText()
 	if strings.TrimSpace(text) != "" {
 		parts = append(parts, sluicev1.TextPart(text))
@@ -79,6 +75,8 @@ func toUser(p *meshv1.Pause, checkpoint *meshv1.Checkpoint, decision *meshv1.Dec
 	case review && (action == pause.Approve || action == pause.Edit):
 		return meshv1.WithText(checkpoint.GetUnderReview().GetParts(), text)
 	case review, checkpoint.GetLastCall() && (action == pause.Respond || action == pause.Done):
+		return parts
+	case action == pause.Reject && pause.ShowsReason(c.project, checkpoint.GetLanguage(), p.GetTool()):
 		return parts
 	}
 	return nil
@@ -101,6 +99,11 @@ func blocked(policy string, verdict guard.Verdict) error {
 			rules = append(rules, finding.Rule)
 		}
 	}
-	return pause.Invalid("%s would block this (%s). Nothing is decided yet: change it, or reject.",
+	return invalid("%s would block this (%s). Nothing is decided yet: change it, or reject.",
 		policy, strings.Join(rules, ", "))
+}
+
+// invalid refuses a decision with a sentence that only staff read.
+func invalid(format string, args ...any) error {
+	return &fault.Error{Code: sluicev1.CodeInvalidRequest, Public: fmt.Sprintf(format, args...)}
 }

@@ -25,11 +25,11 @@ var bearerScheme = a2a.HTTPAuthSecurityScheme{Scheme: "bearer"}
 func serveCard(w http.ResponseWriter, r *http.Request, p *config.Project, table config.Gateway) *core.Refusal {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		w.Header().Set("Allow", "GET, HEAD")
-		return core.Refuse(http.StatusMethodNotAllowed, "The agent card is read with GET.")
+		return core.Refuse(http.StatusMethodNotAllowed, "a2a.card_method")
 	}
 	text, err := cardJSON(r, p, table)
 	if err != nil {
-		return core.Refuse(http.StatusServiceUnavailable, "The agent card cannot be made.")
+		return core.Refuse(http.StatusServiceUnavailable, "a2a.no_card")
 	}
 	header := w.Header()
 	header.Set("Content-Type", "application/json")

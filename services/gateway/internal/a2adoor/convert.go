@@ -141,7 +141,7 @@ func (c *call) status(ctx context.Context, task *sluicev1.Task) (a2a.TaskStatus,
 	if effects != nil {
 		message.SetMeta("sideEffects", effects)
 		if len(message.Parts) == 0 {
-			message.Parts = a2a.ContentParts{a2a.NewTextPart("The task was stopped after a side effect had been sent.")}
+			message.Parts = a2a.ContentParts{a2a.NewTextPart(c.Language.Say("task.stopped_late"))}
 		}
 	}
 	if len(message.Parts) > 0 {

@@ -19,6 +19,7 @@ import (
 	a2alog "github.com/a2aproject/a2a-go/v2/log"
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/child/a2apart"
 	"github.com/sluice/sluice/internal/project/config"
@@ -97,14 +98,11 @@ func (d *Door) Serve(w http.ResponseWriter, r *http.Request, admitted *core.Call
 	r.Header.Add("Accept", "application/json")
 	switch {
 	case asked != served:
-		c.unfit = a2a.NewError(a2a.ErrVersionNotSupported,
-			"Send the header A2A-Version: 1.0. Without it a request is read as 0.3, which is served over "+
-				"JSON-RPC only.")
+		c.unfit = a2a.NewError(a2a.ErrVersionNotSupported, say.English("a2a.version"))
 	case !utf8.Valid(body):
-		c.unfit = a2a.NewError(a2a.ErrParseError, "The body is not valid UTF-8.")
+		c.unfit = a2a.NewError(a2a.ErrParseError, say.English("a2a.not_utf8"))
 	case a2apart.Rounds(body):
-		c.unfit = invalid("The request has an integer that would be rounded, since A2A holds numbers as doubles. " +
-			"Send it as a string.")
+		c.unfit = invalid("a2a.large_integer")
 	}
 	ctx := a2alog.AttachLogger(r.Context(), sdkLog)
 	r = r.WithContext(context.WithValue(ctx, callKey{}, c))

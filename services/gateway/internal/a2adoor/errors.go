@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/base/fault"
+	"github.com/sluice/sluice/internal/base/say"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	"github.com/sluice/sluice/services/gateway/internal/core"
 )
@@ -64,13 +64,23 @@ func codeOf(errorCode string) map[string]string {
 	}
 }
 
-func invalid(format string, args ...any) error {
-	return a2a.NewError(a2a.ErrInvalidParams, fmt.Sprintf(format, args...))
+func invalid(sentence say.Key, values ...any) error {
+	return a2a.NewError(a2a.ErrInvalidParams, say.English(sentence, values...))
 }
 
 // public returns what the caller is told of an error. The SDK sends an error's text as
 // it is, so every error of a method passes through here.
 func (c *call) public(ctx context.Context, err error) error {
+	err = c.inEnglish(ctx, err)
+	if worded, ok := errors.AsType[*a2a.Error](err); ok {
+		translated := *worded
+		translated.Message = c.Language.Translate(worded.Message)
+		return &translated
+	}
+	return err
+}
+
+func (c *call) inEnglish(ctx context.Context, err error) error {
 	if worded, ok := errors.AsType[*a2a.Error](err); ok {
 		return worded
 	}
@@ -84,23 +94,22 @@ func (c *call) public(ctx context.Context, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, client.ErrNotFound):
-		return a2a.NewError(a2a.ErrTaskNotFound, "There is no such task.")
+		return a2a.NewError(a2a.ErrTaskNotFound, say.English("error.not_found"))
 	case errors.Is(err, client.ErrFinished):
-		return a2a.NewError(a2a.ErrUnsupportedOperation, "The task has already ended.")
+		return a2a.NewError(a2a.ErrUnsupportedOperation, say.English("error.not_cancelable"))
 	case failure == core.ErrNoRoom:
 		return a2a.NewError(a2a.ErrServerError, failure.GetMessage()).WithErrorInfoMeta(codeOf(failure.GetErrorCode()))
 	case failure == core.ErrTokenEnded:
 		return a2a.NewError(a2a.ErrUnauthenticated, failure.GetMessage()).
 			WithErrorInfoMeta(codeOf(failure.GetErrorCode()))
 	case errors.Is(err, core.ErrOtherConversation):
-		return invalid("The task belongs to another contextId.")
+		return invalid("a2a.other_context")
 	case errors.Is(err, client.ErrRunning):
-		return a2a.NewError(a2a.ErrUnsupportedOperation,
-			"The task is working on another message. Wait for it to pause or end.")
+		return a2a.NewError(a2a.ErrUnsupportedOperation, say.English("gateway.running"))
 	case errors.Is(err, client.ErrTaskIDTaken):
-		return invalid("The messageId is in use. Choose another.")
+		return invalid("a2a.message_id_taken")
 	case failure.GetErrorCode() == sluicev1.CodeInvalidRequest:
-		return invalid("%s", failure.GetMessage())
+		return a2a.NewError(a2a.ErrInvalidParams, failure.GetMessage())
 	case errors.Is(err, client.ErrInboxFull):
 		code = sluicev1.CodeRateLimited
 	case ctx.Err() != nil:

@@ -8,6 +8,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/base/say"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	"github.com/sluice/sluice/services/gateway/internal/core"
 )
@@ -35,7 +36,7 @@ func unary[Req, Res any](
 	case c.unfit != nil:
 		err = c.unfit
 	case tenant != "" && tenant != c.Tenant:
-		err = a2a.NewError(a2a.ErrUnauthorized, "The request names a tenant that is not the caller's.")
+		err = a2a.NewError(a2a.ErrUnauthorized, say.English("a2a.tenant"))
 	default:
 		err = c.WhileTokenHolds(ctx, func(ctx context.Context) (err error) {
 			res, err = method(c, ctx, req)
@@ -116,13 +117,13 @@ func (handler) DeleteTaskPushConfig(ctx context.Context, req *a2a.DeleteTaskPush
 }
 
 func (handler) GetExtendedAgentCard(context.Context, *a2a.GetExtendedAgentCardRequest) (*a2a.AgentCard, error) {
-	return nil, a2a.NewError(a2a.ErrUnsupportedOperation, "There is no extended agent card.")
+	return nil, a2a.NewError(a2a.ErrUnsupportedOperation, say.English("a2a.no_extended_card"))
 }
 
 // checkHistory accepts any length that A2A does: a task has no history to trim.
 func checkHistory(length *int) error {
 	if length != nil && *length < 0 {
-		return invalid("The historyLength cannot be negative.")
+		return invalid("a2a.history_length")
 	}
 	return nil
 }
@@ -141,7 +142,7 @@ func (c *call) get(ctx context.Context, req *a2a.GetTaskRequest) (*a2a.Task, err
 func (c *call) cancel(ctx context.Context, req *a2a.CancelTaskRequest) (*a2a.Task, error) {
 	task, err := c.Cancel(ctx, string(req.ID))
 	if errors.Is(err, client.ErrFinished) {
-		return nil, a2a.NewError(a2a.ErrTaskNotCancelable, "The task has already ended.")
+		return nil, a2a.NewError(a2a.ErrTaskNotCancelable, say.English("error.not_cancelable"))
 	}
 	if err != nil {
 		return nil, err

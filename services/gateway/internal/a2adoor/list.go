@@ -46,7 +46,7 @@ func (b bookmark) token() string {
 func (c *call) list(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
 	size := cmp.Or(req.PageSize, defaultPage)
 	if size < 1 || size > largestPage {
-		return nil, invalid("The pageSize must be 1 to %d.", largestPage)
+		return nil, invalid("a2a.page_size", "limit", largestPage)
 	}
 	if err := checkHistory(req.HistoryLength); err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func (c *call) list(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.ListTa
 	var at bookmark
 	if text, err := base64.RawURLEncoding.DecodeString(req.PageToken); err != nil ||
 		len(text) > 0 && json.Unmarshal(text, &at) != nil {
-		return nil, invalid("The page token is not valid.")
+		return nil, invalid("api.page_token")
 	}
 	res := &a2a.ListTasksResponse{Tasks: []*a2a.Task{}, PageSize: size}
 	query := &sluicev1.ListRequest{ContextId: req.ContextID, PageSize: windowTasks, PageToken: at.Window}

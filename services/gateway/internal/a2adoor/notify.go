@@ -88,7 +88,7 @@ func (d *Door) Notify(ctx context.Context, ready func()) error {
 			return
 		}
 		tenant, _, _ := strings.Cut(key, ".")
-		user, err := d.gateway.CallFor(tenant, w.User, string(w.Config.TaskID))
+		user, err := d.gateway.CallFor(ctx, tenant, w.User, string(w.Config.TaskID))
 		if err != nil {
 			return // No tenant has such a name.
 		}

@@ -16,13 +16,13 @@ import (
 func checkMessage(m *a2a.Message) error {
 	switch {
 	case m == nil:
-		return invalid("The request has no message.")
+		return invalid("a2a.no_message")
 	case !subjects.ValidName(m.ID):
-		return invalid("The message needs a messageId of 1 to %d characters.", subjects.MaxNameLength)
+		return invalid("request.message_id", "limit", subjects.MaxNameLength)
 	case m.Role != a2a.MessageRoleUser:
-		return invalid("The message's role must be the user's.")
+		return invalid("a2a.role")
 	case slices.Contains(m.Parts, nil):
-		return invalid("A part is null.")
+		return invalid("a2a.null_part")
 	}
 	return nil
 }
@@ -30,20 +30,23 @@ func checkMessage(m *a2a.Message) error {
 // submit sends the request's message, once its webhook is registered.
 func (c *call) submit(ctx context.Context, req *a2a.SendMessageRequest) (*core.Sent, error) {
 	m, options := req.Message, cmp.Or(req.Config, &a2a.SendMessageConfig{})
+	var metadata []byte
+	if m != nil && len(m.Metadata) > 0 {
+		metadata = a2apart.Encode(m.Metadata)
+	}
+	c.HeedLanguage(metadata)
 	if err := checkMessage(m); err != nil {
 		return nil, err
 	}
 	message := core.Message{
-		Message: &sluicev1.Message{MessageId: m.ID, Parts: a2apart.From(m.Parts)}, ContextID: m.ContextID,
+		Message:   &sluicev1.Message{MessageId: m.ID, Parts: a2apart.From(m.Parts), Metadata: metadata},
+		ContextID: m.ContextID,
 	}
 	if len(message.GetParts()) == 0 {
-		return nil, invalid("The message is empty.")
+		return nil, invalid("request.empty")
 	}
 	if err := checkHistory(options.HistoryLength); err != nil {
 		return nil, err
-	}
-	if len(m.Metadata) > 0 {
-		message.Metadata = a2apart.Encode(m.Metadata)
 	}
 	message.BeforeSend = func(ctx context.Context, task *sluicev1.Task) (err error) {
 		if options.PushConfig != nil && !task.GetStatus().GetState().Terminal() {

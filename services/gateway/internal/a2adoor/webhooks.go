@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/api/auth"
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/base/upstream"
 	"github.com/sluice/sluice/internal/project/config"
@@ -131,7 +132,7 @@ func (c *call) register(ctx context.Context, given *a2a.PushConfig, after uint32
 		case lapsed >= 0:
 			w.key, w.revision = all[lapsed].key, all[lapsed].revision
 		default:
-			return nil, invalid("A task can have %d push notification configs. Delete one first.", slots)
+			return nil, invalid("a2a.push_limit", "limit", slots)
 		}
 		w.Config, w.Legacy, w.Credential = config, c.legacy, &c.Credential
 		if saved, err := c.door.save(ctx, w); saved || err != nil {
@@ -141,7 +142,7 @@ func (c *call) register(ctx context.Context, given *a2a.PushConfig, after uint32
 }
 
 var (
-	errNoPush = a2a.NewError(a2a.ErrPushNotificationNotSupported, "This gateway sends no push notifications.")
+	errNoPush = a2a.NewError(a2a.ErrPushNotificationNotSupported, say.English("a2a.no_push"))
 	printable = regexp.MustCompile(`^[ -~]*$`)
 )
 
@@ -152,13 +153,13 @@ func (c *call) checkWebhook(config *a2a.PushConfig) error {
 	case len(c.Table.PushAllow) == 0:
 		return errNoPush
 	case len(config.ID)+len(config.URL)+len(headers) > maxFieldSize:
-		return invalid("A push notification config can hold %d bytes.", maxFieldSize)
+		return invalid("a2a.push_size", "limit", maxFieldSize)
 	case !printable.MatchString(headers):
-		return invalid("A push notification's token and credentials must be printable ASCII.")
+		return invalid("a2a.push_ascii")
 	case credentials.Credentials != "" && credentials.Scheme == "":
-		return invalid("A push notification's credentials need a scheme, such as Bearer.")
+		return invalid("a2a.push_scheme")
 	case !allowed(c.Table.PushAllow, config.URL):
-		return invalid("The URL is not under any of the gateway's push_allow.")
+		return invalid("a2a.push_url")
 	}
 	return nil
 }
@@ -227,7 +228,7 @@ func (c *call) getWebhook(ctx context.Context, req *a2a.GetTaskPushConfigRequest
 			return &w.Config, nil
 		}
 	}
-	return nil, cmp.Or[error](err, a2a.NewError(a2a.ErrTaskNotFound, "The task has no such push notification config."))
+	return nil, cmp.Or[error](err, a2a.NewError(a2a.ErrTaskNotFound, say.English("a2a.no_push_config")))
 }
 
 func (c *call) deleteWebhook(ctx context.Context, req *a2a.DeleteTaskPushConfigRequest) (any, error) {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"errors"
 	"net/http"
 	"strconv"
 	"time"
@@ -21,25 +22,27 @@ func (g *Gateway) serveHTTP(plain http.ResponseWriter, r *http.Request, door Doo
 		_ = w.control.SetReadDeadline(time.Now().Add(g.PeerTimeout))
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if refused := g.admit(w, r, door); refused != nil {
+	c := &Call{gateway: g, writer: w, Identity: auth.Identity{User: anonymous, Tenant: subjects.DefaultTenant}}
+	if refused := g.admit(w, r, door, c); refused != nil {
 		refusals.WithLabelValues(strconv.Itoa(refused.Status)).Inc()
 		if refused.Status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
-		door.Refuse(w, r, refused)
+		door.Refuse(w, r, &Refusal{refused.Status, c.Language.Translate(refused.Sentence)})
 	}
 }
 
 // admit makes the cheap checks first, and serves the request if it passes them all.
-func (g *Gateway) admit(w *pacedWriter, r *http.Request, door Door) *Refusal {
+func (g *Gateway) admit(w *pacedWriter, r *http.Request, door Door, c *Call) *Refusal {
 	project, table, err := g.Settings(r.Context())
+	c.Project, c.Table = project, table
+	c.Language = LanguageOf(r, project)
 	if err != nil {
 		g.bus.Log.Error("the gateway cannot use the configuration", "error", err)
-		return Refuse(http.StatusServiceUnavailable, "The gateway is not ready. Try again later.")
+		return Refuse(http.StatusServiceUnavailable, "gateway.not_ready")
 	}
 	if project.Auth == nil && !local(r) {
-		return Refuse(http.StatusForbidden,
-			"This gateway has no [auth], so it serves only its own machine, at a loopback address and with no proxy.")
+		return Refuse(http.StatusForbidden, "gateway.local_only")
 	}
 	if preflight, refused := crossOrigin(w, r, table, door.Extras().Headers); preflight || refused != nil {
 		return refused
@@ -47,25 +50,19 @@ func (g *Gateway) admit(w *pacedWriter, r *http.Request, door Door) *Refusal {
 	if served, refused := door.ServePublic(w, r, project, table); served {
 		return refused
 	}
-	c := &Call{
-		gateway: g, writer: w, Project: project, Table: table,
-		Identity: auth.Identity{User: anonymous, Tenant: subjects.DefaultTenant},
-	}
 	if project.Auth != nil {
 		if c.Identity, err = auth.Request(project, r); err != nil {
 			g.bus.Log.Debug("a caller was not identified", "error", err)
-			status, sentence := auth.Status(err)
-			return Refuse(status, "Refused: %s.", sentence)
+			return unidentified(err)
 		}
 	}
 	if wait := g.rates.take(c.Tenant, c.User, table.RateLimit, time.Now()); wait > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(int(wait/time.Second)+1))
-		return Refuse(http.StatusTooManyRequests, "The limit is %d requests a minute. Try again later.",
-			table.RateLimit)
+		return Refuse(http.StatusTooManyRequests, "gateway.rate_limit", "limit", table.RateLimit)
 	}
 	if err := c.connect(); err != nil {
 		g.bus.Log.Error("the gateway has no client for a tenant", "error", err)
-		return Refuse(http.StatusForbidden, "The tenant is not valid.")
+		return Refuse(http.StatusForbidden, "gateway.tenant")
 	}
 	defer c.body.release()
 	defer c.reply.release()
@@ -78,4 +75,17 @@ func (g *Gateway) admit(w *pacedWriter, r *http.Request, door Door) *Refusal {
 	ctx := client.WithTrace(r.Context(), r.Header.Get("Traceparent"), "")
 	door.Serve(w, r.WithContext(ctx), c, body)
 	return w.refused.Swap(nil)
+}
+
+func unidentified(err error) *Refusal {
+	switch status, _ := auth.Status(err); {
+	case errors.Is(err, auth.ErrCannotAct):
+		return Refuse(status, "gateway.cannot_act")
+	case errors.Is(err, auth.ErrNoUser):
+		return Refuse(status, "gateway.needs_user", "limit", subjects.MaxNameLength)
+	case errors.Is(err, auth.ErrUnavailable):
+		return Refuse(status, "gateway.no_issuer")
+	default:
+		return Refuse(status, "gateway.needs_token")
+	}
 }

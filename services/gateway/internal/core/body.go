@@ -31,8 +31,7 @@ func (c *Call) readBody(w *pacedWriter, r *http.Request, mediaTypes []string) ([
 	if media != "application/json" && !slices.Contains(mediaTypes, media) ||
 		!strings.EqualFold(cmp.Or(params["charset"], "utf-8"), "utf-8") ||
 		cmp.Or(r.Header.Get("Content-Encoding"), "identity") != "identity" {
-		return nil, Refuse(http.StatusUnsupportedMediaType,
-			"Send uncompressed JSON in UTF-8, with Content-Type: application/json.")
+		return nil, Refuse(http.StatusUnsupportedMediaType, "gateway.media_type")
 	}
 	limit := c.Project.Limits.MaxRequestBytes
 	body, err := c.receive(w, r, limit)
@@ -43,16 +42,15 @@ func (c *Call) readBody(w *pacedWriter, r *http.Request, mediaTypes []string) ([
 	}
 	switch {
 	case errors.Is(err, errTooLarge):
-		return nil, Refuse(http.StatusRequestEntityTooLarge, "The request is larger than the limit of %d bytes.", limit)
+		return nil, Refuse(http.StatusRequestEntityTooLarge, "request.too_large", "limit", limit)
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, Refuse(http.StatusRequestTimeout, "The request's body came too slowly.")
+		return nil, Refuse(http.StatusRequestTimeout, "gateway.slow_body")
 	case errors.Is(err, ErrNoRoom):
-		return nil, Refuse(http.StatusTooManyRequests, "%s", ErrNoRoom.GetMessage())
+		return nil, Refuse(http.StatusTooManyRequests, "gateway.no_room")
 	case err != nil:
-		return nil, Refuse(http.StatusBadRequest, "The request's body broke off.")
+		return nil, Refuse(http.StatusBadRequest, "gateway.broken_body")
 	case values > most:
-		return nil, Refuse(http.StatusRequestEntityTooLarge,
-			"The request has more than %d JSON values. Send such data as a file.", most)
+		return nil, Refuse(http.StatusRequestEntityTooLarge, "gateway.too_many_values", "limit", most)
 	}
 	c.bodyBytes = len(body)
 	return bytes.TrimPrefix(body, []byte("\uFEFF")), nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/api/auth"
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/project/config"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -15,6 +16,8 @@ type Call struct {
 	// Project and Table are as they were when the request came.
 	Project *config.Project
 	Table   config.Gateway
+	// Language words what the gateway itself says, and is passed on with each message.
+	Language *say.Language
 	// TaskID names the task that the call is about, once it is known.
 	TaskID string
 
@@ -28,8 +31,11 @@ type Call struct {
 }
 
 // CallFor returns a call without a request, for a door that tells a user of their task by itself.
-func (g *Gateway) CallFor(tenant, user, task string) (*Call, error) {
-	c := &Call{gateway: g, Identity: auth.Identity{Tenant: tenant, User: user}, TaskID: task}
+func (g *Gateway) CallFor(ctx context.Context, tenant, user, task string) (*Call, error) {
+	project, _ := g.projects.Current(ctx) // Without it, the language is English.
+	c := &Call{
+		gateway: g, Identity: auth.Identity{Tenant: tenant, User: user}, TaskID: task, Language: project.LanguageFor(),
+	}
 	return c, c.connect()
 }
 

@@ -48,8 +48,7 @@ func (c *Call) openStream() (leave func(), _ error) {
 	limit := c.limit(c.Table.MaxStreams)
 	leave = c.gateway.streams.enter(c.owner(), limit)
 	if leave == nil {
-		return nil, Refuse(http.StatusTooManyRequests,
-			"The limit is %d open streams for each user. Close one, and try again.", limit)
+		return nil, Refuse(http.StatusTooManyRequests, "gateway.stream_limit", "limit", limit)
 	}
 	return leave, nil
 }
@@ -58,8 +57,7 @@ func (c *Call) openTask() (leave func(), _ error) {
 	limit := c.limit(c.Table.MaxOpenTasks)
 	leave = c.gateway.tasks.enter(c.owner(), limit)
 	if leave == nil {
-		return nil, Refuse(http.StatusTooManyRequests,
-			"The limit is %d open tasks for each user. Wait for one to end or cancel one, and try again.", limit)
+		return nil, Refuse(http.StatusTooManyRequests, "gateway.task_limit", "limit", limit)
 	}
 	return leave, nil
 }

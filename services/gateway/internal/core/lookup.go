@@ -16,7 +16,7 @@ import (
 // name says which task the call is about.
 func (c *Call) name(id string) error {
 	if id == "" {
-		return Invalid("The request names no task.")
+		return Invalid("gateway.no_task")
 	}
 	if !subjects.ValidID(id) {
 		return client.ErrNotFound

@@ -43,7 +43,7 @@ func crossOrigin(
 			u, err := url.Parse(allowed)
 			return err == nil && upstream.SameOrigin(u, from)
 		}) {
-		return false, Refuse(http.StatusForbidden, "The page's origin is not in the gateway's cors_origins.")
+		return false, Refuse(http.StatusForbidden, "gateway.origin")
 	}
 	header.Set("Access-Control-Allow-Origin", origin)
 	header.Set("Access-Control-Expose-Headers", "Retry-After, WWW-Authenticate")

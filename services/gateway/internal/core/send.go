@@ -76,6 +76,7 @@ func (c *Call) submit(ctx context.Context, m Message, before *sluicev1.Task, pub
 	if err == nil && publish != nil {
 		s.turn, err = publish(ctx, &sluicev1.Submit{
 			TaskId: c.TaskID, User: c.User, Roles: c.Roles, ContextId: m.ContextID, Message: m.Message,
+			AcceptLanguage: c.Language.Tag,
 		})
 	}
 	if err != nil {

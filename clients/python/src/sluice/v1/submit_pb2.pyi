@@ -7,20 +7,22 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Submit(_message.Message):
-    __slots__ = ("task_id", "user", "context_id", "message", "roles", "history")
+    __slots__ = ("task_id", "user", "context_id", "message", "roles", "accept_language", "history")
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_ID_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     ROLES_FIELD_NUMBER: _ClassVar[int]
+    ACCEPT_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
     task_id: str
     user: str
     context_id: str
     message: _part_pb2.Message
     roles: _containers.RepeatedScalarFieldContainer[str]
+    accept_language: str
     history: _containers.RepeatedCompositeFieldContainer[EarlierMessage]
-    def __init__(self, task_id: _Optional[str] = ..., user: _Optional[str] = ..., context_id: _Optional[str] = ..., message: _Optional[_Union[_part_pb2.Message, _Mapping]] = ..., roles: _Optional[_Iterable[str]] = ..., history: _Optional[_Iterable[_Union[EarlierMessage, _Mapping]]] = ...) -> None: ...
+    def __init__(self, task_id: _Optional[str] = ..., user: _Optional[str] = ..., context_id: _Optional[str] = ..., message: _Optional[_Union[_part_pb2.Message, _Mapping]] = ..., roles: _Optional[_Iterable[str]] = ..., accept_language: _Optional[str] = ..., history: _Optional[_Iterable[_Union[EarlierMessage, _Mapping]]] = ...) -> None: ...
 
 class EarlierMessage(_message.Message):
     __slots__ = ("text", "answer")
