@@ -2,6 +2,7 @@ package child
 
 import (
 	"context"
+	"encoding/json"
 	"net/http/httptrace"
 	"sync/atomic"
 
@@ -47,6 +48,19 @@ func (c *Call) Retry(ctx context.Context, again func() bool, try func() error) (
 func turnedAway(err error) bool {
 	code := fault.Of(err).Code
 	return code == sluicev1.CodeAuthRequired || code == sluicev1.CodeRateLimited
+}
+
+// MayHaveRun reports whether an earlier try, of this worker or another, may have had its effect.
+func (c *Call) MayHaveRun() bool { return c.mayHaveRun || c.Resent }
+
+// Arguments returns what a child that takes arguments gets: the first data part, or an empty object.
+func (c *Call) Arguments() json.RawMessage {
+	for _, part := range c.Message.GetParts() {
+		if part.IsData() {
+			return part.GetData()
+		}
+	}
+	return json.RawMessage("{}")
 }
 
 // MayResend reports whether the message may be sent again.

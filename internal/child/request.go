@@ -31,7 +31,9 @@ type Request struct {
 	Target string
 	// AtMostOnce allows another try only if the request provably was not sent.
 	AtMostOnce bool
-	// WantsData keeps an MCP tool's plain return as data too, for a project that reads it so.
+	// Resent says that a worker which is gone may have sent the request already.
+	Resent bool
+	// WantsData keeps a tool's plain return as data too, for a project that reads it so.
 	WantsData bool
 	// OnTask, if set, is told the id of the child's task as soon as there is one. It must not block.
 	// Cancelling that task if Ask fails is then left to the caller.

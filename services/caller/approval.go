@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/project/config"
+	"github.com/sluice/sluice/internal/project/contracts"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -76,11 +77,7 @@ func (s *Service) bindCall(ctx context.Context, w *runner.Work, call *meshv1.Cal
 	}
 	if agent.Protocol.TakesArguments {
 		// The tool receives only the first data part, so the approver sees only that.
-		arguments := sluicev1.DataPart([]byte("{}"))
-		if i := slices.IndexFunc(call.GetInput().GetParts(), (*sluicev1.Part).IsData); i >= 0 {
-			arguments = sluicev1.DataPart(call.GetInput().GetParts()[i].GetData())
-		}
-		call.Input = &sluicev1.Message{Parts: []*sluicev1.Part{arguments}}
+		call.Input = &sluicev1.Message{Parts: onlyArguments(agent, call.GetInput().GetParts())}
 	}
 	// This looks for masks only the first time. Later the input may hold masks of the tool's own guardrail,
 	// which are meant to be sent.
@@ -111,19 +108,34 @@ func (s *Service) bindCall(ctx context.Context, w *runner.Work, call *meshv1.Cal
 	return nil
 }
 
+// onlyArguments returns the first data part's value. It keeps the name of its contract, if that is
+// all that can check an edit.
+func onlyArguments(agent *config.Agent, parts []*sluicev1.Part) []*sluicev1.Part {
+	i := slices.IndexFunc(parts, (*sluicev1.Part).IsData)
+	if i < 0 {
+		return []*sluicev1.Part{sluicev1.DataPart([]byte("{}"))}
+	}
+	arguments := []*sluicev1.Part{sluicev1.DataPart(parts[i].GetData())}
+	if agent.Protocol.GuessesSchema {
+		return contracts.Label(arguments, parts[i].Schema())
+	}
+	return arguments
+}
+
 // argumentSchema goes with the approval, so that hitl can check an edit without reaching the child.
 func (s *Service) argumentSchema(
 	ctx context.Context, w *runner.Work, agent *config.Agent, input *sluicev1.Message,
 ) ([]byte, error) {
-	if agent.Protocol.TakesArguments {
-		description, err := s.invoker.Describe(ctx, w.Project, agent.Alias)
-		return description.InputSchema, err
-	}
-	if at := pause.Arguments(input); at >= 0 {
+	publishesSchema := agent.Protocol.TakesArguments && !agent.Protocol.GuessesSchema
+	if at := pause.Arguments(input); at >= 0 && !publishesSchema {
 		contract := s.invoker.Contracts(ctx, w).Get(input.GetParts()[at].Schema())
 		if contract != nil && contract.Schema != nil {
 			return contract.Schema.JSON, nil
 		}
+	}
+	if agent.Protocol.TakesArguments {
+		description, err := s.invoker.Describe(ctx, w.Project, agent.Alias)
+		return description.InputSchema, err
 	}
 	return nil, nil
 }

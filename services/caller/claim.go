@@ -30,6 +30,7 @@ func (s *step) makeOnce(ctx context.Context, call *meshv1.Call) {
 	}
 	c.TaskID, c.Reply, c.AtMostOnce = call.GetChildTaskId(), call.GetReply(), !agent.Idempotent
 	inherited := call.UnderWay()
+	c.Resent = inherited
 	s.mu.Unlock()
 
 	deadline := time.Now().Add(agent.Timeout)

@@ -37,6 +37,14 @@ var pool = func() *http.Transport {
 	return t
 }()
 
+// unshared keeps no connection, and speaks only HTTP/1.1. When a connection that was used before breaks,
+// net/http silently sends a GET again, and any request with an Idempotency-Key; so does its HTTP/2 after
+// some resets. A new connection also cannot be one that the server is just closing as idle.
+var unshared = &http.Transport{
+	Proxy: pool.Proxy, DialContext: pool.DialContext, TLSHandshakeTimeout: pool.TLSHandshakeTimeout,
+	DisableKeepAlives: true,
+}
+
 // StatusError is the cause of the error for a reply that is not a success.
 type StatusError struct {
 	Status  int
@@ -71,14 +79,27 @@ func Secret(name string) (string, error) {
 //
 // A status of 400 or more is returned as a *fault.Error, with the code otherwise if the
 // error table does not name it. Reading more than maxBytes of a reply is an error too.
-func Client(base, token string, maxBytes int64, otherwise string) (*http.Client, error) {
+func Client(base, token string, maxBytes int64, otherwise string, options ...Option) (*http.Client, error) {
 	origin, err := url.Parse(base)
 	if err != nil || origin.Host == "" || origin.Scheme != "http" && origin.Scheme != "https" {
 		// The URL is left out because it may hold a password.
 		return nil, fault.New(sluicev1.CodeInternalError, errors.New("the configured address is not an http(s) URL"))
 	}
-	return &http.Client{Transport: &transport{origin, token, maxBytes, otherwise}}, nil
+	t := &transport{origin, token, maxBytes, otherwise, pool, func(int) bool { return false }}
+	for _, option := range options {
+		option(t)
+	}
+	return &http.Client{Transport: t}, nil
 }
+
+// An Option changes what Client returns.
+type Option func(*transport)
+
+// Once has each request written at most once, to a connection of its own.
+func Once(t *transport) { t.connections = unshared }
+
+// Passing has a reply whose status passes returned whole, and not as an error.
+func Passing(passes func(status int) bool) Option { return func(t *transport) { t.passes = passes } }
 
 // SameOrigin reports whether two URLs have one scheme, host and port.
 func SameOrigin(a, b *url.URL) bool {
@@ -94,6 +115,9 @@ type transport struct {
 	token     string
 	maxBytes  int64
 	otherwise string
+
+	connections http.RoundTripper
+	passes      func(status int) bool
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -110,11 +134,11 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.token != "" {
 		req.Header.Set("Authorization", "Bearer "+t.token)
 	}
-	res, err := pool.RoundTrip(req)
+	res, err := t.connections.RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}
-	if res.StatusCode >= http.StatusBadRequest {
+	if res.StatusCode >= http.StatusBadRequest && !t.passes(res.StatusCode) {
 		excerpt, _ := io.ReadAll(io.LimitReader(res.Body, excerptBytes))
 		_ = res.Body.Close()
 		failure := fault.Status(res, t.otherwise)

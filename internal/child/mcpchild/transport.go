@@ -3,10 +3,8 @@ package mcpchild
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -70,11 +68,7 @@ func (t *Transport) Describe(ctx context.Context, agent *config.Agent) (child.De
 
 // Ask implements child.Transport.
 func (t *Transport) Ask(ctx context.Context, c *child.Call) (*meshv1.Result, error) {
-	arguments := json.RawMessage("{}")
-	parts := c.Message.GetParts()
-	if i := slices.IndexFunc(parts, (*sluicev1.Part).IsData); i >= 0 {
-		arguments = parts[i].GetData()
-	}
+	arguments := c.Arguments()
 	if !gjson.ParseBytes(arguments).IsObject() {
 		return nil, fault.New(sluicev1.CodeContractViolation,
 			errors.New("the arguments of an MCP tool must be a JSON object"))
@@ -114,7 +108,7 @@ func (t *Transport) Ask(ctx context.Context, c *child.Call) (*meshv1.Result, err
 	} else if err != nil {
 		return nil, err
 	}
-	parts = fromMCP(answer, c.WantsData)
+	parts := fromMCP(answer, c.WantsData)
 	switch {
 	case answer.NeedsInput():
 		return c.Refusal("", "the tool asked for input, which only an A2A child can"), nil

@@ -4,6 +4,7 @@ package protocols
 import (
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/child/a2achild"
+	"github.com/sluice/sluice/internal/child/httpchild"
 	"github.com/sluice/sluice/internal/child/mcpchild"
 	"github.com/sluice/sluice/internal/project/config"
 )
@@ -11,7 +12,8 @@ import (
 // NewPool returns a pool that reaches children by every protocol. With a nil registry, no id is registered.
 func NewPool(registry a2achild.Registry) *child.Pool {
 	return child.NewPool(map[config.Protocol]child.Transport{
-		config.ProtocolA2A: a2achild.New(registry),
-		config.ProtocolMCP: mcpchild.New(),
+		config.ProtocolA2A:  a2achild.New(registry),
+		config.ProtocolMCP:  mcpchild.New(),
+		config.ProtocolHTTP: httpchild.Transport{},
 	})
 }

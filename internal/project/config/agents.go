@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/project/document"
 )
 
-// Agent is one entry of [agents]: an A2A child or an MCP tool.
+// Agent is one entry of [agents]: an A2A child, an MCP tool or an HTTP service.
 type Agent struct {
 	Alias string
 	// Target is as written. Resolve gives its meaning.
@@ -21,6 +21,8 @@ type Agent struct {
 	// MCPServer and MCPTool are set for a target mcp:<server>/<tool>.
 	MCPServer *MCPServer
 	MCPTool   string
+	// Endpoint is set for protocol = "http".
+	Endpoint *Endpoint
 	// SideEffecting is true if the alias is declared so anywhere.
 	SideEffecting bool
 	// ReadOnly is true if the alias is declared so, and nowhere side-effecting. An agent that
@@ -125,7 +127,12 @@ func (l *loader) agents() {
 			a.MaxConcurrency = n.Get("max_concurrency").Int(0, 1, math.MaxInt32)
 			a.TokenEnv = envName(n.Get("token_env"))
 		}
+		if n.IsTable() && n.Get("protocol").OneOf("a2a", "http") == "http" {
+			a.endpoint(n)
+			continue
+		}
 		l.target(a, target)
+		a.refuseEndpointKeys(n, target)
 		if a.MCPTool != "" && !n.Peek("safety").Exists() {
 			n.Errorf(`the MCP tool %q must state its safety: { target = %q, safety = "read_only" }`, a.Alias, a.Target)
 		}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -64,17 +63,18 @@ func headers(n *document.Node, credentials ...*document.Node) Headers {
 // comesFromVariable reports whether a value names a variable, and gives none a default.
 func comesFromVariable(value string) bool {
 	matches := variable.FindAllStringSubmatch(value, -1)
-	hasDefault := func(match []string) bool { return len(match[2]) > len(":-") }
 	return len(matches) > 0 && !slices.ContainsFunc(matches, hasDefault)
 }
+
+// hasDefault reports whether a match of variable has a default that is not empty.
+func hasDefault(match []string) bool { return len(match[2]) > len(":-") }
 
 // Resolve expands the headers from the environment, for upstream.AddHeaders. One that comes out empty
 // is left out. An error is AUTH_REQUIRED, as for a token that is missing, and quotes no value.
 func (h Headers) Resolve() (http.Header, error) {
 	resolved := http.Header{}
 	for name, written := range h {
-		// A secret that was read from a file often ends in a line break.
-		value, err := expand(written, func(name string) string { return strings.TrimSpace(os.Getenv(name)) })
+		value, err := expand(written, trimmedVariable)
 		if strings.ContainsFunc(value, unicode.IsControl) {
 			err = errors.New("its variable must hold one line of text")
 		}

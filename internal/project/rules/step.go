@@ -82,7 +82,7 @@ func parseStep(n *document.Node, names Names, hasPrev bool) *Step {
 	}
 	if s.agent.TakesArguments && (s.text != nil || s.files != nil || len(s.data) > 1) {
 		n.Get("call").
-			Errorf("%q is an MCP tool, which takes its arguments as one data value and no text or files", s.Alias)
+			Errorf("%q is a tool, which takes its arguments as one data value and no text or files", s.Alias)
 	}
 	return s
 }

@@ -111,8 +111,8 @@ func TestNoServiceAsksWhichProtocolAChildSpeaks(t *testing.T) {
 		if isField(used, "Protocol", "TakesArguments") {
 			traits++
 		}
-		named := used.Name() == "ProtocolA2A" || used.Name() == "ProtocolMCP" || isField(used, "Protocol", "Name")
-		if named || isField(used, "Agent", "MCPTool", "MCPServer") {
+		named := slices.Contains([]string{"ProtocolA2A", "ProtocolMCP", "ProtocolHTTP"}, used.Name())
+		if named || isField(used, "Protocol", "Name") || isField(used, "Agent", "MCPTool", "MCPServer", "Endpoint") {
 			t.Errorf("%s reads %s; give config.Protocol a trait instead", at, used.Name())
 		}
 	}, "services", "internal/runner")
