@@ -1,10 +1,14 @@
 package openai
 
 import (
-	"maps"
+	"fmt"
+	"hash/crc32"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sluice/sluice/internal/model/provider/history"
 )
 
 var azureDomains = []string{
@@ -71,16 +75,31 @@ func noReasoning(flavor, model string) object {
 	return object{"reasoning_effort": effort}
 }
 
-// merge lays over on base, table by table, and changes neither.
-func merge(base, over object) object {
-	out := make(object, len(base)+len(over))
-	maps.Copy(out, base)
-	for key, value := range over {
-		below, _ := out[key].(object)
-		if table, ok := value.(object); ok {
-			value = merge(below, table)
-		}
-		out[key] = value
+var (
+	// OpenAI takes 40 characters, and Anthropic no others than these.
+	plainID   = regexp.MustCompile(`^[A-Za-z0-9_-]{1,40}$`)
+	mistralID = regexp.MustCompile(`^[A-Za-z0-9]{9}$`)
+	isMistral = regexp.MustCompile(`(?i)(mi|mini|magi|dev|code)stral|(mi|pi)xtral`)
+)
+
+// rules returns what the server asks of a conversation. Others get ids as they are, since some read them.
+func (p *Provider) rules() history.Rules {
+	switch {
+	case p.endpoint.Hostname() == "api.mistral.ai", isMistral.MatchString(p.model.Model):
+		return history.Rules{CallID: mistralID, AssistantAfterResults: true}
+	case p.flavor == "openai", p.flavor == "anthropic":
+		return history.Rules{CallID: plainID}
 	}
-	return out
+	return history.Rules{}
+}
+
+// selfHosted reports whether the server is taken to be the project's own.
+func (p *Provider) selfHosted() bool { return p.flavor == "vllm" || p.flavor == "llamacpp" }
+
+// toolName returns a tool's name as the server takes it. Gemini's begin with a letter or an underscore.
+func (p *Provider) toolName(name string) string {
+	if p.flavor != "gemini" || strings.IndexAny(name, "-0123456789") != 0 {
+		return name
+	}
+	return fmt.Sprintf("t%08x_%.54s", crc32.ChecksumIEEE([]byte(name)), name)
 }

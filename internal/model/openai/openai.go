@@ -2,39 +2,36 @@
 package openai
 
 import (
-	"bufio"
 	"cmp"
 	"context"
+	"errors"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
 
-	"github.com/sluice/sluice/internal/base/fault"
-	"github.com/sluice/sluice/internal/base/upstream"
-	"github.com/sluice/sluice/internal/model/provider"
-	"github.com/sluice/sluice/internal/project/config"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
-)
+	"github.com/tidwall/gjson"
 
-// maxReplyBytes bounds a reply on the wire, where a streamed token takes some 300 bytes.
-const maxReplyBytes = 32 << 20
+	"github.com/sluice/sluice/internal/model/provider"
+	"github.com/sluice/sluice/internal/model/provider/remote"
+	"github.com/sluice/sluice/internal/project/config"
+)
 
 // Provider calls one model.
 type Provider struct {
 	model    *config.Model
 	endpoint *url.URL
 	flavor   string
-	key      string
-	http     *http.Client
+	server   *remote.Server
 }
 
 // New returns a provider. It is cheap: all providers share their connections.
 func New(m *config.Model, baseURL, key string) (*Provider, error) {
-	client, err := upstream.Client(baseURL, key, maxReplyBytes, sluicev1.CodeInternalError)
+	server, err := remote.New(m, baseURL, key)
 	if err != nil {
 		return nil, err
 	}
-	endpoint, _ := url.Parse(baseURL) // upstream.Client has parsed it
+	endpoint, _ := url.Parse(baseURL) // remote.New has parsed it
 	// Azure's portal gives the whole address, with this path and a query.
 	if !strings.HasSuffix(endpoint.Path, "/chat/completions") {
 		endpoint = endpoint.JoinPath("chat/completions")
@@ -43,7 +40,14 @@ func New(m *config.Model, baseURL, key string) (*Provider, error) {
 	if flavor == "" || flavor == "auto" {
 		flavor = flavorOf(endpoint)
 	}
-	return &Provider{model: m, endpoint: endpoint, flavor: flavor, key: key, http: client}, nil
+	server.Prepare = func(req *http.Request, _ []byte) error {
+		// Azure takes a key in a header of its own, and an Entra token, which is a JWT, as a bearer token.
+		if key != "" && isAzure(endpoint) && !strings.HasPrefix(key, "eyJ") {
+			req.Header.Set("Api-Key", key)
+		}
+		return nil
+	}
+	return &Provider{model: m, endpoint: endpoint, flavor: flavor, server: server}, nil
 }
 
 // names has the flavors that the GenAI conventions know. Any other is "openai", after the protocol.
@@ -54,27 +58,18 @@ var names = map[string]string{
 // Traits implements provider.Provider.
 func (p *Provider) Traits() provider.Traits {
 	template, _ := p.model.ProviderExtra["chat_template_kwargs"].(object)
-	selfHosted := p.flavor == "vllm" || p.flavor == "llamacpp"
 	return provider.Traits{
 		Name:                cmp.Or(names[p.flavor], "openai"),
 		Address:             p.endpoint.String(),
-		MayLeaveReasoningIn: selfHosted && template["enable_thinking"] != false,
+		MayLeaveReasoningIn: p.selfHosted() && template["enable_thinking"] != false,
 	}
 }
 
 // Chat implements provider.Provider.
-func (p *Provider) Chat(ctx context.Context, req provider.Request) (r provider.Reply, err error) {
-	body := p.body(req)
-	err = fault.Retry(ctx, func() error {
-		res, err := p.post(ctx, body)
-		if err != nil {
-			return err
-		}
-		defer res.Body.Close()
-		r, err = readReply(res.Body, newToolCalls(req))
-		return err
+func (p *Provider) Chat(ctx context.Context, req provider.Request) (provider.Reply, error) {
+	return p.server.Chat(ctx, p.endpoint.String(), p.body(req), func(completion gjson.Result) provider.Reply {
+		return p.newReader(req).completion(completion)
 	})
-	return r, err
 }
 
 // Stream implements provider.Provider.
@@ -82,31 +77,25 @@ func (p *Provider) Stream(ctx context.Context, req provider.Request, piece func(
 	body := p.body(req)
 	body.fields["stream"] = true
 	body.fields["stream_options"] = object{"include_usage": true}
-	res, err := p.post(ctx, body)
-	if err != nil {
-		return err
-	}
-	defer res.Body.Close()
-	calls := newToolCalls(req)
-	lines := bufio.NewScanner(res.Body)
-	lines.Buffer(nil, maxReplyBytes)
-	for lines.Scan() {
-		data, isData := strings.CutPrefix(lines.Text(), "data:")
-		data = strings.TrimSpace(data)
-		if !isData || data == "" {
-			continue
-		}
-		if data == "[DONE]" {
+	return p.server.Read(ctx, p.endpoint.String(), body, func(events io.Reader) error {
+		reader := p.newReader(req)
+		// An answer that ran out of tokens has used the most, so its end waits for the usage, which comes later.
+		var cut provider.Reply
+		err := remote.Events(events, func(chunk gjson.Result) bool {
+			switch r := reader.parse(chunk, "delta"); {
+			case cut.Finished:
+				cut.Usage = cmp.Or(r.Usage, cut.Usage)
+			case errors.Is(r.Unfinished, provider.ErrOutOfTokens):
+				cut = r
+			default:
+				piece(r)
+			}
+			return true
+		})
+		if cut.Finished {
+			piece(cut)
 			return nil
 		}
-		r, err := parseReply(data, "delta", calls)
-		if err != nil {
-			return err
-		}
-		piece(r)
-	}
-	if lines.Err() != nil {
-		return fault.Transport(lines.Err())
-	}
-	return nil
+		return err
+	})
 }

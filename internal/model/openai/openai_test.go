@@ -23,7 +23,7 @@ func settings(t *testing.T, m config.Model) string {
 	b := open(t, m).body(provider.Request{NoReasoning: true})
 	delete(b.fields, "model")
 	delete(b.fields, "messages")
-	data, err := b.encode()
+	data, err := json.Marshal(b.Fields())
 	if err != nil {
 		t.Fatal(err)
 	}

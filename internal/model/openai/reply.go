@@ -1,85 +1,82 @@
 package openai
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"slices"
+	"cmp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/model/provider"
+	"github.com/sluice/sluice/internal/model/provider/remote"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// Finish reasons, in lower case. A reason that is in neither list is a failure too.
-var (
-	finishedWhole = []string{"stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete"}
-	finishedLong  = []string{"length", "model_length", "max_tokens", "model_context_window_exceeded"}
-	// Gemini adds to these, as in "content_filter: RECITATION".
-	finishedFiltered = []string{
-		"content_filter", "refusal", "safety", "recitation", "blocklist", "prohibited_content", "spii", "sensitive",
-		"guardrail_intervened",
-	}
-)
-
-// readReply reads a reply that is not streamed. One that another try may mend is an error.
-func readReply(body io.Reader, calls *toolCalls) (provider.Reply, error) {
-	data, err := io.ReadAll(body)
-	if err != nil {
-		return provider.Reply{}, fault.Transport(err)
-	}
-	r, err := parseReply(string(data), "message", calls)
-	switch {
-	case err != nil:
-		return r, err
-	case r.Unfinished != nil && fault.Of(r.Unfinished).Retryable():
-		return r, r.Unfinished
-	case r.Unfinished == nil && !gjson.GetBytes(data, "choices.0").Exists():
-		return r, fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the model's reply has no choices"))
-	}
-	return r, nil
+// A reader reads one reply, whole or chunk by chunk.
+type reader struct {
+	req       provider.Request
+	calls     toolCalls
+	reasoning reasoning
+	// called counts the calls that were passed on. OpenRouter repeats the finish reason with the usage.
+	called int
 }
 
-// parseReply reads a completion, whose content is under "message", or a chunk, where it is under "delta".
-func parseReply(data, member string, calls *toolCalls) (provider.Reply, error) {
-	if !gjson.Valid(data) {
-		return provider.Reply{}, fault.New(sluicev1.CodeUpstreamUnavailable,
-			errors.New("the model's reply is not JSON"))
+func (p *Provider) newReader(req provider.Request) *reader {
+	names := map[string]string{}
+	for _, tool := range req.Tools {
+		names[p.toolName(tool.Name)] = tool.Name
 	}
-	root := gjson.Parse(data)
+	return &reader{req: req, calls: toolCalls{names: names, latest: map[int64]*toolCall{}}}
+}
+
+// completion reads a reply that is not streamed.
+func (d *reader) completion(root gjson.Result) provider.Reply {
+	r := d.parse(root, "message")
+	if r.Unfinished == nil && !root.Get("choices.0").Exists() {
+		r.Unfinished = remote.Malformed("a chat completion")
+	}
+	return r
+}
+
+// parse reads a completion, whose content is under "message", or a chunk, where it is under "delta".
+func (d *reader) parse(root gjson.Result, member string) provider.Reply {
 	choice := root.Get("choices.0")
 	reason := choice.Get("finish_reason").Str
 	message := choice.Get(member)
 	text, refused := textOf(message)
 	r := provider.Reply{
-		Text: text,
-		Usage: provider.Usage{
-			Input:  int(root.Get("usage.prompt_tokens").Int()),
-			Output: int(root.Get("usage.completion_tokens").Int()),
-		},
+		Text:      text,
+		Usage:     usageOf(root.Get("usage")),
 		Finished:  reason != "",
 		Separated: message.Get("reasoning_content").Str != "" || message.Get("reasoning").Str != "",
 	}
-	calls.add(message)
-	if r.Finished || member == "message" {
-		r.ToolCalls = calls.take()
+	if len(d.req.Tools) > 0 {
+		d.calls.add(message, member == "message")
+		d.reasoning.add(message)
 	}
 	switch failure := root.Get("error"); {
-	case refused, filtered(choice), saysFiltered.MatchString(failure.Raw):
+	case refused, filtered(choice):
 		r.Unfinished = fault.New(sluicev1.CodeGuardrailBlocked, provider.ErrFiltered)
-	case saysTooLong.MatchString(failure.Raw):
-		r.Unfinished = fault.New(sluicev1.CodeContractViolation, provider.ErrTooLong)
 	case failure.IsObject(), failure.Str != "":
-		cause := fmt.Errorf("the model's server broke off: %s", fault.Quote(failure.Raw))
-		r.Unfinished = fault.New(sluicev1.CodeUpstreamUnavailable, cause)
-	case reason == "tool_calls" && len(r.ToolCalls) > 0:
-	case r.Finished:
-		r.Unfinished = unfinished(reason)
+		r.Unfinished = remote.BrokeOff(failure.Raw)
+	case r.Finished, member == "message":
+		calls, extras := d.calls.take()
+		d.called += len(calls)
+		r.Unfinished = remote.Unfinished(d.req, cmp.Or(reason, "stop"), d.called)
+		if r.Unfinished == nil && len(calls) > 0 {
+			r.ToolCalls, r.Opaque = calls, d.reasoning.opaque(extras)
+		}
 	}
-	return r, nil
+	return r
+}
+
+func usageOf(counts gjson.Result) provider.Usage {
+	input, output := counts.Get("prompt_tokens").Int(), counts.Get("completion_tokens").Int()
+	if input > 0 {
+		// Gemini counts reasoning only in the total.
+		output = max(output, counts.Get("total_tokens").Int()-input)
+	}
+	return provider.Usage{Input: int(input), Output: int(output)}
 }
 
 // textOf returns a message's content, which is a string or a list of blocks. Reasoning is in
@@ -107,19 +104,4 @@ func filtered(choice gjson.Result) bool {
 		}
 	}
 	return false
-}
-
-// unfinished returns an error unless the finish reason says that the answer is whole.
-func unfinished(reason string) error {
-	reason = strings.ToLower(reason)
-	switch {
-	case slices.Contains(finishedWhole, reason):
-		return nil
-	case slices.Contains(finishedLong, reason):
-		return fault.New(sluicev1.CodeContractViolation, provider.ErrOutOfTokens)
-	case slices.ContainsFunc(finishedFiltered, func(start string) bool { return strings.HasPrefix(reason, start) }):
-		return fault.New(sluicev1.CodeGuardrailBlocked, provider.ErrFiltered)
-	}
-	cause := fmt.Errorf("the model's server broke off, with the finish reason %.40q", reason)
-	return fault.New(sluicev1.CodeUpstreamUnavailable, cause)
 }

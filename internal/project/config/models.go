@@ -19,6 +19,9 @@ const (
 	ProviderBedrock   = "bedrock"
 )
 
+// AnthropicURL is where ProviderAnthropic goes without a base_url.
+const AnthropicURL = "https://api.anthropic.com"
+
 // Model is one [models.<id>] table.
 type Model struct {
 	ID string
@@ -29,6 +32,7 @@ type Model struct {
 	Region    string
 	Model     string
 	APIKeyEnv string
+	Headers   Headers
 	Timeout   time.Duration
 	// Temperature is nil, and MaxTokens 0, to leave the choice to the server.
 	Temperature *float64
@@ -58,7 +62,7 @@ func (l *loader) models() {
 
 			ContextTokens: n.Get("context_tokens").Int(0, 512, math.MaxInt32),
 		}
-		m.checkProvider(n)
+		m.byProvider(n)
 		m.tune(n, n.Get("provider_extra"))
 		l.Models[m.ID] = m
 	}
@@ -67,8 +71,8 @@ func (l *loader) models() {
 	}
 }
 
-// checkProvider asks for the keys that m's provider needs, and refuses those that it would ignore.
-func (m *Model) checkProvider(n *document.Node) {
+// byProvider reads the keys that m's provider needs or has a default for, and refuses those that it would ignore.
+func (m *Model) byProvider(n *document.Node) {
 	if region := n.Get("region"); region.Exists() && m.Provider != ProviderBedrock {
 		region.Errorf("region needs provider = %q", ProviderBedrock)
 	}
@@ -76,9 +80,15 @@ func (m *Model) checkProvider(n *document.Node) {
 	if name := n.Get("provider"); !name.Exists() || name.Value() == ProviderOpenAI {
 		n.Get("base_url").Required()
 	}
+	if m.Provider != ProviderAnthropic {
+		m.Headers = headers(n.Get("headers"), n.Get("api_key_env"))
+		return
+	}
+	// Anthropic's key has a header of its own, which leaves Authorization to a gateway.
+	m.Headers = headers(n.Get("headers"))
 	// The usual key goes to no server but Anthropic's unless the project says so.
-	own := m.BaseURL == "" || strings.HasPrefix(m.BaseURL+"/", "https://api.anthropic.com/")
-	if m.Provider == ProviderAnthropic && m.APIKeyEnv == "" && own {
+	own := m.BaseURL == "" || strings.HasPrefix(m.BaseURL+"/", AnthropicURL+"/")
+	if own && m.APIKeyEnv == "" && m.Headers["X-Api-Key"] == "" && m.Headers["Authorization"] == "" {
 		m.APIKeyEnv = "ANTHROPIC_API_KEY"
 		n.Get("provider").NeedsVariable(m.APIKeyEnv)
 	}
