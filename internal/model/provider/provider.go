@@ -43,6 +43,7 @@ type Request struct {
 	// Tools are what the model may ask to have called.
 	Tools []Tool
 	// NoCalls has the model answer in words. Tools then only explain the calls in Messages.
+	// Not every server obeys.
 	NoCalls bool
 	// Schema asks for JSON of this JSON Schema. Not every server obeys or even takes it.
 	Schema json.RawMessage

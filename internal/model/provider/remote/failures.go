@@ -145,7 +145,7 @@ func Unfinished(req provider.Request, reason string, calls int) error {
 		return fault.New(sluicev1.CodeContractViolation, provider.ErrOutOfTokens)
 	case slices.ContainsFunc(finishedFiltered, func(start string) bool { return strings.HasPrefix(reason, start) }):
 		return fault.New(sluicev1.CodeGuardrailBlocked, provider.ErrFiltered)
-	case calls > 0 && (req.NoCalls || len(req.Tools) == 0):
+	case calls > 0 && len(req.Tools) == 0:
 		return fault.Detailed(sluicev1.CodeUpstreamUnavailable, "the model asked for a tool in place of an answer")
 	case slices.Contains(finishedWhole, reason), calls > 0 && slices.Contains(finishedCalling, reason):
 		return nil
