@@ -29,8 +29,7 @@ func (p *Provider) body(req provider.Request) (*body, error) {
 		for _, image := range m.Images {
 			// Converse would read an s3:// address, but with the project's credentials on a user's word.
 			if image.URL != "" {
-				return nil, fault.Public(sluicev1.CodeContractViolation,
-					"The model cannot fetch an image from a URL. Send the file itself.")
+				return nil, fault.Public(sluicev1.CodeContractViolation, "error.image_url")
 			}
 		}
 	}

@@ -106,7 +106,7 @@ func (r *Request) add(role provider.Role, blocks ...Block) {
 func (r *Request) addUser(m provider.Message) error {
 	for _, image := range m.Images {
 		if image.URL == "" && !slices.Contains(imageTypes, image.MediaType) {
-			return fault.Public(sluicev1.CodeContractViolation, "The model reads only PNG, JPEG, GIF and WebP images.")
+			return fault.Public(sluicev1.CodeContractViolation, "error.image_type")
 		}
 		r.add(provider.User, Block{Kind: Image, Image: image})
 	}
