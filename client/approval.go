@@ -14,6 +14,8 @@ import (
 type Approval struct {
 	ID   string `json:"approvalId"`
 	Tool string `json:"tool"`
+	// Question is what to ask the user, in their language.
+	Question string `json:"question"`
 	// Input is the call's arguments. For a call without any, it is all that the call sends.
 	Input json.RawMessage `json:"input"`
 	// Text, Files and Metadata are sent beside the arguments. The last two are JSON lists.

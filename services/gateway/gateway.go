@@ -13,6 +13,8 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/services/gateway/internal/a2adoor"
+	"github.com/sluice/sluice/services/gateway/internal/aguidoor"
+	"github.com/sluice/sluice/services/gateway/internal/completionsdoor"
 	"github.com/sluice/sluice/services/gateway/internal/core"
 )
 
@@ -20,12 +22,17 @@ import (
 type Service struct {
 	core *core.Gateway
 	a2a  *a2adoor.Door
+
+	completions, agui core.Door
 }
 
 // New returns the service.
 func New(b *bus.Bus, projects *config.Projects) *Service {
 	gateway := core.New(b, projects)
-	return &Service{core: gateway, a2a: a2adoor.New(gateway, b)}
+	return &Service{
+		core: gateway, a2a: a2adoor.New(gateway, b),
+		completions: completionsdoor.New(b.Log), agui: aguidoor.New(b.Log),
+	}
 }
 
 // Serve answers requests until the context ends. Subscriptions are then told to come back,
@@ -35,7 +42,15 @@ func (s *Service) Serve(ctx context.Context, l net.Listener, grace time.Duration
 }
 
 // doorFor chooses a request's door. A2A takes every path that no other door does.
-func (s *Service) doorFor(*http.Request) core.Door { return s.a2a }
+func (s *Service) doorFor(r *http.Request) core.Door {
+	switch path := r.URL.Path; {
+	case completionsdoor.Serves(path):
+		return s.completions
+	case path == aguidoor.Path:
+		return s.agui
+	}
+	return s.a2a
+}
 
 // Notify sends A2A's push notifications until the context ends.
 func (s *Service) Notify(ctx context.Context, ready func()) error { return s.a2a.Notify(ctx, ready) }

@@ -35,6 +35,8 @@ func Reserved(part *sluicev1.Part) bool {
 type approval struct {
 	ApprovalID string `json:"approvalId"`
 	Tool       string `json:"tool"`
+	// Question is this approval's part of the notice's text.
+	Question string `json:"question"`
 	Shown
 	Repeat   bool   `json:"repeat,omitempty"`
 	Approver string `json:"approver"`
@@ -72,8 +74,9 @@ func Notice(env *meshv1.Envelope, project *config.Project, verified map[string]*
 			if p.GetStaff() {
 				a.Approver, a.Allowed = "staff", []string{}
 			}
+			a.Question = question(p, project, language, verified[p.GetId()])
 			approvals = append(approvals, a)
-			sentences = append(sentences, question(p, project, language, verified[p.GetId()]))
+			sentences = append(sentences, a.Question)
 			if first.IsZero() || expires.Before(first) {
 				first = expires
 			}

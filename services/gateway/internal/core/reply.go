@@ -83,6 +83,21 @@ func (c *Call) Load(ctx context.Context, task string, parts []*sluicev1.Part) (l
 	return loaded, nil
 }
 
+// WithStatusLoaded returns a task whose status has no blob, so that a large pause reads like a small one.
+func (c *Call) WithStatusLoaded(ctx context.Context, task *sluicev1.Task) (*sluicev1.Task, error) {
+	parts := task.GetStatus().GetParts()
+	if !slices.ContainsFunc(parts, func(p *sluicev1.Part) bool { return p.GetBlob() != nil }) {
+		return task, nil
+	}
+	if err := c.Reserve(ctx, parts); err != nil {
+		return nil, err
+	}
+	loaded, err := c.Load(ctx, task.GetTaskId(), parts)
+	task = proto.CloneOf(task)
+	task.Status.Parts = loaded
+	return task, err
+}
+
 // filled returns a part that holds its blob's content.
 func filled(part *sluicev1.Part, content []byte) *sluicev1.Part {
 	out := proto.CloneOf(part)

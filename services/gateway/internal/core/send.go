@@ -17,6 +17,8 @@ type Message struct {
 	*sluicev1.Message
 	// ContextID may be empty.
 	ContextID string
+	// History is the conversation so far, from a client that keeps it.
+	History []*sluicev1.EarlierMessage
 	// BeforeSend, if set, is called with the task as the message finds it. Its error keeps the message back.
 	BeforeSend func(context.Context, *sluicev1.Task) error
 }
@@ -35,7 +37,11 @@ type Sent struct {
 // Send starts a task. Its id derives from the door's name, the user and the message's id, so that
 // every replica sends a repeat to the same task.
 func (c *Call) Send(ctx context.Context, door string, m Message) (*Sent, error) {
-	id := subjects.ID(door, c.Tenant, c.User, m.GetMessageId())
+	return c.Start(ctx, subjects.ID(door, c.Tenant, c.User, m.GetMessageId()), m)
+}
+
+// Start is Send for a door that derives the task's id itself. If the task exists, the message is a repeat.
+func (c *Call) Start(ctx context.Context, id string, m Message) (*Sent, error) {
 	before, err := c.LookUp(ctx, id)
 	if errors.Is(err, client.ErrNotFound) {
 		return c.submit(ctx, m, &sluicev1.Task{TaskId: id, ContextId: cmp.Or(m.ContextID, id)}, c.mesh.Submit)
@@ -44,6 +50,13 @@ func (c *Call) Send(ctx context.Context, door string, m Message) (*Sent, error) 
 		return nil, err
 	}
 	return c.submit(ctx, m, before, nil)
+}
+
+// Attach follows a task that has been looked up, as a repeat of its message would.
+func (c *Call) Attach(task *sluicev1.Task) *Sent {
+	c.TaskID = task.GetTaskId()
+	c.body.shrink(c.bodyBytes)
+	return &Sent{call: c, before: task}
 }
 
 // Resume answers a task that is paused.
@@ -76,7 +89,7 @@ func (c *Call) submit(ctx context.Context, m Message, before *sluicev1.Task, pub
 	if err == nil && publish != nil {
 		s.turn, err = publish(ctx, &sluicev1.Submit{
 			TaskId: c.TaskID, User: c.User, Roles: c.Roles, ContextId: m.ContextID, Message: m.Message,
-			AcceptLanguage: c.Language.Tag,
+			AcceptLanguage: c.Language.Tag, History: m.History,
 		})
 	}
 	if err != nil {
@@ -96,6 +109,9 @@ func (s *Sent) Close() {
 		s.leave()
 	}
 }
+
+// Before returns the task as the message found it.
+func (s *Sent) Before() *sluicev1.Task { return s.before }
 
 // Accepted returns the task as soon as it is known to have the message.
 func (s *Sent) Accepted(ctx context.Context) (*sluicev1.Task, error) {
