@@ -63,7 +63,9 @@ func (s *search) attempts(ctx context.Context, digest string) (attempts, error) 
 	return found, nil
 }
 
-func newer(a, b *sluicev1.Task) bool { return a.GetCreatedAt().AsTime().After(b.GetCreatedAt().AsTime()) }
+func newer(a, b *sluicev1.Task) bool {
+	return a.GetCreatedAt().AsTime().After(b.GetCreatedAt().AsTime())
+}
 
 // stands reports whether a history that comes again gets the task that it started before. It does if that task
 // has had a side effect or may yet have one, unless it first asked a question: what it did then follows from

@@ -139,9 +139,17 @@ func (s *search) explain(task *sluicev1.Task, ends []*sluicev1.Task, answer int)
 // pauseShown returns the mark of the pause whose words the answer at a place has. If a task has asked twice
 // in the same words, it is the pause to which the message before that answer led, or none.
 func (s *search) pauseShown(ends []*sluicev1.Task, answer int) Mark {
-	shown := slices.DeleteFunc(slices.Clone(ends), func(end *sluicev1.Task) bool {
-		return !paused(end) || !s.Messages[answer].shows(asked(end.GetStatus()))
-	})
+	var shown []*sluicev1.Task
+	for _, end := range ends {
+		digest := parseMessageID(end.GetMessageId()).digest
+		ours := digest == "" || slices.Contains(s.digests[:answer], digest)
+		if !ours && end.GetStatus().GetFailure() == nil {
+			break // From here on, the task has followed a reply that this chat has not given.
+		}
+		if paused(end) && s.Messages[answer].shows(asked(end.GetStatus())) {
+			shown = append(shown, end)
+		}
+	}
 	for _, end := range shown {
 		if parseMessageID(end.GetMessageId()).digest == s.digests[answer-1] {
 			return MarkOf(end)

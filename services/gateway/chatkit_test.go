@@ -1,0 +1,239 @@
+package gateway_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/testkit/agenttest"
+	"github.com/sluice/sluice/internal/testkit/meshtest"
+	"github.com/sluice/sluice/internal/testkit/modeltest"
+	"github.com/sluice/sluice/internal/testkit/natstest"
+	staff "github.com/sluice/sluice/services/hitl/desk"
+)
+
+// shop is a mesh for the chat doors. A message's first word chooses its agent, and "think" the controller.
+type shop struct {
+	*desk
+	bank  *agenttest.Agent
+	model *modeltest.Server
+	// urls are those of two replicas, which requests take in turn.
+	urls     [2]string
+	requests atomic.Int64
+}
+
+func startShop(t *testing.T) *shop {
+	s := &shop{desk: new(desk)}
+	s.child = agenttest.Start(t, s.answer, agenttest.Streaming)
+	s.bank = agenttest.Start(t, func(c *agenttest.Call) {
+		verb, key, _ := strings.Cut(c.Text(), " ")
+		switch {
+		case verb == "wire" && !c.Wait(s.gate(key)):
+		case verb == "leaky":
+			c.Reply(agenttest.Text("forbidden"))
+		default:
+			c.Reply(agenttest.Text(fmt.Sprintf("paid %s as payment %d", c.Text(), c.N)))
+		}
+	})
+	s.model = modeltest.Func(t, decide)
+	files := meshtest.Desk(s.child.URL, tokens+streamed+fmt.Sprintf(`
+[agents]
+pay = { target = %[1]q, safety = "side_effecting" }
+late = { target = %[1]q, safety = "side_effecting", approval = { timeout = "1s" } }
+draft = { target = %[2]q, safety = "read_only", review = true }
+[agents.small]
+target = %[1]q
+safety = "side_effecting"
+approval.auto_approve_when = { path = "identity.user", op = "exists" }
+[models.m]
+base_url = %[3]q
+model = "test"
+[agentic.main]
+model = "m"
+prompt = "main"
+public_emissions = true
+tools.pay = { input = "request", description = "Pays." }
+`, s.bank.URL, s.child.URL, s.model.URL)).With("prompts/main.md", "You run a shop.")
+	for word, then := range map[string]string{
+		"refund": "call: pay", "wire": "call: pay", "leaky": "call: pay", "tip": "call: small", "late": "call: late",
+		"draft": "call: draft", "think": "agentic: main",
+	} {
+		files["okf/routing_rule__"+word+".md"] = fmt.Sprintf("---\ntype: routing_rule\npriority: 1\n"+
+			"when: {facts: [{path: request.text, op: contains, value: '%s '}]}\nthen: {%s}\n---\n", word, then)
+	}
+	s.Mesh = meshtest.Start(t, files)
+	s.urls = [2]string{s.GatewayURL, s.Serve("gateway").GatewayURL}
+	return s
+}
+
+func (s *shop) answer(c *agenttest.Call) {
+	switch verb, rest, _ := strings.Cut(c.Text(), " "); {
+	case verb == "ask" && !strings.Contains(rest, "\n"):
+		c.Ask("Which order?")
+	case verb == "hello":
+		c.Reply(agenttest.Text("Hello!"))
+	case verb == "where":
+		c.Reply(agenttest.Text(c.TaskInfo().ContextID))
+	case verb == "spill", verb == "crash", verb == "hold":
+		c.Write(agenttest.Text("one two three "))
+		if !c.Wait(s.gate(rest)) {
+			return
+		}
+		if verb == "crash" {
+			c.Fail("password=hunter2")
+		} else {
+			c.Reply(agenttest.Text(map[string]string{"spill": "forbidden", "hold": "for kim@example.com"}[verb]))
+		}
+	case verb == "data":
+		image := a2a.NewRawPart([]byte("png"))
+		image.MediaType, image.Filename = "image/png", "a].png"
+		c.Reply(agenttest.Data(`{"order":17}`), image)
+	default:
+		c.Reply(agenttest.Text(fmt.Sprintf("answer %d to %s", c.N, c.Text())))
+	}
+}
+
+// decide is the controller: it asks, pays twice, or answers, as the current request says.
+func decide(r modeltest.Request) modeltest.Reply {
+	_, current, _ := strings.Cut(r.Prompt(), "# The current request")
+	switch {
+	case strings.Contains(current, "was called"):
+	case strings.Contains(current, "think twice"):
+		return modeltest.Say(`{"action": "call", "calls": [{"tool": "pay"}, {"tool": "pay"}]}`)
+	case strings.Contains(current, "think which") && strings.Contains(current, "your question"):
+		return modeltest.Say(`{"action": "call", "calls": [{"tool": "pay"}]}`)
+	case strings.Contains(current, "think which"):
+		return modeltest.Say(`{"action": "ask", "text": "Which order?"}`)
+	}
+	return modeltest.Say(`{"action": "final", "text": "Thought.", "emission": "Looking for kim@example.com"}`)
+}
+
+func (s *shop) url() string { return s.urls[s.requests.Add(1)%2] }
+
+// payments counts the bank's calls that have the text.
+func (s *shop) payments(text string) (n int) {
+	for _, call := range s.bank.Calls() {
+		if strings.Contains(call.Text(), text) {
+			n++
+		}
+	}
+	return n
+}
+
+func (s *shop) expectPayments(t *testing.T, text string, want int) {
+	t.Helper()
+	if got := s.payments(text); got != want {
+		t.Fatalf("%d payments for %q, want %d", got, text, want)
+	}
+}
+
+// release has staff replace the draft of a user's one task under review.
+func (s *shop) release(t *testing.T, user, text string) {
+	t.Helper()
+	reviewers := staff.New(s.Bus, s.Projects, func(context.Context) (store.Store, error) { return s.Store(), nil })
+	natstest.Eventually(t, "the review to be decided", func() bool {
+		records, _, err := s.Store().List(t.Context(), store.ListQuery{Tenant: meshtest.Tenant, User: user, Limit: 1})
+		pauses := must(records, err)(t)[0].GetCheckpoint().GetPauses()
+		if len(pauses) > 0 {
+			decision := &meshv1.Decision{
+				PauseId: pauses[0].GetId(), DecisionId: "d", Action: "edit", Text: text, Actor: "park",
+			}
+			_, _ = reviewers.Decide(t.Context(), meshtest.Tenant, decision, []string{"reviewer"})
+		}
+		return records[0].GetTask().GetStatus().GetState().Terminal()
+	})
+}
+
+// A talk is a chat client's history. It is a value, so an earlier one can be sent again.
+type talk struct {
+	t        *testing.T
+	shop     *shop
+	user     string
+	headers  []string
+	stream   bool
+	messages []map[string]any
+	// rework is what the client does to an answer before it keeps it.
+	rework func(string) string
+	// text, finish and failure are of the last response.
+	text, finish, failure string
+}
+
+// talk begins a chat of a user whom no other case has.
+func (s *shop) talk(t *testing.T) talk {
+	return talk{t: t, shop: s, user: name(), rework: func(text string) string { return text }}
+}
+
+func (c talk) with(role string, content any) talk {
+	c.messages = append(slices.Clone(c.messages), map[string]any{"role": role, "content": content})
+	return c
+}
+
+func (c talk) post(url string, fields map[string]any) answer {
+	c.t.Helper()
+	return raw(c.t, http.MethodPost, url, string(must(json.Marshal(fields))(c.t)),
+		slices.Concat(as("BACKEND"), []string{"Sluice-User", c.user}, c.headers)...)
+}
+
+// say sends the history with one more message, and returns it with the answer.
+func (c talk) say(content any) talk {
+	c.t.Helper()
+	c = c.with("user", content)
+	got := c.post(c.shop.url()+"/v1/chat/completions",
+		map[string]any{"model": "any", "messages": c.messages, "stream": c.stream})
+	whole := gjson.Parse(got.body)
+	c.text, c.finish = whole.Get("choices.0.message.content").Str, whole.Get("choices.0.finish_reason").Str
+	c.failure = whole.Get("error.code").Str
+	for _, chunk := range dataOf(got.body) {
+		c.text += chunk.Get("choices.0.delta.content").Str
+		c.finish += chunk.Get("choices.0.finish_reason").Str
+		c.failure += chunk.Get("error.code").Str
+	}
+	if c.stream && strings.HasSuffix(got.body, "data: [DONE]\n\n") == (c.failure != "") {
+		c.t.Fatalf("the stream ends wrongly: %s", got.body)
+	}
+	if c.failure != "" {
+		return c
+	}
+	return c.with("assistant", c.rework(c.text))
+}
+
+func dataOf(stream string) (all []gjson.Result) {
+	for line := range strings.Lines(stream) {
+		if data, found := strings.CutPrefix(line, "data: "); found {
+			all = append(all, gjson.Parse(data))
+		}
+	}
+	return all
+}
+
+// gets wants the last answer to have the pieces, in order.
+func (c talk) gets(pieces ...string) talk {
+	c.t.Helper()
+	rest := c.text
+	for _, piece := range pieces {
+		var found bool
+		if _, rest, found = strings.Cut(rest, piece); !found || c.failure != "" {
+			c.t.Fatalf("got %q %s, want %q", c.text, c.failure, pieces)
+		}
+	}
+	return c
+}
+
+// is wants exactly this answer.
+func (c talk) is(text, finish string) talk {
+	c.t.Helper()
+	if c.text != text || c.finish+c.failure != finish {
+		c.t.Fatalf("got %q %s%s, want %q %s", c.text, c.finish, c.failure, text, finish)
+	}
+	return c
+}
