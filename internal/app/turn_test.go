@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
@@ -27,12 +28,14 @@ var (
 		strings.Repeat("The second payment is on its way back to you. ", 20)
 )
 
-func simpleTurn(t testing.TB, dsn string, without ...string) (*meshtest.Mesh, func() error) {
-	settings := meshtest.Masked
+func simpleTurn(
+	t testing.TB, dsn, settings string, child agenttest.Script, without ...string,
+) (*meshtest.Mesh, func() error) {
+	settings += meshtest.Masked
 	if dsn != "" {
 		settings += meshtest.Orchestrator(`state_backend = "postgres"`)
 	}
-	m := meshtest.Start(t, meshtest.Desk(agenttest.Start(t, agenttest.Say(reply)).URL, settings), meshtest.Options{
+	m := meshtest.Start(t, meshtest.Desk(agenttest.Start(t, child).URL, settings), meshtest.Options{
 		PostgresDSN: dsn, Without: without,
 	})
 	c, err := client.New(m.NATS.Connect(t), m.ID, client.WithPollInterval(time.Hour))
@@ -53,8 +56,18 @@ func simpleTurn(t testing.TB, dsn string, without ...string) (*meshtest.Mesh, fu
 }
 
 func TestTheSimpleTurnIsSevenWritesAndTwoRoundTrips(t *testing.T) {
+	t.Run("without usage", func(t *testing.T) { countSimpleTurn(t, "", agenttest.Say(reply)) })
+	t.Run("with usage and a budget", func(t *testing.T) {
+		m := countSimpleTurn(t, "[budgets]\ntokens_per_user_per_day = 1000\n", agenttest.Using("", 10, 1, reply))
+		if rows, err := m.Store().Usage(m.Context(), store.UsageQuery{}); len(rows) != 1 || rows[0].Input != 60 {
+			t.Errorf("six turns have stored %v, %v", rows, err)
+		}
+	})
+}
+
+func countSimpleTurn(t *testing.T, settings string, child agenttest.Script) *meshtest.Mesh {
 	proxy := pgtest.NewProxy(t, pgtest.DSN(t))
-	m, turn := simpleTurn(t, proxy.DSN, "hitl") // Its sweep asks the store all the time.
+	m, turn := simpleTurn(t, proxy.DSN, settings, child, "hitl") // Its sweep asks the store all the time.
 	run := func() {
 		if err := turn(); err != nil {
 			t.Fatal(err)
@@ -84,6 +97,7 @@ func TestTheSimpleTurnIsSevenWritesAndTwoRoundTrips(t *testing.T) {
 	if fewest != 2 {
 		t.Errorf("the turn made %d round trips to PostgreSQL, want 2", fewest)
 	}
+	return m
 }
 
 func TestAJSONSubmitFromAPlainClient(t *testing.T) {
@@ -132,7 +146,7 @@ func BenchmarkTurn(b *testing.B) {
 				if backend == "postgres" {
 					dsn = pgtest.DSN(b)
 				}
-				_, turn := simpleTurn(b, dsn)
+				_, turn := simpleTurn(b, dsn, "", agenttest.Say(reply))
 				var started atomic.Int64
 				var group errgroup.Group
 				b.ReportAllocs()

@@ -6,6 +6,8 @@ import (
 	"net/http/httptrace"
 	"sync/atomic"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/project/config"
@@ -20,6 +22,8 @@ type Call struct {
 	Sent atomic.Bool
 	// mayHaveRun is whether a try that was sent has failed in a way that leaves its effect open.
 	mayHaveRun bool
+	// usage is the child's last report of it.
+	usage gjson.Result
 }
 
 // Sending returns the context for a request that carries the message. Nothing can have

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/usage"
 	"github.com/sluice/sluice/internal/project/config"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -66,6 +67,7 @@ func (p *Pool) Ask(ctx context.Context, project *config.Project, req Request) (r
 	c := &Call{Request: req, Agent: agent}
 	c.Sent.Store(req.TaskID != "" && !req.Reply)
 	result, err = transport.Ask(ctx, c)
+	usage.Charge(ctx, c.charges(project)...)
 	switch {
 	case err == nil:
 		return result, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/base/telemetry"
+	"github.com/sluice/sluice/internal/base/usage"
 	"github.com/sluice/sluice/internal/model/provider"
 )
 
@@ -25,7 +26,8 @@ var (
 	}, []string{"model", "type"})
 )
 
-// measure starts the span and the clock of a call.
+// measure starts the span and the clock of a call. At its end, it charges the context's meter with what
+// the provider was asked under the context that it returns.
 func (c *Client) measure(ctx context.Context) (context.Context, func(provider.Usage, error)) {
 	started := time.Now()
 	ctx, span := telemetry.Call(ctx, "chat", c.model.Model)
@@ -33,7 +35,9 @@ func (c *Client) measure(ctx context.Context) (context.Context, func(provider.Us
 		span.SetAttributes(semconv.GenAIOperationNameChat, semconv.GenAIRequestModel(c.model.Model),
 			semconv.GenAIProviderNameKey.String(c.provider.Traits().Name))
 	}
-	return ctx, func(used provider.Usage, err error) {
+	asked := new(tally)
+	return context.WithValue(ctx, tallyKey{}, asked), func(used provider.Usage, err error) {
+		usage.Charge(ctx, asked.charges(c.model)...)
 		var code string
 		if err != nil {
 			code = fault.Of(err).Code

@@ -28,7 +28,7 @@ func New(m *config.Model) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("model %q: %w", m.ID, err)
 	}
-	return &Client{model: m, provider: api}, nil
+	return &Client{model: m, provider: tallied{api}}, nil
 }
 
 // Answer is what a model said, without its reasoning.

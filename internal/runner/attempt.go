@@ -86,14 +86,17 @@ func (w *Work) handle(ctx context.Context) (next turn.Stage, err error) {
 	if w.Project != nil && w.delivery.projects.Code != nil {
 		ctx = w.Project.Scope(ctx, w.Env)
 	}
-	return w.traced(ctx)
+	return w.traced(w.meter.In(ctx))
 }
 
 func (w *Work) handOver(next turn.Stage) error {
 	if row := w.delivery.row; !row.LeadsTo(next) {
 		return fmt.Errorf("%s may not hand on to %q", row.Stage, next)
 	}
-	if err := w.Pass(BeforeAppend); err != nil || next == turn.Done {
+	if err := w.Pass(BeforeAppend); err != nil {
+		return err
+	}
+	if err := w.sendClosedCharges(); err != nil || next == turn.Done {
 		return err
 	}
 	return w.append(next)
@@ -105,6 +108,7 @@ func (w *Work) append(next turn.Stage) error {
 		return err
 	}
 	w.Env.Entry++
+	w.foldCharges()
 	return w.cursor.Append(d.life, w.Env, next)
 }
 

@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/sluice/sluice/internal/base/fault"
+	"github.com/sluice/sluice/internal/base/usage"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/turn"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -51,8 +53,12 @@ func (w *Work) endDraft(r result) error {
 	case r.err != nil:
 		turn.BreakStream(w.Env, w.outcomeOf(r.err))
 	}
+	// After a block or a cancel nobody reads the end, so what the draft has used is sent by itself too.
+	part := "draft " + strconv.Itoa(int(w.Env.GetEntry()))
+	w.Env.Charges = usage.Seal(w.Env, part, w.meter.Take())
 	if err := w.draft.End(w.delivery.life, w.Env); err != nil {
 		w.Log.Warn("cannot end the draft", "error", err)
 	}
-	return nil
+	w.draft.StopHeartbeat()
+	return w.SendCharges(part, w.Env.GetCharges())
 }

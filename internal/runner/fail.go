@@ -18,7 +18,7 @@ func (w *Work) fail(err error) error {
 	outcome := w.outcomeOf(err)
 	switch d.row.OnFailure {
 	case turn.GiveUp:
-		return nil
+		return w.sendClosedCharges()
 	case turn.DropEntry:
 		return errGaveUp
 	case turn.RefuseMessage:
@@ -45,6 +45,7 @@ func (w *Work) fail(err error) error {
 	if err != nil {
 		return err
 	}
+	stored.Env.Charges = w.Env.GetCharges()
 	return stored.handOver(turn.End(stored.Env, outcome))
 }
 

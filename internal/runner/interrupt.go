@@ -85,6 +85,7 @@ func (w *Work) awaitVerdict() error {
 	}
 	w.Env.AwaitedVerdict = ""
 	w.Audit(verdict.GetAudit()...)
+	w.Charge(verdict.GetCharges()...)
 	if verdict.GetFailure() != nil {
 		return refusal(verdict.GetFailure())
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/subjects"
+	"github.com/sluice/sluice/internal/base/usage"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/turn"
@@ -36,6 +37,7 @@ type Work struct {
 	draft        *bus.Draft
 	beforeAck    []func(context.Context) error
 	tracing      tracing
+	meter        usage.Meter
 	// erase has a submit overwritten before it is acknowledged.
 	erase bool
 }
@@ -46,6 +48,7 @@ func (w *Work) Note(ctx context.Context) error {
 	if w.draft != nil {
 		return errors.New("the turn has been handed to guard-out")
 	}
+	w.foldCharges()
 	return w.cursor.Append(ctx, w.Env, bus.Note)
 }
 

@@ -1,5 +1,5 @@
 // Package store is the state of the mesh: task records, conversations, pauses, users'
-// memories and the audit log. It is in layer 3, beside the bus.
+// memories, charges and the audit log. It is in layer 3, beside the bus.
 //
 // Its implementations are in the packages kv and postgres, and storetest holds both to
 // the contract written here.
@@ -35,13 +35,14 @@ var (
 type Store interface {
 	Pauses
 	Users
+	Charges
 
 	// OpenTurn decides whether a turn may run and, if so, records it as the task's turn
 	// and takes the conversation. It is one round trip on PostgreSQL.
 	OpenTurn(ctx context.Context, o Open) (Opened, error)
 	// CloseTurn stores the end of a turn and releases its conversation. It is one round
 	// trip on PostgreSQL. If the turn is not the task's turn, it stores nothing but the
-	// audit records.
+	// audit records and the charges.
 	//
 	// If the turn that now holds the conversation got it by waiting, its parked envelope
 	// is returned. So a repeat returns it again for as long as that turn has not closed.
@@ -71,8 +72,8 @@ type Store interface {
 
 	// Expire deletes what was last written before the cut-offs. It never deletes a task
 	// that has a turn or is paused, nor a conversation that is held. A write's time is the
-	// Now or the audit record's time that came with it. One whose time is earlier than
-	// that of the writes before it may last as long as they do.
+	// Now, or the audit record's or the charge's time, that came with it. One whose time is
+	// earlier than that of the writes before it may last as long as they do.
 	Expire(ctx context.Context, before Cutoffs) error
 	// Mark returns the number by which the store is held against the streams; 0 at first.
 	Mark(ctx context.Context) (uint64, error)
@@ -102,6 +103,8 @@ type Open struct {
 	MaxWaiting int
 	// History asks for Opened's History, Summary, Work and State, and Memories for its Memories.
 	History, Memories bool
+	// Spent asks for Opened's Spent, on the day of Now.
+	Spent bool
 }
 
 // Admission is OpenTurn's decision. The first that applies is returned, in the order
@@ -145,6 +148,7 @@ type Opened struct {
 	Work     *meshv1.WorkMemory
 	State    []byte
 	Memories []*sluicev1.Memory
+	Spent    Spent
 	// ToolCalls is set with Run: how many the conversation's closed turns have made.
 	ToolCalls int
 	// Ahead is set with Parked and Busy: the task whose turn holds the conversation, and
@@ -172,7 +176,9 @@ type Close struct {
 	// ToolCalls is added to the conversation's count, once.
 	ToolCalls int
 	Audit     []*meshv1.AuditRecord
-	Now       time.Time
+	// Charges are sealed.
+	Charges []*meshv1.Charge
+	Now     time.Time
 }
 
 // Fold replaces the summary From, and the exchanges up to and including Through, by To.
@@ -204,5 +210,5 @@ type AuditQuery struct {
 
 // Cutoffs are the times before which each kind of record expires. Zero keeps all.
 type Cutoffs struct {
-	Tasks, Conversations, Audit time.Time
+	Tasks, Conversations, Audit, Charges time.Time
 }

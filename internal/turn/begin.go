@@ -10,7 +10,7 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// NoTask stands for the tenant and the task of an envelope that only carries an audit record.
+// NoTask stands for the tenant and the task of an envelope that only carries an audit record or charges.
 const NoTask = "~"
 
 // IDOf returns the id of the turn that a user's message starts.
@@ -32,6 +32,14 @@ func OfRecord(record *meshv1.AuditRecord) *meshv1.Envelope {
 	return &meshv1.Envelope{
 		Tenant: NoTask, TaskId: NoTask, Turn: subjects.ID(record.GetTenant(), record.GetId()),
 		Cause: meshv1.Envelope_CAUSE_RECORD, Audit: []*meshv1.AuditRecord{record},
+	}
+}
+
+// OfCharges returns the envelope that takes sealed charges of one user to the store, apart from their turn.
+func OfCharges(charges []*meshv1.Charge) *meshv1.Envelope {
+	return &meshv1.Envelope{
+		Tenant: NoTask, TaskId: NoTask, Turn: subjects.ID(charges[0].GetTenant(), charges[0].GetId()),
+		Cause: meshv1.Envelope_CAUSE_RECORD, Charges: charges,
 	}
 }
 

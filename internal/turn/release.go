@@ -2,6 +2,7 @@ package turn
 
 import (
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/usage"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -23,6 +24,7 @@ func MergeDraftEnd(env, end *meshv1.Envelope) {
 	env.Outcome = end.GetOutcome()
 	env.Progress = end.GetProgress()
 	env.Calls = end.GetCalls()
+	env.Charges = usage.Merge(env.GetCharges(), end.GetCharges()...)
 }
 
 // AfterRelease returns where a turn goes on that release has not ended. emitted says that what it

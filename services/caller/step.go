@@ -166,6 +166,7 @@ func (s *step) finish(ctx context.Context, call *meshv1.Call, t *task, reply inv
 	if t.timer != nil {
 		t.timer.Stop()
 	}
+	s.w.Charge(reply.Charges...)
 	if reply.Result == nil {
 		return
 	}

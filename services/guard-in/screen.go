@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/usage"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/guardrail"
@@ -40,8 +41,10 @@ func (s *Service) screen(
 			if w.Env.GetAwaitedVerdict() == "" {
 				return nil // The first part refused it.
 			}
-			_, audit, err := run(ctx, later)
-			if err := s.decide(ctx, w, audit, err); err != nil || !w.Erases() {
+			var meter usage.Meter
+			_, audit, err := run(meter.In(ctx), later)
+			verdict := &meshv1.Verdict{Audit: audit, Charges: meter.Take()}
+			if err := s.decide(ctx, w, verdict, err); err != nil || !w.Erases() {
 				return err
 			}
 			return s.eraseLate(ctx, w, uploaded)
@@ -80,11 +83,14 @@ func (s *Service) checks(w runner.Intake, id string) (first, later check, err er
 	return policyCheck(g, g.Guard), nil, nil
 }
 
-func (s *Service) decide(ctx context.Context, w runner.Intake, audit []*meshv1.AuditRecord, refusal error) error {
+func (s *Service) decide(ctx context.Context, w runner.Intake, verdict *meshv1.Verdict, refusal error) error {
 	if ctx.Err() != nil || fault.IsOutage(refusal) {
 		return errors.Join(refusal, ctx.Err())
 	}
-	verdict := &meshv1.Verdict{Audit: audit}
+	// The verdict takes the charges to the task's totals, but nothing reads it if open ignores the message.
+	if err := w.SendCharges("verdict", verdict.GetCharges()); err != nil {
+		return err
+	}
 	if refusal != nil {
 		f := fault.Of(refusal)
 		w.Log.Info("the parallel guard refuses", "code", f.Code, "cause", f.Why())

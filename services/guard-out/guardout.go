@@ -126,6 +126,7 @@ func (r *release) emitted() bool {
 func (r *release) publish(ctx context.Context, event *sluicev1.Event) (bool, error) {
 	if event.GetStatus().GetState().EndsTurn() {
 		event.Status.HadSideEffect = len(sideEffects(r.Env)) > 0
+		event.Usage = r.Usage()
 	}
 	err := r.bus.Events.Publish(ctx, r.Env, event)
 	if !errors.Is(err, bus.ErrBehind) {

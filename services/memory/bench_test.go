@@ -83,7 +83,7 @@ func BenchmarkSteadyStorage(b *testing.B) {
 				options.PostgresDSN = pgtest.DSN(b)
 			}
 			r := newRig(b, backend, benchSettings+"[retention]\njournal_keep = '1s'\nevents = '1s'\ntasks = '1s'\n"+
-				"conversations = '1s'\naudit = '1s'", fixedSummary, options)
+				"conversations = '1s'\naudit = '1s'\nusage = '1s'", fixedSummary, options)
 			var stored [3]float64
 			for n, pace := 0, time.Tick(50*time.Millisecond); b.Loop(); {
 				for i := range 300 {
@@ -115,7 +115,7 @@ func (r rig) storedBytes(dsn string) (total uint64) {
 	conn, err := pgx.Connect(ctx, dsn)
 	r.ok(err)
 	defer conn.Close(ctx)
-	for _, table := range []string{"tasks", "conversations", "exchanges", "pauses", "users", "audit"} {
+	for _, table := range []string{"tasks", "conversations", "exchanges", "pauses", "users", "audit", "charges"} {
 		var size uint64
 		r.ok(conn.QueryRow(ctx, `SELECT coalesce(sum(pg_column_size(t.*)), 0) FROM sluice_`+table+` t`).Scan(&size))
 		total += size

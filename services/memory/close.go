@@ -26,7 +26,7 @@ func (s *Service) close(ctx context.Context, w *runner.Work, st store.Store) (tu
 	c := store.Close{
 		Tenant: env.GetTenant(), Turn: env.GetTurn(), Task: env.GetTask(), EventCursor: env.GetEventCursor(),
 		Audit: env.GetAudit(), ToolCalls: int(env.GetTurnToolCalls()), Now: time.Now(),
-		MaxMessages: math.MaxInt32, MaxBytes: math.MaxInt32,
+		MaxMessages: math.MaxInt32, MaxBytes: math.MaxInt32, Charges: sealed(env),
 	}
 	if w.Project != nil {
 		c.Exchange = exchange(env)
@@ -83,7 +83,7 @@ func (s *Service) close(ctx context.Context, w *runner.Work, st store.Store) (tu
 			return turn.Done, err
 		}
 	}
-	env.WorkMemory, env.State = nil, nil
+	env.WorkMemory, env.State, env.Charges = nil, nil, nil
 	switch {
 	case w.Project == nil:
 		return turn.Done, nil

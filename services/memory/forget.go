@@ -192,6 +192,9 @@ func (e *erasure) finish(ctx context.Context) error {
 		return err
 	}
 	began := e.mark.GetForgottenAt()
+	if err := e.store.EraseCharges(ctx, e.tenant, e.user, began.AsTime()); err != nil {
+		return err
+	}
 	if err := e.store.Record(ctx, &meshv1.AuditRecord{
 		Id: subjects.ID("forget", e.user, strconv.FormatInt(began.AsTime().UnixNano(), 10)), Time: timestamppb.Now(),
 		Tenant: e.tenant, Actor: cmp.Or(e.mark.GetErasedBy(), unnamedActor), Kind: meshv1.AuditForget,

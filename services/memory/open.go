@@ -37,6 +37,9 @@ var reasons = map[store.Admission]struct{ label, sentence string }{
 func (s *Service) open(ctx context.Context, w *runner.Work, st store.Store) (turn.Stage, error) {
 	env := w.Env
 	if env.GetCause() == meshv1.Envelope_CAUSE_RECORD {
+		if len(env.GetCharges()) > 0 {
+			return turn.Done, charge(ctx, st, env.GetCharges())
+		}
 		return turn.Done, fault.Outage(st.Record(ctx, env.GetAudit()...))
 	}
 	if env.GetCause() != meshv1.Envelope_CAUSE_MESSAGE {
@@ -55,15 +58,18 @@ func (s *Service) open(ctx context.Context, w *runner.Work, st store.Store) (tur
 			ask.MaxWaiting = store.MaxWaiting
 		}
 	}
-	opened, err := st.OpenTurn(ctx, ask)
+	opened, err := s.openWithin(ctx, w, st, ask)
 	if err != nil {
-		return turn.Done, fault.Outage(err)
+		return turn.Done, err
 	}
 	switch opened.Admission {
 	case store.Run:
 	case store.Repeat:
 		return turn.Done, nil
 	case store.Forgotten:
+		if err := charge(ctx, st, sealed(env)); err != nil {
+			return turn.Done, err
+		}
 		return turn.Done, s.discard(ctx, st, env)
 	case store.Erasing:
 		return turn.Done, runner.Wait(decisionWait)
@@ -193,7 +199,7 @@ func (s *Service) turnOver(ctx context.Context, record *meshv1.TaskRecord) (bool
 	return last.GetOrigin().GetTurn() == record.GetTurn() && last.GetStatus().GetState().EndsTurn(), err
 }
 
-// ignore leaves the task as it is, and only records that the message came.
+// ignore leaves the task as it is, and only records that the message came and what its guard has used.
 func (s *Service) ignore(ctx context.Context, w *runner.Work, st store.Store, why store.Admission) error {
 	env := w.Env
 	if why == store.Running {
@@ -210,6 +216,9 @@ func (s *Service) ignore(ctx context.Context, w *runner.Work, st store.Store, wh
 	w.Audit(&meshv1.AuditRecord{Kind: meshv1.AuditRefusal, Place: string(turn.Open), Reason: reasons[why].sentence})
 	if err := st.Record(ctx, env.GetAudit()...); err != nil {
 		return fault.Outage(err)
+	}
+	if err := charge(ctx, st, sealed(env)); err != nil {
+		return err
 	}
 	metrics.Ignored.WithLabelValues(reasons[why].label).Inc()
 	w.Log.Info("a message was ignored", "reason", reasons[why].sentence)

@@ -51,8 +51,8 @@ func (s *Service) sweep(ctx context.Context, p *config.Project) error {
 	return err
 }
 
-// recoverCalls gives env the calls and the audit records of a stranded turn, so that its failure
-// lists the side effects. They come from the last entry that can be read, or else from the
+// recoverCalls gives env the calls, the audit records and the charges of a stranded turn, so that its
+// failure lists the side effects. They come from the last entry that can be read, or else from the
 // checkpoint that the turn began with.
 func (s *Service) recoverCalls(
 	ctx context.Context, restore *meshv1.Restore, record *meshv1.TaskRecord, env *meshv1.Envelope,
@@ -66,6 +66,7 @@ func (s *Service) recoverCalls(
 		last := entries[len(entries)-1].Envelope
 		// Before open, an envelope has nothing of the task.
 		env.Audit = last.GetAudit()
+		env.Charges = last.GetCharges()
 		env.Language = last.GetLanguage()
 		if entries[len(entries)-1].Stage == turn.Close {
 			// The turn has ended, and the store has lost that. Release finds the event.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/base/usage"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/turn"
@@ -46,7 +47,8 @@ func (s *Service) Tidy(ctx context.Context) {
 			}, s.resumeErasures,
 		},
 		{"expire", func(p *config.Project) time.Duration {
-			return quarter(time.Minute, p.Retention.Tasks, p.Retention.Conversations, p.Retention.Audit)
+			keep := p.Retention
+			return quarter(time.Minute, keep.Tasks, keep.Conversations, keep.Audit, keep.Usage)
 		}, s.expire},
 		{"collect", func(p *config.Project) time.Duration { return quarter(time.Hour, p.Retention.Tasks) }, s.collect},
 		{
@@ -118,8 +120,13 @@ func (s *Service) expire(ctx context.Context, p *config.Project) error {
 		return time.Now().Add(-keep)
 	}
 	keep := p.Retention
+	charges := cutoff(keep.Usage)
+	if today := usage.Day(time.Now()); p.Budgets.Any() && charges.After(today) {
+		charges = today
+	}
 	return st.Expire(ctx, store.Cutoffs{
 		Tasks: cutoff(keep.Tasks), Conversations: cutoff(keep.Conversations), Audit: cutoff(keep.Audit),
+		Charges: charges,
 	})
 }
 

@@ -26,14 +26,20 @@ func WriteCSV(w io.Writer, header bool, records []Record) error {
 		if r.Confidence != 0 {
 			confidence = strconv.FormatFloat(r.Confidence, 'f', -1, 64)
 		}
-		row := []string{
+		rows = append(rows, []string{
 			r.ID, r.Time.Format(time.RFC3339Nano), r.Kind, r.Actor, r.TaskID, r.PauseID, r.Place, r.Policy, r.Rule,
 			confidence, r.Reason, r.Digest,
-		}
+		})
+	}
+	return WriteRows(w, rows)
+}
+
+// WriteRows writes any rows as CSV that is safe to open in a spreadsheet. It changes the rows.
+func WriteRows(w io.Writer, rows [][]string) error {
+	for _, row := range rows {
 		for i := range row {
 			row[i] = cell(row[i])
 		}
-		rows = append(rows, row)
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

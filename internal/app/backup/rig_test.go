@@ -44,7 +44,7 @@ func onBothStores(t *testing.T, test func(t *testing.T, backend string)) {
 
 // newSite takes keys for [orchestrator] and for the agent's approval. It starts no service.
 func newSite(t *testing.T, backend, settings, approval string, nats *natstest.Cluster) *site {
-	s := &site{t: t, bank: agenttest.Start(t, agenttest.Say("paid"))}
+	s := &site{t: t, bank: agenttest.Start(t, agenttest.Using("", 10, 1, "paid"))}
 	s.files = meshtest.Desk(s.bank.URL,
 		fmt.Sprintf("[orchestrator]\nid = \"shop\"\nstate_backend = %q\n%s\n", backend, settings))
 	s.files["orchestrator.toml"] = strings.Replace(s.files["orchestrator.toml"], "read_only", "side_effecting", 1) +

@@ -144,6 +144,8 @@ func explainFailure(cmd *cobra.Command, task *sluicev1.Task) {
 	case "", sluicev1.CodeInvalidRequest, sluicev1.CodeConversationBusy, sluicev1.CodePauseExpired:
 	case sluicev1.CodeGuardrailBlocked:
 		cmd.PrintErrln("See which rule with: sluice task trace", task.GetTaskId())
+	case sluicev1.CodeBudgetExceeded:
+		cmd.PrintErrln("See which budget with: sluice task trace", task.GetTaskId())
 	case sluicev1.CodeNoRoute:
 		cmd.PrintErrln("See why each rule lost with: sluice route preview")
 	default:

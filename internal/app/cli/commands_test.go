@@ -169,6 +169,8 @@ func (w *world) serveAgent(ts *testscript.TestScript, _ bool, _ []string) {
 				c.Write(agenttest.Text("here is the second."))
 				c.End(a2a.TaskStateCompleted)
 			}
+		case "think":
+			agenttest.Using("big-2", 1200, 30, "thought")(c)
 		case "meddle":
 			file := a2a.NewRawPart([]byte("paid\n"))
 			file.Filename = "../receipt.txt"

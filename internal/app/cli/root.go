@@ -63,6 +63,7 @@ func newRoot() *cobra.Command {
 		newMemoryCommand(),
 		newReviewCommand(),
 		newAuditCommand(),
+		newUsageCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -48,6 +48,7 @@ var codes = map[string]struct {
 	sluicev1.CodeChildUnresolved:         {true, "error.child_unresolved"},
 	sluicev1.CodeConversationBusy:        {true, "error.conversation_busy"},
 	sluicev1.CodePauseExpired:            {false, "error.pause_expired"},
+	sluicev1.CodeBudgetExceeded:          {false, "error.budget_exceeded"},
 	sluicev1.CodeNotFound:                {false, "error.not_found"},
 	sluicev1.CodeNotCancelable:           {false, "error.not_cancelable"},
 }

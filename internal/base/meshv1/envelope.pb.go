@@ -31,7 +31,7 @@ const (
 	Envelope_CAUSE_MESSAGE     Envelope_Cause = 1
 	// The turn only cancels a paused task.
 	Envelope_CAUSE_CANCEL Envelope_Cause = 2
-	// Not a turn: the entry only carries audit records to the store.
+	// Not a turn: the entry only carries audit records or charges to the store.
 	Envelope_CAUSE_RECORD Envelope_Cause = 3
 	// Staff have decided the pause that `decision` names.
 	Envelope_CAUSE_DECISION Envelope_Cause = 4
@@ -172,6 +172,8 @@ type Envelope struct {
 	Trace *TraceContext `protobuf:"bytes,60,opt,name=trace,proto3" json:"trace,omitempty"`
 	// Open sets it. Unset for a task that an earlier release began.
 	First *FirstMessage `protobuf:"bytes,70,opt,name=first,proto3" json:"first,omitempty"`
+	// What models have used in this turn, until close stores it; and then in the stage that is at work.
+	Charges []*Charge `protobuf:"bytes,80,rep,name=charges,proto3" json:"charges,omitempty"`
 	// `history` came with the task's message and has passed the input policy. It is not the stored one.
 	HistoryResent bool `protobuf:"varint,90,opt,name=history_resent,json=historyResent,proto3" json:"history_resent,omitempty"`
 	// The tag of the language in which Sluice speaks to the user. Empty means the project's.
@@ -499,6 +501,13 @@ func (x *Envelope) GetFirst() *FirstMessage {
 	return nil
 }
 
+func (x *Envelope) GetCharges() []*Charge {
+	if x != nil {
+		return x.Charges
+	}
+	return nil
+}
+
 func (x *Envelope) GetHistoryResent() bool {
 	if x != nil {
 		return x.HistoryResent
@@ -577,8 +586,10 @@ func (x *TraceContext) GetState() string {
 type Verdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset if the request is allowed.
-	Failure       *v1.Failure    `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
-	Audit         []*AuditRecord `protobuf:"bytes,2,rep,name=audit,proto3" json:"audit,omitempty"`
+	Failure *v1.Failure    `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
+	Audit   []*AuditRecord `protobuf:"bytes,2,rep,name=audit,proto3" json:"audit,omitempty"`
+	// What the guard has used, sealed.
+	Charges       []*Charge `protobuf:"bytes,80,rep,name=charges,proto3" json:"charges,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -623,6 +634,13 @@ func (x *Verdict) GetFailure() *v1.Failure {
 func (x *Verdict) GetAudit() []*AuditRecord {
 	if x != nil {
 		return x.Audit
+	}
+	return nil
+}
+
+func (x *Verdict) GetCharges() []*Charge {
+	if x != nil {
+		return x.Charges
 	}
 	return nil
 }
@@ -1007,7 +1025,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\x84\x0f\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xb6\x0f\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1053,7 +1071,8 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\x05state\x184 \x01(\fR\x05state\x12-\n" +
 	"\bmemories\x185 \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x122\n" +
 	"\x05trace\x18< \x01(\v2\x1c.sluice.mesh.v1.TraceContextR\x05trace\x122\n" +
-	"\x05first\x18F \x01(\v2\x1c.sluice.mesh.v1.FirstMessageR\x05first\x12%\n" +
+	"\x05first\x18F \x01(\v2\x1c.sluice.mesh.v1.FirstMessageR\x05first\x120\n" +
+	"\acharges\x18P \x03(\v2\x16.sluice.mesh.v1.ChargeR\acharges\x12%\n" +
 	"\x0ehistory_resent\x18Z \x01(\bR\rhistoryResent\x12\x1a\n" +
 	"\blanguage\x18d \x01(\tR\blanguage\x12%\n" +
 	"\x0elanguage_named\x18e \x01(\bR\rlanguageNamed\"\x8e\x01\n" +
@@ -1068,10 +1087,11 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\"<\n" +
 	"\fTraceContext\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\tR\x06parent\x12\x14\n" +
-	"\x05state\x18\x02 \x01(\tR\x05state\"j\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\"\x9c\x01\n" +
 	"\aVerdict\x12,\n" +
 	"\afailure\x18\x01 \x01(\v2\x12.sluice.v1.FailureR\afailure\x121\n" +
-	"\x05audit\x18\x02 \x03(\v2\x1b.sluice.mesh.v1.AuditRecordR\x05audit\"\x88\x02\n" +
+	"\x05audit\x18\x02 \x03(\v2\x1b.sluice.mesh.v1.AuditRecordR\x05audit\x120\n" +
+	"\acharges\x18P \x03(\v2\x16.sluice.mesh.v1.ChargeR\acharges\"\x88\x02\n" +
 	"\aOutcome\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.sluice.v1.StateR\x05state\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12,\n" +
@@ -1142,8 +1162,9 @@ var file_sluice_mesh_v1_envelope_proto_goTypes = []any{
 	(*WorkMemory)(nil),            // 19: sluice.mesh.v1.WorkMemory
 	(*v1.Memory)(nil),             // 20: sluice.v1.Memory
 	(*FirstMessage)(nil),          // 21: sluice.mesh.v1.FirstMessage
-	(*v1.Failure)(nil),            // 22: sluice.v1.Failure
-	(v1.State)(0),                 // 23: sluice.v1.State
+	(*Charge)(nil),                // 22: sluice.mesh.v1.Charge
+	(*v1.Failure)(nil),            // 23: sluice.v1.Failure
+	(v1.State)(0),                 // 24: sluice.v1.State
 }
 var file_sluice_mesh_v1_envelope_proto_depIdxs = []int32{
 	0,  // 0: sluice.mesh.v1.Envelope.cause:type_name -> sluice.mesh.v1.Envelope.Cause
@@ -1168,31 +1189,33 @@ var file_sluice_mesh_v1_envelope_proto_depIdxs = []int32{
 	20, // 19: sluice.mesh.v1.Envelope.memories:type_name -> sluice.v1.Memory
 	2,  // 20: sluice.mesh.v1.Envelope.trace:type_name -> sluice.mesh.v1.TraceContext
 	21, // 21: sluice.mesh.v1.Envelope.first:type_name -> sluice.mesh.v1.FirstMessage
-	22, // 22: sluice.mesh.v1.Verdict.failure:type_name -> sluice.v1.Failure
-	15, // 23: sluice.mesh.v1.Verdict.audit:type_name -> sluice.mesh.v1.AuditRecord
-	23, // 24: sluice.mesh.v1.Outcome.state:type_name -> sluice.v1.State
-	13, // 25: sluice.mesh.v1.Outcome.parts:type_name -> sluice.v1.Part
-	22, // 26: sluice.mesh.v1.Outcome.failure:type_name -> sluice.v1.Failure
-	13, // 27: sluice.mesh.v1.Outcome.review:type_name -> sluice.v1.Part
-	14, // 28: sluice.mesh.v1.Checkpoint.pauses:type_name -> sluice.mesh.v1.Pause
-	11, // 29: sluice.mesh.v1.Checkpoint.progress:type_name -> sluice.mesh.v1.Progress
-	12, // 30: sluice.mesh.v1.Checkpoint.calls:type_name -> sluice.mesh.v1.Call
-	16, // 31: sluice.mesh.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
-	9,  // 32: sluice.mesh.v1.Checkpoint.request:type_name -> sluice.v1.Message
-	4,  // 33: sluice.mesh.v1.Checkpoint.under_review:type_name -> sluice.mesh.v1.Outcome
-	2,  // 34: sluice.mesh.v1.Checkpoint.trace:type_name -> sluice.mesh.v1.TraceContext
-	21, // 35: sluice.mesh.v1.Checkpoint.first:type_name -> sluice.mesh.v1.FirstMessage
-	6,  // 36: sluice.mesh.v1.Checkpoint.resent_history:type_name -> sluice.mesh.v1.Exchange
-	8,  // 37: sluice.mesh.v1.Exchange.time:type_name -> google.protobuf.Timestamp
-	13, // 38: sluice.mesh.v1.Exchange.request:type_name -> sluice.v1.Part
-	13, // 39: sluice.mesh.v1.Exchange.answer:type_name -> sluice.v1.Part
-	13, // 40: sluice.mesh.v1.Frame.parts:type_name -> sluice.v1.Part
-	1,  // 41: sluice.mesh.v1.Frame.end:type_name -> sluice.mesh.v1.Envelope
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	22, // 22: sluice.mesh.v1.Envelope.charges:type_name -> sluice.mesh.v1.Charge
+	23, // 23: sluice.mesh.v1.Verdict.failure:type_name -> sluice.v1.Failure
+	15, // 24: sluice.mesh.v1.Verdict.audit:type_name -> sluice.mesh.v1.AuditRecord
+	22, // 25: sluice.mesh.v1.Verdict.charges:type_name -> sluice.mesh.v1.Charge
+	24, // 26: sluice.mesh.v1.Outcome.state:type_name -> sluice.v1.State
+	13, // 27: sluice.mesh.v1.Outcome.parts:type_name -> sluice.v1.Part
+	23, // 28: sluice.mesh.v1.Outcome.failure:type_name -> sluice.v1.Failure
+	13, // 29: sluice.mesh.v1.Outcome.review:type_name -> sluice.v1.Part
+	14, // 30: sluice.mesh.v1.Checkpoint.pauses:type_name -> sluice.mesh.v1.Pause
+	11, // 31: sluice.mesh.v1.Checkpoint.progress:type_name -> sluice.mesh.v1.Progress
+	12, // 32: sluice.mesh.v1.Checkpoint.calls:type_name -> sluice.mesh.v1.Call
+	16, // 33: sluice.mesh.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
+	9,  // 34: sluice.mesh.v1.Checkpoint.request:type_name -> sluice.v1.Message
+	4,  // 35: sluice.mesh.v1.Checkpoint.under_review:type_name -> sluice.mesh.v1.Outcome
+	2,  // 36: sluice.mesh.v1.Checkpoint.trace:type_name -> sluice.mesh.v1.TraceContext
+	21, // 37: sluice.mesh.v1.Checkpoint.first:type_name -> sluice.mesh.v1.FirstMessage
+	6,  // 38: sluice.mesh.v1.Checkpoint.resent_history:type_name -> sluice.mesh.v1.Exchange
+	8,  // 39: sluice.mesh.v1.Exchange.time:type_name -> google.protobuf.Timestamp
+	13, // 40: sluice.mesh.v1.Exchange.request:type_name -> sluice.v1.Part
+	13, // 41: sluice.mesh.v1.Exchange.answer:type_name -> sluice.v1.Part
+	13, // 42: sluice.mesh.v1.Frame.parts:type_name -> sluice.v1.Part
+	1,  // 43: sluice.mesh.v1.Frame.end:type_name -> sluice.mesh.v1.Envelope
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_envelope_proto_init() }
@@ -1205,6 +1228,7 @@ func file_sluice_mesh_v1_envelope_proto_init() {
 	file_sluice_mesh_v1_pause_proto_init()
 	file_sluice_mesh_v1_progress_proto_init()
 	file_sluice_mesh_v1_restore_proto_init()
+	file_sluice_mesh_v1_usage_proto_init()
 	file_sluice_mesh_v1_work_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -49,6 +49,8 @@ type exchange struct {
 	last []*sluicev1.Part
 	// questionID is the id of the child's message that a reply answers, if that is known.
 	questionID string
+	// counted is the usage that the task had before a reply.
+	counted []byte
 	// stopped is an error from Write or Restart.
 	stopped error
 }
@@ -151,6 +153,7 @@ func (x *exchange) recall(ctx context.Context, e *endpoint) error {
 		x.Sent.Store(true)
 		return x.apply(task)
 	}
+	x.counted = usageIn(task)
 	if question := task.Status.Message; question != nil {
 		// The Go SDK puts the question into the history after the reply.
 		x.questionID = question.ID
@@ -221,6 +224,7 @@ func (x *exchange) send(ctx context.Context, e *endpoint) error {
 }
 
 func (x *exchange) apply(event a2a.Event) error {
+	x.readUsage(event)
 	if message, ok := event.(*a2a.Message); ok {
 		if !x.delivered {
 			x.bare, x.delivered = message, true

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -56,6 +57,9 @@ func (r reply) result(c *child.Call) (*meshv1.Result, error) {
 	parts, err := r.parts(c.WantsData)
 	if err != nil {
 		return nil, err
+	}
+	for _, part := range parts {
+		c.ReportUsage([]byte(gjson.GetBytes(part.GetData(), child.UsagePath).Raw))
 	}
 	return &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: parts}, nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/telemetry"
 	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/child/a2apart"
 	"github.com/sluice/sluice/internal/project/config"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -108,6 +109,7 @@ func (t *Transport) Ask(ctx context.Context, c *child.Call) (*meshv1.Result, err
 	} else if err != nil {
 		return nil, err
 	}
+	c.ReportUsage(a2apart.Encode(answer.Meta[child.UsageKey]))
 	parts := fromMCP(answer, c.WantsData)
 	switch {
 	case answer.NeedsInput():

@@ -84,7 +84,7 @@ func parse(l *loader) (*Project, error) {
 		l.rules,
 		l.orchestrator, l.limits, l.retention, l.summarization, l.userMemory,
 		l.evaluators, l.generators, l.finalResponse, l.policies, l.guardrails, l.verification, l.people, l.gateway,
-		l.app,
+		l.app, l.budgets,
 		l.unstatedSafety,
 	} {
 		section()

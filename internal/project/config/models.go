@@ -43,6 +43,8 @@ type Model struct {
 	Flavor string
 	// ProviderExtra is merged into the top level of each request.
 	ProviderExtra map[string]any
+	// Price is nil if none is stated.
+	Price *Price
 	// Fallback has the models to try in turn when this one is unavailable. They are copies with no Fallback.
 	Fallback []*Model
 }
@@ -61,6 +63,7 @@ func (l *loader) models() {
 			Timeout:   n.Get("timeout").Duration(time.Minute, time.Millisecond),
 
 			ContextTokens: n.Get("context_tokens").Int(0, 512, math.MaxInt32),
+			Price:         price(n.Get("price")),
 		}
 		m.byProvider(n)
 		m.tune(n, n.Get("provider_extra"))

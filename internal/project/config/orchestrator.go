@@ -49,7 +49,7 @@ type Limits struct {
 
 // Retention is the [retention] table. Zero keeps for ever.
 type Retention struct {
-	JournalKeep, Events, Tasks, Conversations, Audit time.Duration
+	JournalKeep, Events, Tasks, Conversations, Audit, Usage time.Duration
 }
 
 // The id is a token of every subject and a piece of every stream's name.
@@ -94,6 +94,7 @@ func (l *loader) retention() {
 		Tasks:         n.Get("tasks").Duration(720*time.Hour, 0),
 		Conversations: n.Get("conversations").Duration(2160*time.Hour, 0),
 		Audit:         n.Get("audit").Duration(8760*time.Hour, 0),
+		Usage:         n.Get("usage").Duration(8760*time.Hour, 0),
 	}
 	// A task id that is used again must find no events and no journal of its namesake.
 	for key, keep := range map[string]time.Duration{"events": r.Events, "journal_keep": r.JournalKeep} {

@@ -27,6 +27,7 @@ type Project struct {
 	Orchestrator Orchestrator
 	Limits       Limits
 	Retention    Retention
+	Budgets      Budgets
 	Memory       Memory
 	Agents       map[string]*Agent
 	MCP          map[string]*MCPServer

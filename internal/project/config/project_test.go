@@ -42,7 +42,7 @@ func TestDefaults(t *testing.T) {
 	}
 	const h = time.Hour
 	if want := (config.Retention{
-		JournalKeep: h, Events: 24 * h, Tasks: 720 * h, Conversations: 2160 * h, Audit: 8760 * h,
+		JournalKeep: h, Events: 24 * h, Tasks: 720 * h, Conversations: 2160 * h, Audit: 8760 * h, Usage: 8760 * h,
 	}); p.Retention != want {
 		t.Errorf("got %+v, want %+v", p.Retention, want)
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/usage"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/child/protocols"
@@ -68,6 +69,9 @@ type Reply struct {
 	Result *meshv1.Result
 	// Audit is for the caller to add to the envelope, also if the call failed.
 	Audit []*meshv1.AuditRecord
+	// Charges is what a Tool call has used, also if it failed. The caller adds it with the result, so
+	// that no note has the one without the other.
+	Charges []*meshv1.Charge
 	// Streamed means that the turn has been handed to guard-out, and that the draft holds
 	// all of a completed answer.
 	Streamed bool
@@ -85,7 +89,12 @@ func (r *Reply) answered(result *meshv1.Result) {
 // Call makes the call. Unless it streams, it changes nothing in w.
 func (v *Invoker) Call(ctx context.Context, w *runner.Work, c Call) (Reply, error) {
 	i := invocation{Invoker: v, w: w, call: c, contracts: v.Contracts(ctx, w)}
+	var meter usage.Meter
+	if c.Tool {
+		ctx = meter.In(ctx)
+	}
 	err := i.run(ctx)
+	i.reply.Charges = meter.Take()
 	return i.reply, err
 }
 

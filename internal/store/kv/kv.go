@@ -7,6 +7,7 @@
 //	asked.<tenant>.<task>.<who>.<id>       empty and written once, to list pauses by
 //	user.<tenant>.<user>                   a user's memories, and the mark of an erasure
 //	audit.<tenant>.<id>.<task>             one audit record
+//	charge.<day>.<tenant>.<user>.<id>      one charge
 //	mark.<prefix>                          where the search for open turns, pauses or erasures may start
 //	mark.streams                           the number by which the store is held against the streams
 //
@@ -53,6 +54,7 @@ type Store struct {
 	erasures follower[struct{}]
 	swept    cursors
 	indexes  indexes
+	spending spending
 }
 
 var _ store.Store = (*Store)(nil)

@@ -129,6 +129,7 @@ func TestARepeatRepairsACrashAtAnyWrite(t *testing.T) {
 		d.History("c", "a", "b", "a")
 		d.List(all, "b", "a")
 		d.Audit(store.AuditQuery{}, "a/1", "b/1", "a/2")
+		d.Usage(store.UsageQuery{}, "// 27+3 0.75")
 		d.Overdue(d.Now(), 5)
 		d.Pauses(store.PauseQuery{Limit: 5, State: meshv1.PauseRecord_STATE_CLOSED}, "q", "p")
 		d.OK(d.Store.Expire(t.Context(), store.Cutoffs{Tasks: d.Now()}))
@@ -179,7 +180,7 @@ func TestAStaleOpenDoesNotHoldTheConversation(t *testing.T) {
 		stalled("conv", func() {
 			d.Finish(o, completed)
 			d.OK(d.Store.Expire(t.Context(), store.Cutoffs{Conversations: d.Now()}))
-			awaitKeys(t, js, fmt.Sprint("o", orchestrators.Load()), 3)
+			awaitKeys(t, js, fmt.Sprint("o", orchestrators.Load()), 4)
 		}).Open(o, store.Run)
 		d.Open(d.Turn("next", "1", "c"), store.Run)
 	})
@@ -200,8 +201,9 @@ func TestExpiryLeavesNothingBehind(t *testing.T) {
 	for i := range 10 {
 		d.Finish(d.Turn(fmt.Sprint("t", i), "1", ""), completed)
 	}
-	awaitKeys(t, js, orch, 40)
-	d.OK(d.Store.Expire(t.Context(), store.Cutoffs{Tasks: d.Now(), Conversations: d.Now(), Audit: d.Now()}))
+	awaitKeys(t, js, orch, 50)
+	now := d.Now()
+	d.OK(d.Store.Expire(t.Context(), store.Cutoffs{Tasks: now, Conversations: now, Audit: now, Charges: now}))
 	awaitKeys(t, js, orch, 0)
 }
 

@@ -98,6 +98,11 @@ func (s *Store) open(ctx context.Context, o store.Open) (store.Opened, error) {
 	if o.Memories {
 		opened.Memories = user.GetMemories()
 	}
+	if o.Spent {
+		if opened.Spent, err = s.spent(ctx, env.GetTenant(), env.GetUser(), o.Now); err != nil {
+			return store.Opened{}, err
+		}
+	}
 	if o.History {
 		err = c.recall(&opened)
 	}
@@ -174,10 +179,13 @@ func (s *Store) recordTurn(ctx context.Context, t *task, o store.Open, park bool
 	return s.create(ctx, madeKey(r), madeKey(r), nil, o.Now)
 }
 
-// CloseTurn implements store.Store. It writes the audit records, the conversation, the
+// CloseTurn implements store.Store. It writes the audit records, the charges, the conversation, the
 // pauses and last the task, so the turn stays the task's turn until nothing is left to do for it.
 func (s *Store) CloseTurn(ctx context.Context, end store.Close) (*meshv1.Envelope, error) {
 	if err := s.Record(ctx, end.Audit...); err != nil {
+		return nil, err
+	}
+	if err := s.Charge(ctx, end.Charges...); err != nil {
 		return nil, err
 	}
 	var c *conversation

@@ -46,16 +46,17 @@ func Open(ctx context.Context, dsn, orch string) (*Store, error) {
 	// connection shows as an outage, which the caller retries.
 	cfg.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 	cfg.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		types, err := conn.LoadTypes(ctx, []string{"_sluice_opening", "_sluice_closing", "_sluice_entry"})
+		types, err := conn.LoadTypes(ctx,
+			[]string{"_sluice_opening", "_sluice_closing", "_sluice_entry", "_sluice_new_charge"})
 		if err != nil {
 			return err
 		}
 		conn.TypeMap().RegisterTypes(types)
 		// Empty batches leave the two statements' descriptions in the connection's cache.
-		if _, err := conn.Exec(ctx, openSQL, store.Version, orch, []opening{}); err != nil {
+		if _, err := conn.Exec(ctx, openSQL, store.Version, orch, []opening{}, []string{}); err != nil {
 			return err
 		}
-		_, err = conn.Exec(ctx, closeSQL, store.Version, orch, []string{}, []closing{}, []entry{})
+		_, err = conn.Exec(ctx, closeSQL, store.Version, orch, []string{}, []closing{}, []entry{}, []newCharge{})
 		return err
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, cfg)

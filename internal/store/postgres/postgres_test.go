@@ -42,6 +42,7 @@ func TestOpenAndCloseAreOneRoundTripEach(t *testing.T) {
 	proxy := pgtest.NewProxy(t, pgtest.DSN(t))
 	d := storetest.NewDriver(t, open(t, proxy.DSN, "o"))
 	a, b := d.Turn("a", "1", "c"), d.Turn("b", "1", "c")
+	b.Spent = true
 	for i, step := range []func(){
 		func() { d.Open(a, store.Run) },
 		func() { d.Open(b, store.Parked) },
@@ -127,7 +128,7 @@ func TestATurnReadsNoMoreRowsInLargeTables(t *testing.T) {
 		d.Finish(d.Turn(fmt.Sprint("t", i), "1", ""), completed)
 		if i == 0 {
 			_, err = conn.Exec(t.Context(),
-				"ANALYZE sluice_tasks, sluice_conversations, sluice_exchanges, sluice_audit")
+				"ANALYZE sluice_tasks, sluice_conversations, sluice_exchanges, sluice_audit, sluice_charges, sluice_spending")
 			d.OK(err)
 		}
 	}
@@ -137,7 +138,7 @@ func TestATurnReadsNoMoreRowsInLargeTables(t *testing.T) {
 		d.OK(conn.QueryRow(
 			t.Context(), `SELECT sum(n_tup_ins), sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables`,
 		).Scan(&inserted, &read))
-		return inserted >= 4*turns
+		return inserted >= 5*turns
 	})
 	if read > 20*turns {
 		t.Errorf("%d turns read %d rows", turns, read)

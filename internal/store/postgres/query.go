@@ -137,6 +137,8 @@ func (s *Store) Expire(ctx context.Context, before store.Cutoffs) error {
 		{"sluice_tasks", "ended_at", "true", before.Tasks},
 		{"sluice_conversations", "aged_from", "written_at < $2 AND line = '{}'", before.Conversations},
 		{"sluice_audit", "at", "true", before.Audit},
+		{"sluice_charges", "at", "true", before.Charges},
+		{"sluice_spending", "day", "true", before.Charges},
 	} {
 		sql := fmt.Sprintf(`DELETE FROM %[1]s WHERE key = ANY (ARRAY(
 			SELECT key FROM %[1]s WHERE orchestrator = $1 AND %[2]s < $2 AND %[3]s

@@ -15,9 +15,10 @@ import (
 
 const (
 	openSQL = `SELECT ` + taskColumns +
-		`, admission, history, tool_calls, ahead, summary, work_memory, workflow_state, user_record
-		FROM sluice_open_turns($1, $2, $3) AS opened (admission, t)`
-	closeSQL = `SELECT sluice_close_turns($1, $2, $3, $4, $5)`
+		`, admission, history, tool_calls, ahead, summary, work_memory, workflow_state, user_record,
+		coalesce(sluice_spent(($4::text[])[2 * ordinality - 1]), 0), coalesce(sluice_spent($4[2 * ordinality]), 0)
+		FROM sluice_open_turns($1, $2, $3) WITH ORDINALITY AS opened (admission, t)`
+	closeSQL = `SELECT sluice_close_and_charge($1, $2, $3, $4, $5, $6)`
 
 	// A close can wait longer for company than an open, since the user has the answer by then.
 	openGap, closeGap = 5 * time.Millisecond, 20 * time.Millisecond
@@ -33,7 +34,7 @@ func (s *Store) conversationOf(tenant string, t *sluicev1.Task) string {
 	return s.conversationKey(store.Conversation{Tenant: tenant, User: t.GetUser(), ContextID: t.GetContextId()})
 }
 
-// An opening is a sluice_opening.
+// An opening is a sluice_opening, and the keys of the sums that it asks for.
 type opening struct {
 	Task, Tenant, TaskID, TenantKey, UserKey, ContextKey, Conversation string
 
@@ -46,6 +47,8 @@ type opening struct {
 	Take              bool
 	MaxWaiting        int
 	History, Memories bool
+
+	payers [2]*string
 }
 
 // OpenTurn implements store.Store.
@@ -62,6 +65,10 @@ func (s *Store) OpenTurn(ctx context.Context, o store.Open) (store.Opened, error
 	if e.err != nil {
 		return store.Opened{}, e.err
 	}
+	if o.Spent {
+		keys := s.payers(tenant, task.GetUser(), o.Now)
+		turn.payers = [2]*string{&keys[0], &keys[1]}
+	}
 	opened, err := s.opens.do(ctx, turn, turn.Task, turn.Conversation)
 	if err != nil {
 		return opened, fmt.Errorf("open a turn: %w", err)
@@ -70,7 +77,11 @@ func (s *Store) OpenTurn(ctx context.Context, o store.Open) (store.Opened, error
 }
 
 func (s *Store) open(ctx context.Context, turns []opening) ([]store.Opened, error) {
-	rows, _ := s.pool.Query(ctx, openSQL, store.Version, s.orch, turns)
+	var payers []*string
+	for _, turn := range turns {
+		payers = append(payers, turn.payers[:]...)
+	}
+	rows, _ := s.pool.Query(ctx, openSQL, store.Version, s.orch, turns, payers)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (store.Opened, error) {
 		var (
 			opened              store.Opened
@@ -80,7 +91,7 @@ func (s *Store) open(ctx context.Context, turns []opening) ([]store.Opened, erro
 			user                *meshv1.UserRecord
 		)
 		record, err := scanTask(row, &admission, &history, &opened.ToolCalls, &opened.Ahead, &summary, &work,
-			&opened.State, &body)
+			&opened.State, &body, &opened.Spent.User, &opened.Spent.Tenant)
 		if err != nil {
 			return opened, err
 		}
@@ -95,7 +106,7 @@ func (s *Store) open(ctx context.Context, turns []opening) ([]store.Opened, erro
 	})
 }
 
-// A closing is a sluice_closing, and the audit records that go with it.
+// A closing is a sluice_closing, and the audit records and charges that go with it.
 type closing struct {
 	Task, Conversation, Turn string
 	Snapshot                 []byte
@@ -111,7 +122,8 @@ type closing struct {
 	Work, WorkflowState      []byte
 	Pauses                   []newPause
 
-	audit []entry
+	audit   []entry
+	charges []newCharge
 }
 
 // CloseTurn implements store.Store.
@@ -124,7 +136,7 @@ func (s *Store) CloseTurn(ctx context.Context, c store.Close) (*meshv1.Envelope,
 		Checkpoint: e.encode(c.Checkpoint), Exchange: e.encode(c.Exchange), ExchangeKey: store.ExchangeKey(c.Exchange),
 		Messages: store.Messages(c.Exchange), MaxMessages: c.MaxMessages, MaxBytes: c.MaxBytes, ToolCalls: c.ToolCalls,
 		Now: c.Now, Work: e.encode(c.Work), WorkflowState: c.State, Pauses: s.newPauses(&e, c.NewPauses()),
-		audit: s.entries(&e, c.Audit),
+		audit: s.entries(&e, c.Audit), charges: s.newCharges(c.Charges),
 	}
 	if e.err != nil {
 		return nil, e.err
@@ -139,10 +151,12 @@ func (s *Store) CloseTurn(ctx context.Context, c store.Close) (*meshv1.Envelope,
 func (s *Store) close(ctx context.Context, turns []closing) ([]*meshv1.Envelope, error) {
 	var tasks []string
 	var audit []entry
+	var charges []newCharge
 	for _, turn := range turns {
 		tasks, audit = append(tasks, turn.Task), append(audit, turn.audit...)
+		charges = append(charges, turn.charges...)
 	}
-	rows, _ := s.pool.Query(ctx, closeSQL, store.Version, s.orch, tasks, turns, audit)
+	rows, _ := s.pool.Query(ctx, closeSQL, store.Version, s.orch, tasks, turns, audit, distinct(charges))
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (wake *meshv1.Envelope, err error) {
 		var parked []byte
 		if err = row.Scan(&parked); err == nil {

@@ -27,6 +27,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		{"List", list}, {"Overdue", overdue}, {"Audit", audit}, {"Expire", expire}, {"Model", model},
 		{"Pauses", pauses}, {"ListPauses", listPauses}, {"RacingDecisions", racingDecisions},
 		{"Notes", notes}, {"Fold", fold}, {"Memories", memories}, {"Erasure", erasure}, {"Mark", mark},
+		{"Usage", usageQueries}, {"ChargedOnce", chargedOnce}, {"ErasedCharges", erasedCharges},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(NewDriver(t, open(t))) })
 	}
@@ -65,8 +66,8 @@ func (d *Driver) Turn(task, turn, contextID string) store.Open {
 	}
 }
 
-// Ending returns a request to close that turn, with an exchange, one tool call and one
-// audit record.
+// Ending returns a request to close that turn, with an exchange, one tool call, one
+// audit record and one charge.
 func (d *Driver) Ending(o store.Open, state sluicev1.State) store.Close {
 	env, now := o.Envelope, d.Now()
 	c := store.Close{
@@ -80,6 +81,9 @@ func (d *Driver) Ending(o store.Open, state sluicev1.State) store.Close {
 			Id: env.GetTaskId() + "/" + env.GetTurn(), Tenant: env.GetTenant(), TaskId: env.GetTaskId(),
 			Kind: "mask", Time: timestamppb.New(now),
 		}},
+		Charges: []*meshv1.Charge{
+			charge(env.GetTaskId()+"/"+env.GetTurn(), env.GetTenant(), env.GetUser(), "m", 9, now),
+		},
 	}
 	c.Task.Sequence, c.Task.Status.State = 1, state
 	if state == paused {

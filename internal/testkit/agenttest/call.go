@@ -21,6 +21,18 @@ func Say(text string) Script { return Answer(Text(text)) }
 // Answer answers with a message that holds parts.
 func Answer(parts ...*a2a.Part) Script { return func(c *Call) { c.Reply(parts...) } }
 
+// Using answers with a message whose metadata reports tokens. The model may be empty.
+func Using(model string, input, output int, text string) Script {
+	return func(c *Call) {
+		message := a2a.NewMessage(a2a.MessageRoleAgent, Text(text))
+		message.Metadata = map[string]any{
+			"usage": map[string]any{"input_tokens": input, "output_tokens": output, "model": model},
+		}
+		c.Emit(message)
+		c.ended = true
+	}
+}
+
 // Echo answers with the parts that it was sent.
 func Echo(c *Call) { c.Reply(c.Message.Parts...) }
 

@@ -1,7 +1,9 @@
 package desk
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,8 +12,10 @@ import (
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/usage"
 	"github.com/sluice/sluice/internal/guardrail"
 	"github.com/sluice/sluice/internal/project/config"
+	"github.com/sluice/sluice/internal/turn"
 	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -22,6 +26,19 @@ var ErrUnscreened = errors.New("a policy could not check the decision")
 // screen refuses what staff wrote if a policy would block it, while they can still reword it.
 // The stages check it again; this only keeps the user from being the one who finds out.
 func (d *Desk) screen(ctx context.Context, c pending, decision *meshv1.Decision) error {
+	var meter usage.Meter
+	refusal := d.applyPolicies(meter.In(ctx), c, decision)
+	charges := meter.Take()
+	if len(charges) == 0 {
+		return refusal
+	}
+	env := c.envelope()
+	env.First = c.checkpoint.GetFirst()
+	// Each request is screened, so none is a redelivery of another.
+	return cmp.Or(d.bus.Journal.Start(ctx, turn.OfCharges(usage.Seal(env, rand.Text(), charges))), refusal)
+}
+
+func (d *Desk) applyPolicies(ctx context.Context, c pending, decision *meshv1.Decision) error {
 	p, env := c.record.GetPause(), c.envelope()
 	ctx = c.project.Scope(ctx, env)
 	if p.GetKind() == meshv1.Pause_KIND_APPROVAL && decision.GetAction() == pause.Edit {
