@@ -40,7 +40,15 @@ func (c *Client) Send(ctx context.Context, submit *sluicev1.Submit) (*sluicev1.T
 //
 // An empty task id or message id is generated. To make a submit safe to repeat, choose
 // both: a repeat yields the first one's result. The argument is not changed.
+//
+// A yes or no word with a context id and no task id answers that conversation's one open
+// pause instead; see [Client.Addressee].
 func (c *Client) Submit(ctx context.Context, submit *sluicev1.Submit) (*Turn, error) {
+	if paused := c.addresseeIfKnown(ctx, submit); paused != "" {
+		reply := proto.CloneOf(submit)
+		reply.TaskId = paused
+		return c.Reply(ctx, reply)
+	}
 	return c.start(ctx, submit, nil)
 }
 

@@ -43,6 +43,8 @@ var verbs = map[string]verb{
 	"upload":   typed((*api).upload),
 	"download": typed((*api).download),
 
+	"addressee": typed((*api).addressee),
+
 	"memory-list":   typed((*api).listMemories),
 	"memory-delete": typed((*api).deleteMemory),
 	"memory-forget": typed((*api).forget),

@@ -62,3 +62,11 @@ async def test_a_decision_that_is_not_the_users_to_make_is_refused(client):
     (transfer,) = (await client.send({"schema": "transfer.v1"}, user="kim")).approvals
     with pytest.raises(sluice.InvalidRequestError, match="approve, reject"):
         transfer.edit({"amount": 1})
+
+
+async def test_a_yes_with_only_the_context_answers_its_one_pause(client, refund, runs, key):
+    paused = await client.send(refund, user="kim", context_id=key)
+    for _ in range(2):
+        done = await client.send("넵", user="kim", context_id=key, message_id="yes")
+        assert (done.id, done.state) == (paused.id, State.COMPLETED)
+    assert await runs() == 1

@@ -54,15 +54,18 @@ func Notice(env *meshv1.Envelope, project *config.Project, verified map[string]*
 	var approvals []approval
 	var first time.Time
 	for _, p := range env.GetPauses() {
+		// A wait for staff is told once. A question is put for each call, even in the same words.
+		sentence := sentenceOf(p, project, language, verified[p.GetId()])
+		if !p.GetStaff() || !slices.Contains(sentences, sentence) {
+			sentences = append(sentences, sentence)
+		}
 		expires := p.GetExpiresAt().AsTime()
 		switch p.GetKind() {
 		case meshv1.Pause_KIND_REVIEW:
-			sentences = append(sentences, language.Say("task.in_review"))
 			data = append(data, dataPart(map[string]any{
 				"schema": subjects.ReviewRequest, "reviewId": p.GetId(), "expiresAt": expires,
 			}))
 		case meshv1.Pause_KIND_UNKNOWN_OUTCOME:
-			sentences = append(sentences, language.Say("task.outcome_unknown"))
 			data = append(data, dataPart(map[string]any{
 				"schema": subjects.UnknownOutcome, "pauseId": p.GetId(), "tool": p.GetTool(), "expiresAt": expires,
 			}))
@@ -74,9 +77,8 @@ func Notice(env *meshv1.Envelope, project *config.Project, verified map[string]*
 			if p.GetStaff() {
 				a.Approver, a.Allowed = "staff", []string{}
 			}
-			a.Question = question(p, project, language, verified[p.GetId()])
+			a.Question = sentence
 			approvals = append(approvals, a)
-			sentences = append(sentences, a.Question)
 			if first.IsZero() || expires.Before(first) {
 				first = expires
 			}
@@ -87,7 +89,7 @@ func Notice(env *meshv1.Envelope, project *config.Project, verified map[string]*
 			"schema": subjects.ApprovalRequest, "approvals": approvals, "expiresAt": first,
 		}))
 	}
-	return append([]*sluicev1.Part{sluicev1.TextPart(strings.Join(slices.Compact(sentences), "\n\n"))}, data...)
+	return append([]*sluicev1.Part{sluicev1.TextPart(strings.Join(sentences, "\n\n"))}, data...)
 }
 
 // Reviewed returns the part that a reviewed answer carries. It is not checked, so a

@@ -10,9 +10,15 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// question returns the text of an approval, which never names the alias. The input has passed the
+// sentenceOf returns the text of a pause, which never names an alias. An approval's input has passed the
 // output policy, and is nil if the user may not see it.
-func question(p *meshv1.Pause, project *config.Project, language *say.Language, input *sluicev1.Message) string {
+func sentenceOf(p *meshv1.Pause, project *config.Project, language *say.Language, input *sluicev1.Message) string {
+	if p.GetKind() == meshv1.Pause_KIND_REVIEW {
+		return language.Say("task.in_review")
+	}
+	if p.GetKind() == meshv1.Pause_KIND_UNKNOWN_OUTCOME {
+		return language.Say("task.outcome_unknown")
+	}
 	shown := argumentsOf(input, language)
 	var lines []string
 	if prompt, written := policyOf(project, p.GetTool()).Prompt.In(language); written {

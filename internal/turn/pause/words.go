@@ -17,7 +17,7 @@ var politeForms = map[string][]string{
 	"approve": {"approve please", "please approve"},
 	"no":      {"no thanks", "no thank you"},
 	"reject":  {"reject please", "please reject"},
-	"네":       {"넵"},
+	"네":       {"넵", "넹", "네네", "넵넵"},
 	"아니":      {"아뇨", "아니에요", "아니예요", "아닙니다"},
 	"승인":      politeVerb("승인"),
 	"거절":      politeVerb("거절"),
@@ -48,6 +48,20 @@ func WordAction(reply string, policy config.Approval) string {
 		}
 	}
 	return ""
+}
+
+// IsWord reports whether a reply is a yes or a no to a question, or to any of a project's approvals.
+func IsWord(reply string, project *config.Project) bool {
+	var all config.Approval
+	all.Yes, all.No = project.DefaultWords()
+	for _, agent := range project.Agents {
+		all.Yes = append(all.Yes, agent.Approval.Yes...)
+		all.No = append(all.No, agent.Approval.No...)
+	}
+	// Most agents have the same words.
+	all.Yes = slices.Compact(slices.Sorted(slices.Values(all.Yes)))
+	all.No = slices.Compact(slices.Sorted(slices.Values(all.No)))
+	return WordAction(reply, all) != ""
 }
 
 // closing is one full stop, or exclamation marks. Several full stops are a hedge: "ok...".

@@ -23,6 +23,7 @@ own = { target = "http://127.0.0.1:1", safety = "side_effecting", approval = { y
 	}{
 		{"plain", pause.Approve, []string{
 			"OK!", "예.", "Yes.", "yes!!", "ＯＫ！", "네。", " y \n", "Yes, please.", "승인합니다", "승인해 주세요.", "승인해주세요", "승인할게요!",
+			"넵", "넵!", "네네",
 		}},
 		{"plain", pause.Reject, []string{"No.", "거절합니다", "NO!", "아니요.", "아닙니다", "아니에요", "거절할게요", "No, thanks."}},
 		{"plain", "", []string{

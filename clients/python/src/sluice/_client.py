@@ -5,6 +5,7 @@ from typing import Any
 from nats.aio.client import Client as Connection
 
 from sluice import _blobs
+from sluice._addressee import addressee
 from sluice._errors import InvalidRequestError, UnavailableError
 from sluice._follower import Follower
 from sluice._memory import Memory, read_memory
@@ -73,6 +74,9 @@ class Client:
 
         From then on the task runs, followed or not. To make a submit safe to repeat, choose
         both `task_id` and `message_id`: a repeat yields the first one's result.
+
+        A yes or no word with a `context_id` and no `task_id` answers that conversation's one
+        open pause instead.
         """
         submit = compose(
             content,
@@ -83,6 +87,9 @@ class Client:
             roles=roles,
             metadata=metadata,
         )
+        if task_id is None and (paused := await addressee(self._mesh, submit)):
+            submit.task_id = paused
+            return await self._start(submit, owned=False, unique=message_id is None, reply=True)
         return await self._start(submit, owned=task_id is None, unique=message_id is None, reply=False)
 
     async def reply(

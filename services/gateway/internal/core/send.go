@@ -19,6 +19,8 @@ type Message struct {
 	ContextID string
 	// History is the conversation so far, from a client that keeps it.
 	History []*sluicev1.EarlierMessage
+	// MayAnswer has a yes or no word answer the conversation's one open pause instead of starting a task.
+	MayAnswer bool
 	// BeforeSend, if set, is called with the task as the message finds it. Its error keeps the message back.
 	BeforeSend func(context.Context, *sluicev1.Task) error
 }
@@ -44,6 +46,13 @@ func (c *Call) Send(ctx context.Context, door string, m Message) (*Sent, error) 
 func (c *Call) Start(ctx context.Context, id string, m Message) (*Sent, error) {
 	before, err := c.LookUp(ctx, id)
 	if errors.Is(err, client.ErrNotFound) {
+		paused, err := c.addressee(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		if paused != "" {
+			return c.Resume(ctx, paused, m)
+		}
 		return c.submit(ctx, m, &sluicev1.Task{TaskId: id, ContextId: cmp.Or(m.ContextID, id)}, c.mesh.Submit)
 	}
 	if err != nil {
@@ -57,6 +66,13 @@ func (c *Call) Attach(task *sluicev1.Task) *Sent {
 	c.TaskID = task.GetTaskId()
 	c.body.shrink(c.bodyBytes)
 	return &Sent{call: c, before: task}
+}
+
+func (c *Call) addressee(ctx context.Context, m Message) (string, error) {
+	if !m.MayAnswer {
+		return "", nil
+	}
+	return c.mesh.Addressee(ctx, &sluicev1.Submit{User: c.User, ContextId: m.ContextID, Message: m.Message})
 }
 
 // Resume answers a task that is paused.
