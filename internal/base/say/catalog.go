@@ -97,12 +97,19 @@ func (c *Catalog) Match(wish string) *Language {
 	}
 	tags, _, _ := language.ParseAcceptLanguage(wish) // One that cannot be read asks for nothing.
 	for _, tag := range tags {
-		// One at a time, so that a second choice never wins by being the more exact.
-		if _, i, confidence := c.matcher.Match(tag); confidence > language.No && !tag.IsRoot() {
+		// One at a time, so that a second choice never wins by being the more exact. The matcher
+		// also offers English for languages whose speakers often know it, which is no match here.
+		matched, i, confidence := c.matcher.Match(tag)
+		if confidence > language.No && !tag.IsRoot() && base(matched) == base(tag) {
 			return c.languages[i]
 		}
 	}
 	return nil
+}
+
+func base(tag language.Tag) language.Base {
+	b, _ := tag.Base()
+	return b
 }
 
 func (c *Catalog) exactly(tag string) *Language {

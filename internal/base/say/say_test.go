@@ -107,7 +107,7 @@ func TestWithoutDropsWholeSentences(t *testing.T) {
 func TestAWishFindsItsLanguage(t *testing.T) {
 	catalog := say.NewCatalog("ko", map[string]say.Sentences{"ja": {}, "pt": {}, "pt-BR": {}, "zh-Hant": {}})
 	for want, wishes := range map[string][]string{
-		"ko": {"", "*", "ko-KR", "KO", "ko_KR", "fr", "und", "ko-KR,ko;q=0.9,en-US;q=0.8", "en;q=0", "\x00;;", "한국어",
+		"ko": {"", "*", "ko-KR", "KO", "ko_KR", "fr", "sw", "und", "ko-KR,ko;q=0.9,en-US;q=0.8", "en;q=0", "\x00;;", "한국어",
 			"en;q=0.1, ko", strings.Repeat("en,", 1000)},
 		"en":      {"en", " en-US ", "en-GB,ko", "fr-CH, fr;q=0.9, en;q=0.8, *;q=0.5"},
 		"ja":      {"ja-JP"},

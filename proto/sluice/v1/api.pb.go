@@ -359,6 +359,124 @@ func (x *ListResponse) GetNextPageToken() string {
 	return ""
 }
 
+// AddresseeRequest is the verb `addressee`, for a message that names a conversation and no
+// task. It needs a user.
+type AddresseeRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	User      string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	ContextId string                 `protobuf:"bytes,2,opt,name=context_id,json=contextId,proto3" json:"context_id,omitempty"`
+	MessageId string                 `protobuf:"bytes,3,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"`
+	// All of the message. It is not stored.
+	Text          string `protobuf:"bytes,4,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddresseeRequest) Reset() {
+	*x = AddresseeRequest{}
+	mi := &file_sluice_v1_api_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddresseeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddresseeRequest) ProtoMessage() {}
+
+func (x *AddresseeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddresseeRequest.ProtoReflect.Descriptor instead.
+func (*AddresseeRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *AddresseeRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *AddresseeRequest) GetContextId() string {
+	if x != nil {
+		return x.ContextId
+	}
+	return ""
+}
+
+func (x *AddresseeRequest) GetMessageId() string {
+	if x != nil {
+		return x.MessageId
+	}
+	return ""
+}
+
+func (x *AddresseeRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// AddresseeResponse names the task to send the message to.
+type AddresseeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the text is a yes or no word and one task of the conversation waits for the user, or
+	// if this message has answered that task before. Otherwise the message starts a task.
+	TaskId        string `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddresseeResponse) Reset() {
+	*x = AddresseeResponse{}
+	mi := &file_sluice_v1_api_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddresseeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddresseeResponse) ProtoMessage() {}
+
+func (x *AddresseeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddresseeResponse.ProtoReflect.Descriptor instead.
+func (*AddresseeResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *AddresseeResponse) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
 // CancelRequest is the verb `cancel`. The reply is the Task, as soon as it has ended or
 // after a few seconds.
 type CancelRequest struct {
@@ -374,7 +492,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_sluice_v1_api_proto_msgTypes[5]
+	mi := &file_sluice_v1_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -386,7 +504,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[5]
+	mi := &file_sluice_v1_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -399,7 +517,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CancelRequest) GetTaskId() string {
@@ -435,7 +553,7 @@ type UploadRequest struct {
 
 func (x *UploadRequest) Reset() {
 	*x = UploadRequest{}
-	mi := &file_sluice_v1_api_proto_msgTypes[6]
+	mi := &file_sluice_v1_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +565,7 @@ func (x *UploadRequest) String() string {
 func (*UploadRequest) ProtoMessage() {}
 
 func (x *UploadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[6]
+	mi := &file_sluice_v1_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +578,7 @@ func (x *UploadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRequest.ProtoReflect.Descriptor instead.
 func (*UploadRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UploadRequest) GetTaskId() string {
@@ -487,7 +605,7 @@ type UploadResponse struct {
 
 func (x *UploadResponse) Reset() {
 	*x = UploadResponse{}
-	mi := &file_sluice_v1_api_proto_msgTypes[7]
+	mi := &file_sluice_v1_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +617,7 @@ func (x *UploadResponse) String() string {
 func (*UploadResponse) ProtoMessage() {}
 
 func (x *UploadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[7]
+	mi := &file_sluice_v1_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +630,7 @@ func (x *UploadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadResponse.ProtoReflect.Descriptor instead.
 func (*UploadResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UploadResponse) GetChunk() string {
@@ -535,7 +653,7 @@ type DownloadRequest struct {
 
 func (x *DownloadRequest) Reset() {
 	*x = DownloadRequest{}
-	mi := &file_sluice_v1_api_proto_msgTypes[8]
+	mi := &file_sluice_v1_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -547,7 +665,7 @@ func (x *DownloadRequest) String() string {
 func (*DownloadRequest) ProtoMessage() {}
 
 func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[8]
+	mi := &file_sluice_v1_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -560,7 +678,7 @@ func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadRequest.ProtoReflect.Descriptor instead.
 func (*DownloadRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DownloadRequest) GetTaskId() string {
@@ -594,7 +712,7 @@ type DownloadResponse struct {
 
 func (x *DownloadResponse) Reset() {
 	*x = DownloadResponse{}
-	mi := &file_sluice_v1_api_proto_msgTypes[9]
+	mi := &file_sluice_v1_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +724,7 @@ func (x *DownloadResponse) String() string {
 func (*DownloadResponse) ProtoMessage() {}
 
 func (x *DownloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[9]
+	mi := &file_sluice_v1_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +737,7 @@ func (x *DownloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadResponse.ProtoReflect.Descriptor instead.
 func (*DownloadResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DownloadResponse) GetRaw() []byte {
@@ -639,7 +757,7 @@ type MemoryListRequest struct {
 
 func (x *MemoryListRequest) Reset() {
 	*x = MemoryListRequest{}
-	mi := &file_sluice_v1_api_proto_msgTypes[10]
+	mi := &file_sluice_v1_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +769,7 @@ func (x *MemoryListRequest) String() string {
 func (*MemoryListRequest) ProtoMessage() {}
 
 func (x *MemoryListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[10]
+	mi := &file_sluice_v1_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +782,7 @@ func (x *MemoryListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryListRequest.ProtoReflect.Descriptor instead.
 func (*MemoryListRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MemoryListRequest) GetUser() string {
@@ -684,7 +802,7 @@ type MemoryListResponse struct {
 
 func (x *MemoryListResponse) Reset() {
 	*x = MemoryListResponse{}
-	mi := &file_sluice_v1_api_proto_msgTypes[11]
+	mi := &file_sluice_v1_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +814,7 @@ func (x *MemoryListResponse) String() string {
 func (*MemoryListResponse) ProtoMessage() {}
 
 func (x *MemoryListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[11]
+	mi := &file_sluice_v1_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +827,7 @@ func (x *MemoryListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryListResponse.ProtoReflect.Descriptor instead.
 func (*MemoryListResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *MemoryListResponse) GetMemories() []*Memory {
@@ -731,7 +849,7 @@ type MemoryDeleteRequest struct {
 
 func (x *MemoryDeleteRequest) Reset() {
 	*x = MemoryDeleteRequest{}
-	mi := &file_sluice_v1_api_proto_msgTypes[12]
+	mi := &file_sluice_v1_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +861,7 @@ func (x *MemoryDeleteRequest) String() string {
 func (*MemoryDeleteRequest) ProtoMessage() {}
 
 func (x *MemoryDeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[12]
+	mi := &file_sluice_v1_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +874,7 @@ func (x *MemoryDeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryDeleteRequest.ProtoReflect.Descriptor instead.
 func (*MemoryDeleteRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *MemoryDeleteRequest) GetUser() string {
@@ -787,7 +905,7 @@ type MemoryForgetRequest struct {
 
 func (x *MemoryForgetRequest) Reset() {
 	*x = MemoryForgetRequest{}
-	mi := &file_sluice_v1_api_proto_msgTypes[13]
+	mi := &file_sluice_v1_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +917,7 @@ func (x *MemoryForgetRequest) String() string {
 func (*MemoryForgetRequest) ProtoMessage() {}
 
 func (x *MemoryForgetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[13]
+	mi := &file_sluice_v1_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +930,7 @@ func (x *MemoryForgetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryForgetRequest.ProtoReflect.Descriptor instead.
 func (*MemoryForgetRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *MemoryForgetRequest) GetUser() string {
@@ -847,7 +965,7 @@ type MemoryForgetResponse struct {
 
 func (x *MemoryForgetResponse) Reset() {
 	*x = MemoryForgetResponse{}
-	mi := &file_sluice_v1_api_proto_msgTypes[14]
+	mi := &file_sluice_v1_api_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -859,7 +977,7 @@ func (x *MemoryForgetResponse) String() string {
 func (*MemoryForgetResponse) ProtoMessage() {}
 
 func (x *MemoryForgetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[14]
+	mi := &file_sluice_v1_api_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -872,7 +990,7 @@ func (x *MemoryForgetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryForgetResponse.ProtoReflect.Descriptor instead.
 func (*MemoryForgetResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *MemoryForgetResponse) GetDone() bool {
@@ -913,7 +1031,16 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"page_token\x18\x05 \x01(\tR\tpageToken\"]\n" +
 	"\fListResponse\x12%\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x0f.sluice.v1.TaskR\x05tasks\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"Z\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"x\n" +
+	"\x10AddresseeRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1d\n" +
+	"\n" +
+	"context_id\x18\x02 \x01(\tR\tcontextId\x12\x1d\n" +
+	"\n" +
+	"message_id\x18\x03 \x01(\tR\tmessageId\x12\x12\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\",\n" +
+	"\x11AddresseeResponse\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\"Z\n" +
 	"\rCancelRequest\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1c\n" +
@@ -955,34 +1082,36 @@ func file_sluice_v1_api_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_api_proto_rawDescData
 }
 
-var file_sluice_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_sluice_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_sluice_v1_api_proto_goTypes = []any{
 	(*GetRequest)(nil),           // 0: sluice.v1.GetRequest
 	(*EventsRequest)(nil),        // 1: sluice.v1.EventsRequest
 	(*EventsResponse)(nil),       // 2: sluice.v1.EventsResponse
 	(*ListRequest)(nil),          // 3: sluice.v1.ListRequest
 	(*ListResponse)(nil),         // 4: sluice.v1.ListResponse
-	(*CancelRequest)(nil),        // 5: sluice.v1.CancelRequest
-	(*UploadRequest)(nil),        // 6: sluice.v1.UploadRequest
-	(*UploadResponse)(nil),       // 7: sluice.v1.UploadResponse
-	(*DownloadRequest)(nil),      // 8: sluice.v1.DownloadRequest
-	(*DownloadResponse)(nil),     // 9: sluice.v1.DownloadResponse
-	(*MemoryListRequest)(nil),    // 10: sluice.v1.MemoryListRequest
-	(*MemoryListResponse)(nil),   // 11: sluice.v1.MemoryListResponse
-	(*MemoryDeleteRequest)(nil),  // 12: sluice.v1.MemoryDeleteRequest
-	(*MemoryForgetRequest)(nil),  // 13: sluice.v1.MemoryForgetRequest
-	(*MemoryForgetResponse)(nil), // 14: sluice.v1.MemoryForgetResponse
-	(*Task)(nil),                 // 15: sluice.v1.Task
-	(*Event)(nil),                // 16: sluice.v1.Event
-	(State)(0),                   // 17: sluice.v1.State
-	(*Memory)(nil),               // 18: sluice.v1.Memory
+	(*AddresseeRequest)(nil),     // 5: sluice.v1.AddresseeRequest
+	(*AddresseeResponse)(nil),    // 6: sluice.v1.AddresseeResponse
+	(*CancelRequest)(nil),        // 7: sluice.v1.CancelRequest
+	(*UploadRequest)(nil),        // 8: sluice.v1.UploadRequest
+	(*UploadResponse)(nil),       // 9: sluice.v1.UploadResponse
+	(*DownloadRequest)(nil),      // 10: sluice.v1.DownloadRequest
+	(*DownloadResponse)(nil),     // 11: sluice.v1.DownloadResponse
+	(*MemoryListRequest)(nil),    // 12: sluice.v1.MemoryListRequest
+	(*MemoryListResponse)(nil),   // 13: sluice.v1.MemoryListResponse
+	(*MemoryDeleteRequest)(nil),  // 14: sluice.v1.MemoryDeleteRequest
+	(*MemoryForgetRequest)(nil),  // 15: sluice.v1.MemoryForgetRequest
+	(*MemoryForgetResponse)(nil), // 16: sluice.v1.MemoryForgetResponse
+	(*Task)(nil),                 // 17: sluice.v1.Task
+	(*Event)(nil),                // 18: sluice.v1.Event
+	(State)(0),                   // 19: sluice.v1.State
+	(*Memory)(nil),               // 20: sluice.v1.Memory
 }
 var file_sluice_v1_api_proto_depIdxs = []int32{
-	15, // 0: sluice.v1.EventsResponse.snapshot:type_name -> sluice.v1.Task
-	16, // 1: sluice.v1.EventsResponse.events:type_name -> sluice.v1.Event
-	17, // 2: sluice.v1.ListRequest.state:type_name -> sluice.v1.State
-	15, // 3: sluice.v1.ListResponse.tasks:type_name -> sluice.v1.Task
-	18, // 4: sluice.v1.MemoryListResponse.memories:type_name -> sluice.v1.Memory
+	17, // 0: sluice.v1.EventsResponse.snapshot:type_name -> sluice.v1.Task
+	18, // 1: sluice.v1.EventsResponse.events:type_name -> sluice.v1.Event
+	19, // 2: sluice.v1.ListRequest.state:type_name -> sluice.v1.State
+	17, // 3: sluice.v1.ListResponse.tasks:type_name -> sluice.v1.Task
+	20, // 4: sluice.v1.MemoryListResponse.memories:type_name -> sluice.v1.Memory
 	5,  // [5:5] is the sub-list for method output_type
 	5,  // [5:5] is the sub-list for method input_type
 	5,  // [5:5] is the sub-list for extension type_name
@@ -1003,7 +1132,7 @@ func file_sluice_v1_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_api_proto_rawDesc), len(file_sluice_v1_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

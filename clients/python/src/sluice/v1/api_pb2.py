@@ -26,7 +26,7 @@ from sluice.v1 import event_pb2 as sluice_dot_v1_dot_event__pb2
 from sluice.v1 import memory_pb2 as sluice_dot_v1_dot_memory__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13sluice/v1/api.proto\x12\tsluice.v1\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\"+\n\nGetRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\"i\n\rEventsRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\r\x12\x12\n\nmessage_id\x18\x04 \x01(\t\x12\x16\n\x0einbox_sequence\x18\x05 \x01(\x04\"s\n\x0e\x45ventsResponse\x12!\n\x08snapshot\x18\x01 \x01(\x0b\x32\x0f.sluice.v1.Task\x12 \n\x06\x65vents\x18\x02 \x03(\x0b\x32\x10.sluice.v1.Event\x12\x0c\n\x04more\x18\x03 \x01(\x08\x12\x0e\n\x06repeat\x18\x04 \x01(\x08\"w\n\x0bListRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x12\n\ncontext_id\x18\x02 \x01(\t\x12\x1f\n\x05state\x18\x03 \x01(\x0e\x32\x10.sluice.v1.State\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"G\n\x0cListResponse\x12\x1e\n\x05tasks\x18\x01 \x03(\x0b\x32\x0f.sluice.v1.Task\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"A\n\rCancelRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x11\n\tsubmitted\x18\x03 \x01(\x08\"-\n\rUploadRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0b\n\x03raw\x18\x02 \x01(\x0c\"\x1f\n\x0eUploadResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\t\"?\n\x0f\x44ownloadRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\r\n\x05\x63hunk\x18\x03 \x01(\t\"\x1f\n\x10\x44ownloadResponse\x12\x0b\n\x03raw\x18\x01 \x01(\x0c\"!\n\x11MemoryListRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\"9\n\x12MemoryListResponse\x12#\n\x08memories\x18\x01 \x03(\x0b\x32\x11.sluice.v1.Memory\"/\n\x13MemoryDeleteRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\"E\n\x13MemoryForgetRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x11\n\twait_only\x18\x02 \x01(\x08\x12\r\n\x05\x61\x63tor\x18\x03 \x01(\t\"$\n\x14MemoryForgetResponse\x12\x0c\n\x04\x64one\x18\x01 \x01(\x08\x42:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13sluice/v1/api.proto\x12\tsluice.v1\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\"+\n\nGetRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\"i\n\rEventsRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\r\x12\x12\n\nmessage_id\x18\x04 \x01(\t\x12\x16\n\x0einbox_sequence\x18\x05 \x01(\x04\"s\n\x0e\x45ventsResponse\x12!\n\x08snapshot\x18\x01 \x01(\x0b\x32\x0f.sluice.v1.Task\x12 \n\x06\x65vents\x18\x02 \x03(\x0b\x32\x10.sluice.v1.Event\x12\x0c\n\x04more\x18\x03 \x01(\x08\x12\x0e\n\x06repeat\x18\x04 \x01(\x08\"w\n\x0bListRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x12\n\ncontext_id\x18\x02 \x01(\t\x12\x1f\n\x05state\x18\x03 \x01(\x0e\x32\x10.sluice.v1.State\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"G\n\x0cListResponse\x12\x1e\n\x05tasks\x18\x01 \x03(\x0b\x32\x0f.sluice.v1.Task\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"V\n\x10\x41\x64\x64resseeRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x12\n\ncontext_id\x18\x02 \x01(\t\x12\x12\n\nmessage_id\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\"$\n\x11\x41\x64\x64resseeResponse\x12\x0f\n\x07task_id\x18\x01 \x01(\t\"A\n\rCancelRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x11\n\tsubmitted\x18\x03 \x01(\x08\"-\n\rUploadRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0b\n\x03raw\x18\x02 \x01(\x0c\"\x1f\n\x0eUploadResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\t\"?\n\x0f\x44ownloadRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\r\n\x05\x63hunk\x18\x03 \x01(\t\"\x1f\n\x10\x44ownloadResponse\x12\x0b\n\x03raw\x18\x01 \x01(\x0c\"!\n\x11MemoryListRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\"9\n\x12MemoryListResponse\x12#\n\x08memories\x18\x01 \x03(\x0b\x32\x11.sluice.v1.Memory\"/\n\x13MemoryDeleteRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\"E\n\x13MemoryForgetRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x11\n\twait_only\x18\x02 \x01(\x08\x12\r\n\x05\x61\x63tor\x18\x03 \x01(\t\"$\n\x14MemoryForgetResponse\x12\x0c\n\x04\x64one\x18\x01 \x01(\x08\x42:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,24 +44,28 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTREQUEST']._serialized_end=469
   _globals['_LISTRESPONSE']._serialized_start=471
   _globals['_LISTRESPONSE']._serialized_end=542
-  _globals['_CANCELREQUEST']._serialized_start=544
-  _globals['_CANCELREQUEST']._serialized_end=609
-  _globals['_UPLOADREQUEST']._serialized_start=611
-  _globals['_UPLOADREQUEST']._serialized_end=656
-  _globals['_UPLOADRESPONSE']._serialized_start=658
-  _globals['_UPLOADRESPONSE']._serialized_end=689
-  _globals['_DOWNLOADREQUEST']._serialized_start=691
-  _globals['_DOWNLOADREQUEST']._serialized_end=754
-  _globals['_DOWNLOADRESPONSE']._serialized_start=756
-  _globals['_DOWNLOADRESPONSE']._serialized_end=787
-  _globals['_MEMORYLISTREQUEST']._serialized_start=789
-  _globals['_MEMORYLISTREQUEST']._serialized_end=822
-  _globals['_MEMORYLISTRESPONSE']._serialized_start=824
-  _globals['_MEMORYLISTRESPONSE']._serialized_end=881
-  _globals['_MEMORYDELETEREQUEST']._serialized_start=883
-  _globals['_MEMORYDELETEREQUEST']._serialized_end=930
-  _globals['_MEMORYFORGETREQUEST']._serialized_start=932
-  _globals['_MEMORYFORGETREQUEST']._serialized_end=1001
-  _globals['_MEMORYFORGETRESPONSE']._serialized_start=1003
-  _globals['_MEMORYFORGETRESPONSE']._serialized_end=1039
+  _globals['_ADDRESSEEREQUEST']._serialized_start=544
+  _globals['_ADDRESSEEREQUEST']._serialized_end=630
+  _globals['_ADDRESSEERESPONSE']._serialized_start=632
+  _globals['_ADDRESSEERESPONSE']._serialized_end=668
+  _globals['_CANCELREQUEST']._serialized_start=670
+  _globals['_CANCELREQUEST']._serialized_end=735
+  _globals['_UPLOADREQUEST']._serialized_start=737
+  _globals['_UPLOADREQUEST']._serialized_end=782
+  _globals['_UPLOADRESPONSE']._serialized_start=784
+  _globals['_UPLOADRESPONSE']._serialized_end=815
+  _globals['_DOWNLOADREQUEST']._serialized_start=817
+  _globals['_DOWNLOADREQUEST']._serialized_end=880
+  _globals['_DOWNLOADRESPONSE']._serialized_start=882
+  _globals['_DOWNLOADRESPONSE']._serialized_end=913
+  _globals['_MEMORYLISTREQUEST']._serialized_start=915
+  _globals['_MEMORYLISTREQUEST']._serialized_end=948
+  _globals['_MEMORYLISTRESPONSE']._serialized_start=950
+  _globals['_MEMORYLISTRESPONSE']._serialized_end=1007
+  _globals['_MEMORYDELETEREQUEST']._serialized_start=1009
+  _globals['_MEMORYDELETEREQUEST']._serialized_end=1056
+  _globals['_MEMORYFORGETREQUEST']._serialized_start=1058
+  _globals['_MEMORYFORGETREQUEST']._serialized_end=1127
+  _globals['_MEMORYFORGETRESPONSE']._serialized_start=1129
+  _globals['_MEMORYFORGETRESPONSE']._serialized_end=1165
 # @@protoc_insertion_point(module_scope)
