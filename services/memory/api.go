@@ -57,7 +57,8 @@ func typed[Req any, PReq interface {
 	return func(a *api, ctx context.Context, decode func(proto.Message) error) (proto.Message, error) {
 		req := PReq(new(Req))
 		if decode(req) != nil {
-			return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.form", "type", req.ProtoReflect().Descriptor().FullName())
+			return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.form",
+				"type", req.ProtoReflect().Descriptor().FullName())
 		}
 		return handle(a, ctx, req)
 	}
@@ -151,7 +152,8 @@ func (s *Service) dispatch(
 		return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.tenant")
 	}
 	if handle == nil {
-		return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.verb", "verbs", strings.Join(slices.Sorted(maps.Keys(verbs)), ", "))
+		return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.verb",
+			"verbs", strings.Join(slices.Sorted(maps.Keys(verbs)), ", "))
 	}
 	st, err := s.store(ctx)
 	if err != nil {

@@ -57,8 +57,8 @@ func TestAnErrorIsTranslatedWhateverItsValuesAre(t *testing.T) {
 			}
 			said := say.English(key, pairs...)
 			// Two keys with the same English would fail here, as long as their Korean differs.
-			if got, want := korean.Translate(said), korean.Say(key, pairs...); strings.HasSuffix(sentence.Fill(nil), ".") &&
-				got != want {
+			got, want := korean.Translate(said), korean.Say(key, pairs...)
+			if strings.HasSuffix(sentence.Fill(nil), ".") && got != want {
 				t.Fatalf("%s: %q became %q, want %q", key, said, got, want)
 			}
 		}
@@ -107,8 +107,10 @@ func TestWithoutDropsWholeSentences(t *testing.T) {
 func TestAWishFindsItsLanguage(t *testing.T) {
 	catalog := say.NewCatalog("ko", map[string]say.Sentences{"ja": {}, "pt": {}, "pt-BR": {}, "zh-Hant": {}})
 	for want, wishes := range map[string][]string{
-		"ko": {"", "*", "ko-KR", "KO", "ko_KR", "fr", "sw", "und", "ko-KR,ko;q=0.9,en-US;q=0.8", "en;q=0", "\x00;;", "한국어",
-			"en;q=0.1, ko", strings.Repeat("en,", 1000)},
+		"ko": {
+			"", "*", "ko-KR", "KO", "ko_KR", "fr", "sw", "und", "ko-KR,ko;q=0.9,en-US;q=0.8", "en;q=0",
+			"\x00;;", "한국어", "en;q=0.1, ko", strings.Repeat("en,", 1000),
+		},
 		"en":      {"en", " en-US ", "en-GB,ko", "fr-CH, fr;q=0.9, en;q=0.8, *;q=0.5"},
 		"ja":      {"ja-JP"},
 		"pt-BR":   {"pt-BR", "pt-br"},

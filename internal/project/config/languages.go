@@ -92,7 +92,8 @@ func (l *loader) languages() {
 	own, files := l.messages()
 	n := l.root.Get("orchestrator").Get("language")
 	first := canonical(n.Text("en"))
-	if !slices.ContainsFunc(say.Lineage(first), func(tag string) bool { return own[tag] != nil || say.File(tag) != nil }) {
+	exists := func(tag string) bool { return own[tag] != nil || say.BuiltIn(tag) != nil }
+	if !slices.ContainsFunc(say.Lineage(first), exists) {
 		n.Errorf("language must be %s, or have a file %s/<language>.toml, not %q",
 			strings.Join(say.BuiltInTags, " or "), messagesFolder, n.Text(""))
 		first = "en"

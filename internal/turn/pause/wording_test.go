@@ -31,7 +31,8 @@ mail = { target = "1", safety = "side_effecting", approval.prompt = { en = "Send
 		{"plain", "", parts{data(`{}`)}, ask},
 		{"gone", "", parts{data(`[1,2]`)}, ask + "\n- 1, 2"},
 		{
-			"plain", "ko", parts{data(`{"schema":"s","id":9007199254740993,"fast":true,"note":null,"to":[{"a":[]},"b"]}`)},
+			"plain", "ko",
+			parts{data(`{"schema":"s","id":9007199254740993,"fast":true,"note":null,"to":[{"a":[]},"b"]}`)},
 			"다음 내용으로 진행할까요?\n- id: 9007199254740993\n- fast: 네\n- note: 없음\n- to: (a: (없음)), b",
 		},
 		{
