@@ -7,7 +7,7 @@ data:
   "0-okf_routing_rule__everything.md": "---\ntype: routing_rule\ntitle: Send everything to the assistant\nthen:\n  call: assistant\n---\n\nA rule with no `when` matches every request. Add rules with a higher `priority` beside it.\n"
   "1-orchestrator.toml": "[orchestrator]\nid = \"starter\"\n\n# The children that rules may call. `sluice up` serves sluice-echo itself, which repeats\n# what it is sent. Put the URL of your own A2A agent in its place.\n[agents]\nassistant = { target = \"registry:sluice-echo\", safety = \"read_only\" }\n\n# policies/requests.toml is applied before anything is routed or stored.\n[guardrails.input]\nid = \"requests\"\npii_action = \"mask\"\n\n# policies/answers.toml is applied before anything reaches the user.\n[guardrails.output]\nid = \"answers\"\npii_action = \"mask\"\n"
   "2-policies_answers.toml": "[sensitive_info]\ntypes = \"all\"\n"
-  "3-policies_requests.toml": "# Blocks attempts to override an agent's instructions, in English and Korean.\npacks = [\"injection\"]\n\n[sensitive_info]\ntypes = [\"CREDIT_CARD\"]\n\n[refusals]\ndefault = \"I can't help with that.\"\n"
+  "3-policies_requests.toml": "# Blocks attempts to override an agent's instructions, in English and Korean.\npacks = [\"injection\"]\n\n[sensitive_info]\ntypes = [\"CREDIT_CARD\"]\n\n# Without a sentence of your own, a refusal is in the user's language.\n# [refusals]\n# default = \"I can't help with that.\"\n"
 binaryData:
 ---
 apiVersion: batch/v1
