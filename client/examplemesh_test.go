@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/sluice/sluice/internal/app"
-	"github.com/sluice/sluice/internal/app/echoagent"
+	"github.com/sluice/sluice/internal/app/demoagents"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 )
@@ -34,7 +34,8 @@ func startExampleMesh() (nc *nats.Conn, stop func()) {
 
 	folder := fstest.MapFS{}
 	settings := meshtest.Orchestrator("") + "[guardrails.output]\nid = \"pii\"\npii_action = \"mask\"\n"
-	for path, text := range meshtest.Desk(echoagent.URL(child), strings.ReplaceAll(settings, "{{id}}", "example")) {
+	echo := demoagents.URLs(child)[demoagents.Echo]
+	for path, text := range meshtest.Desk(echo, strings.ReplaceAll(settings, "{{id}}", "example")) {
 		folder[path] = &fstest.MapFile{Data: []byte(text)}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -43,7 +44,7 @@ func startExampleMesh() (nc *nats.Conn, stop func()) {
 		Services: app.Services, HTTP: must(net.Listen("tcp", "127.0.0.1:0")), Log: quiet,
 	}))
 	var running sync.WaitGroup
-	running.Go(func() { must(0, echoagent.Serve(ctx, child)) })
+	running.Go(func() { must(0, demoagents.Serve(ctx, child)) })
 	running.Go(func() { must(0, process.Run(ctx)) })
 	<-process.Started()
 	return nc, func() {

@@ -20,6 +20,9 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
+// ErrSilent ends the reading of a draft whose producer is taken for dead.
+var ErrSilent = fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the draft's producer has gone silent"))
+
 // Drafts carries unverified answers from their producers to guard-out, as they are written.
 type Drafts struct {
 	log     casLog
@@ -127,7 +130,7 @@ func (d *Draft) append(ctx context.Context, data []byte) (uint64, error) {
 }
 
 // Read yields the frames of the envelope's draft from its start, without heartbeats, up
-// to the end frame. It fails as UPSTREAM_UNAVAILABLE if none comes for as long as silence.
+// to the end frame. It fails with ErrSilent if none comes for as long as silence.
 func (d *Drafts) Read(
 	ctx context.Context, env *meshv1.Envelope, silence time.Duration,
 ) iter.Seq2[*meshv1.Frame, error] {
@@ -193,8 +196,7 @@ func (t *tail) next(ctx context.Context, silence time.Duration) ([]byte, error) 
 			}
 			t.behind = false
 			if quiet >= silence {
-				return nil, fault.New(sluicev1.CodeUpstreamUnavailable,
-					errors.New("the draft's producer has gone silent"))
+				return nil, ErrSilent
 			}
 		}
 		select {

@@ -18,6 +18,8 @@ type Request struct {
 	// MessageID and ContextID are the ids that the child sees.
 	MessageID, ContextID string
 	User, Tenant         string
+	// Conversation is set for a protocol that reads it, on a call that the router has planned.
+	Conversation *Conversation
 	// Log gets the child's own error text. Nil means the default logger.
 	Log *slog.Logger
 
@@ -42,9 +44,17 @@ type Request struct {
 	// called, it gets all of a completed answer before Ask returns, and nothing is sent
 	// again. Its error ends the call and is in the chain of Ask's.
 	Write func(parts ...*sluicev1.Part) error
+	// Hold is how many bytes of text the child may keep from Write without delaying the user.
+	Hold int
 	// Restart must be set with Write. It takes back all that has been written, for a child
 	// that has replaced its answer.
 	Restart func() error
+}
+
+// Conversation is what came before a call. Its parts must not be blobs, but for files.
+type Conversation struct {
+	Memories, Summary string
+	Turns             []*meshv1.Exchange
 }
 
 // RequestFor returns a request on behalf of a turn's user. The child's message id is the

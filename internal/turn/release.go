@@ -13,6 +13,9 @@ func StartStream(env *meshv1.Envelope) Stage {
 	return Release
 }
 
+// MarkTentative says, before StartStream, that the draft may turn out not to be the answer.
+func MarkTentative(env *meshv1.Envelope) { env.Tentative = true }
+
 // AbandonStream undoes StartStream, if the turn could not be handed on.
 func AbandonStream(env *meshv1.Envelope) { env.Streaming = false }
 
@@ -25,6 +28,8 @@ func MergeDraftEnd(env, end *meshv1.Envelope) {
 	env.Progress = end.GetProgress()
 	env.Calls = end.GetCalls()
 	env.Charges = usage.Merge(env.GetCharges(), end.GetCharges()...)
+	env.LastCall = end.GetLastCall()
+	env.TurnToolCalls = end.GetTurnToolCalls()
 }
 
 // AfterRelease returns where a turn goes on that release has not ended. emitted says that what it
@@ -32,9 +37,10 @@ func MergeDraftEnd(env, end *meshv1.Envelope) {
 func AfterRelease(env *meshv1.Envelope, emitted bool) Stage {
 	env.Emission = nil
 	env.Streaming = false
-	if emitted {
+	if emitted || env.GetTentative() {
 		env.Outcome = nil
 	}
+	env.Tentative = false
 	if env.GetOutcome().GetState() == sluicev1.State_STATE_INPUT_REQUIRED {
 		return Pause
 	}

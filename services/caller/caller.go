@@ -87,6 +87,11 @@ func conclude(w *runner.Work, streamed bool) turn.Stage {
 			return w.Conclude(turn.Failed(call.GetResult().GetFailure()))
 		}
 	}
+	if first := w.Env.TaskCalls(); len(first) == 1 && first[0].GetResult().GetChildState() == filtered &&
+		w.Env.GetEventCursor() == 0 && !streamed {
+		// If the conversation kept this request, the filter would stop its later prompts too.
+		return w.Conclude(turn.Refused(first[0].GetResult().GetFailure()))
+	}
 	if slices.ContainsFunc(w.Env.GetCalls(), pause.Waits) {
 		return turn.Pause
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/model/provider"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/runner/invoke"
 )
@@ -19,6 +20,9 @@ import (
 // noteAfter is how long a child's task runs before its id is worth a write. A quicker
 // one is cheaper to start again after a crash.
 const noteAfter = 500 * time.Millisecond
+
+// filtered is the state of a child that is a model, whose provider would not pass the request or the answer.
+const filtered = "filtered"
 
 // step is one attempt at the calls of an envelope.
 type step struct {
@@ -114,6 +118,13 @@ func (s *step) make(ctx context.Context, call *meshv1.Call) {
 	if failure, ok := errors.AsType[*fault.Error](err); ok && ctx.Err() == nil {
 		s.w.Log.Warn("a call failed", "agent", call.GetAlias(), "code", failure.Code, "cause", failure.Why())
 		reply.Result = failed(failure)
+		if errors.Is(err, provider.ErrFiltered) {
+			reply.Result.ChildState = filtered
+			reply.Audit = append(reply.Audit, &meshv1.AuditRecord{
+				Kind: meshv1.AuditBlock, Place: meshv1.PlaceTool + call.GetAlias(),
+				Rule: "model:" + s.w.Project.Agents[call.GetAlias()].Model.ID,
+			})
+		}
 	} else if err != nil {
 		s.abort(err)
 	}

@@ -57,10 +57,20 @@ func (r *release) stream(ctx context.Context, frames source) error {
 
 func (r *release) pass(ctx context.Context, frames iter.Seq2[*meshv1.Frame, error], released int) error {
 	verifier := r.guard.Stream(released, r.Env.Evidence()...)
-	defer func() { r.findings = r.guard.Audit(verifier.Verdict()) }()
+	tentative := r.Env.GetTentative()
+	defer func() {
+		// A draft that was withdrawn has blocked nothing.
+		if !tentative || !verifier.Blocked() || r.ended() {
+			r.findings = r.guard.Audit(verifier.Verdict())
+		}
+	}()
 	r.takenBack = 0
 	written := 0
 	for frame, err := range frames {
+		if errors.Is(err, bus.ErrSilent) && tentative {
+			// The event is published even if no segment was, so that no slower attempt can release the draft.
+			return r.withdraw(ctx)
+		}
 		if err != nil {
 			return err
 		}
@@ -81,11 +91,36 @@ func (r *release) pass(ctx context.Context, frames iter.Seq2[*meshv1.Frame, erro
 		}
 		written += reachOf(parts)
 		segments, err := verifier.Write(ctx, parts...)
-		if err := r.send(ctx, segments, verifier, err); err != nil || verifier.Blocked() {
+		if !tentative && (err != nil || verifier.Blocked()) {
+			return r.send(ctx, segments, verifier, err)
+		}
+		// What stops the verifier of a tentative draft fails the task only once that has proved to be the answer.
+		if err := r.segments(ctx, segments); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// withdraw ends a tentative draft that is not the answer, and empties the artifact.
+func (r *release) withdraw(ctx context.Context) error {
+	update := &sluicev1.ArtifactUpdate{StreamId: r.streamID(), SegmentId: 1, LastChunk: true}
+	if a := r.Env.GetTask().GetArtifact(); a.GetStreamId() == update.GetStreamId() {
+		if a.GetComplete() {
+			return nil
+		}
+		update.SegmentId = a.GetSegmentId() + 1
+	}
+	if r.ended() || r.emitted() {
+		return nil
+	}
+	won, err := r.publish(ctx, &sluicev1.Event{
+		Artifact: update, Status: &sluicev1.Status{State: sluicev1.State_STATE_WORKING},
+	})
+	if err == nil && !won {
+		return errOvertaken
+	}
+	return err
 }
 
 // reachOf counts parts as a segment's Reach does.
@@ -101,15 +136,22 @@ func reachOf(parts []*sluicev1.Part) (reach int) {
 
 // send publishes the segments that were verified, and then deals with what stopped the rest.
 func (r *release) send(ctx context.Context, segments []guard.Segment, verifier *guard.Stream, stopped error) error {
-	for _, segment := range segments {
-		if err := r.segment(ctx, segment, nil); err != nil {
-			return err
-		}
+	if err := r.segments(ctx, segments); err != nil {
+		return err
 	}
 	if stopped == nil && verifier.Blocked() {
 		return r.block(ctx, verifier.Verdict().Err())
 	}
 	return stopped
+}
+
+func (r *release) segments(ctx context.Context, segments []guard.Segment) error {
+	for _, segment := range segments {
+		if err := r.segment(ctx, segment, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // finish releases the rest of the answer. What is held back when a producer fails stays
@@ -130,10 +172,13 @@ func (r *release) finish(ctx context.Context, end *meshv1.Envelope, verifier *gu
 	case sluicev1.State_STATE_FAILED, sluicev1.State_STATE_CANCELED:
 		return r.stop(ctx, outcome)
 	default:
-		// A result rule is to read the result. What was held back is not released, and the next answer replaces the
-		// rest.
+		// A result rule is to read the result, or the controller has called a tool. What was held back is not
+		// released, and the next answer replaces the rest.
 		if !r.begun() {
 			return nil
+		}
+		if r.Env.GetTentative() {
+			return r.withdraw(ctx)
 		}
 		return r.segment(ctx, guard.Segment{}, &sluicev1.Status{State: sluicev1.State_STATE_WORKING})
 	}
@@ -182,7 +227,7 @@ func (r *release) segment(ctx context.Context, segment guard.Segment, status *sl
 		}
 		update.SegmentId, update.Append, budget = a.GetSegmentId()+1, true, budget-proto.Size(a)
 	}
-	if r.ended() {
+	if r.ended() || r.emitted() {
 		return nil
 	}
 	parts, err := r.bus.Blobs.Offload(ctx, r.Env.GetTenant(), r.Env.GetTaskId(), segment.Parts, bus.InlineFileBytes)

@@ -3,7 +3,6 @@ package router
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/model"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/project/contracts"
+	"github.com/sluice/sluice/internal/runner"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -20,9 +20,8 @@ import (
 const describeTimeout = 10 * time.Second
 
 // consult takes one controller step.
-func (s *Service) consult(ctx context.Context, t *turnState, log *slog.Logger) (move, error) {
-	program := t.program()
-	client, err := model.New(program.Model)
+func (s *Service) consult(ctx context.Context, t *turnState, w *runner.Work) (move, error) {
+	client, err := model.New(t.program().Model)
 	if err != nil {
 		return move{}, err
 	}
@@ -30,37 +29,58 @@ func (s *Service) consult(ctx context.Context, t *turnState, log *slog.Logger) (
 	if err != nil {
 		return move{}, err
 	}
-	tools, down := s.describe(ctx, t, log)
-	o := t.offer(append(tools, own...), down)
-	request := model.Request{System: t.instructions(o), User: t.userPrompt(o), Schema: o.schema()}
+	tools, down := s.describe(ctx, t, w.Log)
+	tools = append(tools, own...)
+	if t.program().Style == config.StyleTools {
+		return t.converse(ctx, w, client, t.toolbox(tools, down))
+	}
+	return t.askForJSON(ctx, client, t.offer(tools, down))
+}
+
+// askForJSON takes a step of the json style.
+func (t *turnState) askForJSON(ctx context.Context, client *model.Client, o offer) (move, error) {
+	var refusals string
+	request := t.trimmed(func(v view) model.Request {
+		return model.Request{System: t.instructions(o), User: t.userPrompt(o, v) + refusals, Schema: o.schema()}
+	})
 	for retries := 0; ; retries++ {
-		reply, err := client.Complete(ctx, request)
+		reply, err := client.Fit(ctx, request, nil)
 		if err != nil {
 			return move{}, err
 		}
-		d, err := t.decide(o, reply)
+		d, err := t.decide(o, reply.Text)
 		if err == nil {
 			if err := t.runBuiltIn(ctx, d); err != nil {
 				return move{}, err
 			}
 			return t.carryOut(d), nil
 		}
-		if retries == program.StructuredOutputRetries {
-			return move{}, &fault.Error{
-				Code: sluicev1.CodeInternalError, Detail: "The controller's model did not give a valid answer.",
-				Cause: err,
-			}
+		if retries == t.program().StructuredOutputRetries {
+			return move{}, invalidAnswer(err)
 		}
-		request.User += fmt.Sprintf("# Your last answer was refused. Answer again\n%v\n", err)
-		if violation, ok := errors.AsType[*contracts.ViolationError](err); ok {
-			request.User += fence.Data("details", violation.Detail)
-		}
+		refusals += "# Your last answer was refused. Answer again\n" + explain(err)
 	}
+}
+
+func invalidAnswer(cause error) error {
+	return &fault.Error{
+		Code: sluicev1.CodeInternalError, Detail: "The controller's model did not give a valid answer.", Cause: cause,
+	}
+}
+
+// explain tells a model why its answer was refused.
+func explain(err error) string {
+	text := err.Error() + "\n"
+	if violation, ok := errors.AsType[*contracts.ViolationError](err); ok {
+		text += fence.Data("details", violation.Detail)
+	}
+	return text
 }
 
 // describe returns the tools that can be offered, and the names of those that cannot.
 func (s *Service) describe(ctx context.Context, t *turnState, log *slog.Logger) (tools []offeredTool, down []string) {
-	if t.room() == 0 {
+	// The tools style needs them even then, to explain the calls that have been made.
+	if t.room() == 0 && !t.hasSteps() {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
@@ -90,10 +110,11 @@ type schemaKey string
 
 // fill finds the tool's description and the schema of its arguments.
 func (s *Service) fill(ctx context.Context, t *turnState, tool *offeredTool) error {
-	hasOwnSchema := tool.Agent.Protocol.TakesArguments
-	if c := t.contracts.Get(tool.RequestSchema); c != nil && !hasOwnSchema {
+	protocol := tool.Agent.Protocol
+	if c := t.contracts.Get(tool.RequestSchema); c != nil && (!protocol.TakesArguments || protocol.GuessesSchema) {
 		tool.arguments = c.Schema
 	}
+	hasOwnSchema := protocol.TakesArguments && tool.arguments == nil
 	if tool.Description != "" && !hasOwnSchema {
 		return nil
 	}

@@ -49,25 +49,33 @@ func (t *turnState) decide(o offer, reply string) (*decision, error) {
 		return nil, fmt.Errorf("the action %s needs a text", d.Action)
 	case d.Action != actionCall:
 		return d, nil
-	case len(d.Calls) == 0 || len(d.Calls) > o.room:
-		return nil, fmt.Errorf("the action call needs from 1 to %d calls", o.room)
+	case len(d.Calls) == 0 || len(d.Calls) > callsPerStep(o.room):
+		return nil, fmt.Errorf("the action call needs from 1 to %d calls", callsPerStep(o.room))
 	}
 	for i, proposed := range d.Calls {
 		at := slices.IndexFunc(o.tools, func(tool offeredTool) bool { return tool.Agent.Alias == proposed.Tool })
 		if at < 0 {
 			return nil, fmt.Errorf("call %d names none of the tools", i+1)
 		}
-		tool := o.tools[at]
-		input, err := t.toolInput(tool, proposed)
+		call, err := t.callOf(o.tools[at], proposed)
 		if err != nil {
-			return nil, fmt.Errorf("the call of %s: %w", tool.Agent.Alias, err)
+			return nil, fmt.Errorf("the call of %s: %w", proposed.Tool, err)
 		}
-		input.Parts = contracts.Label(input.GetParts(), tool.RequestSchema)
-		d.calls = append(d.calls, &meshv1.Call{
-			Alias: tool.Agent.Alias, Input: input, ResponseDataSchema: tool.ResponseSchema,
-		})
+		d.calls = append(d.calls, call)
 	}
 	return d, nil
+}
+
+// callsPerStep returns how many of the calls that are left one step may make.
+func callsPerStep(room int) int { return min(room, meshv1.MaxCalls) }
+
+func (t *turnState) callOf(tool offeredTool, proposed proposedCall) (*meshv1.Call, error) {
+	input, err := t.toolInput(tool, proposed)
+	if err != nil {
+		return nil, err
+	}
+	input.Parts = contracts.Label(input.GetParts(), tool.RequestSchema)
+	return &meshv1.Call{Alias: tool.Agent.Alias, Input: input, ResponseDataSchema: tool.ResponseSchema}, nil
 }
 
 // toolInput takes from the proposal only what the tool's input mode lets the model write.

@@ -30,7 +30,7 @@ func newDesk(t *testing.T, children scripts) *desk {
 	}
 	for alias, script := range children {
 		d.agents[alias] = agenttest.Start(t, script, agenttest.Described("The card of "+alias))
-		d.toml("[agents.%s]\ntarget = %q\nsafety = 'read_only'", alias, d.agents[alias].URL)
+		d.toml("[agents.%q]\ntarget = %q\nsafety = 'read_only'", alias, d.agents[alias].URL)
 	}
 	return d
 }

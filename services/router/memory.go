@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sluice/sluice/internal/base/fence"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/model"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/project/contracts"
 	"github.com/sluice/sluice/internal/turn/recall"
@@ -31,34 +31,41 @@ func (t *turnState) builtIn() ([]offeredTool, error) {
 	}}}, err
 }
 
-// runBuiltIn takes the calls of `remember` out of a decision, and makes their facts
-// candidates. They count as tool calls, but no child is asked and none has a result.
+// runBuiltIn takes the calls of `remember` out of a decision, and makes them.
 func (t *turnState) runBuiltIn(ctx context.Context, d *decision) error {
-	remembers := func(c *meshv1.Call) bool {
-		return t.project.Memory.User != nil && c.GetAlias() == config.RememberTool
-	}
 	for _, call := range d.calls {
-		if !remembers(call) {
-			continue
+		if t.remembers(call) {
+			if _, err := t.remember(ctx, call); err != nil {
+				return err
+			}
 		}
-		var fact recall.Fact
-		if err := json.Unmarshal(call.GetInput().GetParts()[0].GetData(), &fact); err != nil {
-			return err
-		}
-		m, err := recall.Admit(ctx, t.project, fact)
-		switch {
-		case err != nil:
-			return err
-		case m == nil:
-			t.progress.RefusedMemories++
-		default:
-			t.progress.Memories = append(t.progress.Memories, m)
-		}
-		t.progress.Controller.ToolCalls++
-		t.env.TurnToolCalls++
 	}
-	d.calls = slices.DeleteFunc(d.calls, remembers)
+	d.calls = slices.DeleteFunc(d.calls, t.remembers)
 	return nil
+}
+
+func (t *turnState) remembers(call *meshv1.Call) bool {
+	return t.project.Memory.User != nil && call.GetAlias() == config.RememberTool
+}
+
+// remember makes a call's fact a candidate, if it may be kept. It counts as a tool call, but no child is asked.
+func (t *turnState) remember(ctx context.Context, call *meshv1.Call) (kept bool, _ error) {
+	var fact recall.Fact
+	if err := json.Unmarshal(call.GetInput().GetParts()[0].GetData(), &fact); err != nil {
+		return false, err
+	}
+	m, err := recall.Admit(ctx, t.project, fact)
+	switch {
+	case err != nil:
+		return false, err
+	case m == nil:
+		t.progress.RefusedMemories++
+	default:
+		t.progress.Memories = append(t.progress.Memories, m)
+	}
+	t.progress.Controller.ToolCalls++
+	t.env.TurnToolCalls++
+	return m != nil, nil
 }
 
 // workMemory returns the program's projection for this task and any further text, or nil.
@@ -77,20 +84,13 @@ func (t *turnState) withWorkMemory(m *sluicev1.Message) *sluicev1.Message {
 	return m
 }
 
-// recalled shows what is known from before the turns that the program sees.
-func (p *prompt) recalled(t *turnState) {
-	section := func(heading, name, text string) {
-		if text != "" {
-			p.line("# %s", heading)
-			// Each has a bound of its own, which may lie above that of a message.
-			p.line("%s", fence.Data(name, text))
-		}
-	}
-	section("What is remembered of the user", "memories", recall.List(t.env.GetMemories()))
+// recalled returns what is known from before the turns that the program sees.
+func (t *turnState) recalled() string {
+	known := model.Recalled{Memories: recall.List(t.env.GetMemories()), Work: string(t.workMemory(""))}
 	if t.program().ContextTurns > 0 {
-		section("How this conversation began", "summary", t.env.GetSummary())
+		known.Summary = t.env.GetSummary()
 	}
-	section("Earlier results in this conversation", "work memory", string(t.workMemory("")))
+	return known.String()
 }
 
 // remembered shows what came of the calls of `remember`.

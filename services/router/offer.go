@@ -64,7 +64,8 @@ func (o offer) schema() json.RawMessage {
 		}
 		properties = append(properties, property{
 			"calls",
-			fmt.Sprintf(`{"type":"array","maxItems":%d,"items":{"anyOf":[%s]}}`, o.room, strings.Join(calls, ",")),
+			fmt.Sprintf(`{"type":"array","maxItems":%d,"items":{"anyOf":[%s]}}`, callsPerStep(o.room),
+				strings.Join(calls, ",")),
 		})
 	}
 	properties = append(properties, property{"text", stringSchema})

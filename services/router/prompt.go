@@ -11,9 +11,6 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// maxShownBytes bounds each message or result in a prompt. Children get all of it.
-const maxShownBytes = 32 << 10
-
 // actionHelp has no placeholders, because a small model copies them into its answer.
 var actionHelp = map[string]string{
 	actionCall: `"action": "call" calls tools. "calls" is a list of objects, each with a tool's name in "tool". ` +
@@ -46,8 +43,8 @@ func (t *turnState) instructions(o offer) string {
 
 // userPrompt returns the user message: the tools, the conversation and the task so far.
 // Whatever a user or a child wrote is fenced as data.
-func (t *turnState) userPrompt(o offer) string {
-	var p prompt
+func (t *turnState) userPrompt(o offer, v view) string {
+	p := prompt{view: v}
 	if len(o.tools)+len(o.down) > 0 {
 		p.line("# Tools")
 	}
@@ -57,8 +54,8 @@ func (t *turnState) userPrompt(o offer) string {
 	for _, alias := range o.down {
 		p.line("## %s\nIt is unavailable at the moment.", alias)
 	}
-	p.recalled(t)
-	for i, e := range t.otherTasks() {
+	p.WriteString(t.recalled())
+	for i, e := range v.turns {
 		if i == 0 {
 			p.line("# Earlier in this conversation")
 		}
@@ -91,16 +88,16 @@ func (t *turnState) userPrompt(o offer) string {
 	return p.String()
 }
 
-type prompt struct{ strings.Builder }
+type prompt struct {
+	strings.Builder
+	view view
+}
 
 func (p *prompt) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
 
 func (p *prompt) data(name, text string) {
-	if len(text) > maxShownBytes {
-		text = strings.ToValidUTF8(text[:maxShownBytes], "") + "\n[the rest is too long to show]"
-	}
 	if text != "" {
-		p.line("%s", fence.Data(name, text))
+		p.line("%s", fence.Data(name, model.Cut(text, model.MaxShownBytes)))
 	}
 }
 
@@ -127,18 +124,23 @@ func (p *prompt) tool(tool offeredTool) {
 }
 
 func (p *prompt) call(call *meshv1.Call, program *config.Program) {
+	if !call.GetReply() {
+		p.line("%s was called.", call.GetAlias())
+		if tool := program.Tool(call.GetAlias()); tool != nil {
+			p.written(tool, call.GetInput().GetParts())
+		}
+	}
+	p.outcome(call)
+}
+
+// outcome shows what came of a call.
+func (p *prompt) outcome(call *meshv1.Call) {
 	alias := call.GetAlias()
 	if call.GetReply() {
 		p.parts("the user's reply to "+alias, call.GetInput().GetParts())
-	} else {
-		p.line("%s was called.", alias)
-		if tool := program.Tool(alias); tool != nil {
-			p.written(tool, call.GetInput().GetParts())
-		}
-		if call.GetApproval().GetProposed() != "" {
-			p.line("The approver changed its input. Only this was sent:")
-			p.parts("input", call.GetInput().GetParts())
-		}
+	} else if call.GetApproval().GetProposed() != "" {
+		p.line("The approver changed its input. Only this was sent:")
+		p.parts("input", call.GetInput().GetParts())
 	}
 	name := "result of "
 	switch call.GetResult().GetKind() {
@@ -162,7 +164,7 @@ func (p *prompt) call(call *meshv1.Call, program *config.Program) {
 	default:
 		p.line("%s is unavailable.", alias)
 	}
-	p.parts(name+alias, call.GetResult().GetParts())
+	p.data(name+alias, p.view.result(call))
 }
 
 // written shows the piece of a call's input that is not the user's message over again.

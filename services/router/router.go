@@ -3,14 +3,13 @@
 // All that it knows of a task is in the envelope, and
 // each decision is recorded by the hand-over that carries it out.
 //
-// This file, consult.go and workflow.go do the I/O. The rest only reads and changes the envelope.
+// This file, consult.go, converse.go and workflow.go do the I/O. The rest only reads and changes the envelope.
 package router
 
 import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
@@ -59,14 +58,18 @@ func (s *Service) route(ctx context.Context, w *runner.Work) (turn.Stage, error)
 	if err == nil && m.replay {
 		m, err = s.replay(ctx, t, w)
 	}
-	for err == nil && m.consult && len(w.Env.GetEmission()) == 0 {
+	// Once the user is being told something, the next step has to come by way of guard-out.
+	goesOn := func() bool { return m.consult && len(w.Env.GetEmission()) == 0 && !w.Env.GetStreaming() }
+	for err == nil && goesOn() {
 		t.useFoldedRequest()
-		if m, err = s.consult(ctx, t, w.Log); m.consult && len(w.Env.GetEmission()) == 0 {
+		m, err = s.consult(ctx, t, w)
+		if goesOn() {
+			t.unread = 0
 			err = w.Note(ctx)
 		}
 	}
 	switch {
-	case errors.Is(err, provider.ErrFiltered) && t.onlyAsked():
+	case errors.Is(err, provider.ErrFiltered) && t.onlyAsked() && !w.Env.GetStreaming():
 		// If the conversation kept this request, the filter would stop its later prompts too.
 		w.Audit(&meshv1.AuditRecord{
 			Kind: meshv1.AuditBlock, Place: meshv1.PlaceInput, Rule: "model:" + t.program().Model.ID,
@@ -91,36 +94,9 @@ func (t *turnState) onlyAsked() bool {
 
 // inline reads back the text and data that were too large to travel in the envelope.
 func (s *Service) inline(ctx context.Context, t *turnState) (err error) {
-	load := func(parts []*sluicev1.Part) ([]*sluicev1.Part, error) {
-		return s.blobs.Load(ctx, t.env.GetTenant(), parts, false)
-	}
-	if t.request.Parts, err = load(t.request.GetParts()); err != nil {
+	if t.request.Parts, err = s.blobs.Load(ctx, t.env.GetTenant(), t.request.GetParts(), false); err != nil {
 		return err
 	}
-	for _, e := range t.env.GetHistory() {
-		parts := slices.Concat(e.GetRequest(), e.GetAnswer())
-		// A conversation may outlive a task, and so that task's blobs.
-		keep := t.project.Retention.Tasks
-		if keep > 0 && e.GetTime().AsTime().Add(keep).Before(t.env.GetDeadline().AsTime()) {
-			dropBlobs(parts)
-		}
-		parts, err := load(parts)
-		if _, gone := errors.AsType[*fault.Error](err); gone {
-			continue
-		} else if err != nil {
-			return err
-		}
-		n := len(e.GetRequest())
-		t.history = append(t.history, &meshv1.Exchange{TaskId: e.GetTaskId(), Request: parts[:n:n], Answer: parts[n:]})
-	}
-	return nil
-}
-
-// dropBlobs leaves only the name of each part that is a blob.
-func dropBlobs(parts []*sluicev1.Part) {
-	for i, part := range parts {
-		if part.GetBlob() != nil {
-			parts[i] = &sluicev1.Part{Filename: part.GetFilename(), MediaType: part.GetMediaType()}
-		}
-	}
+	t.history, err = s.blobs.History(ctx, t.env, t.project.Retention.Tasks)
+	return err
 }

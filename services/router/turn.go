@@ -23,6 +23,8 @@ type turnState struct {
 	// request and history are the envelope's, with text and data inline.
 	request *sluicev1.Message
 	history []*meshv1.Exchange
+	// unread counts the last finished calls, whose results the model has not seen yet.
+	unread int
 }
 
 // A move is what happens next. The zero move makes the envelope's calls.
@@ -64,6 +66,7 @@ func (t *turnState) advance(why turn.Reason) (move, error) {
 	}
 	calls := t.env.GetCalls()
 	turn.FinishCalls(t.env)
+	t.unread = len(calls)
 	if t.progress.GetController() != nil {
 		return t.afterTools(calls)
 	}

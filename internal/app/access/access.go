@@ -62,10 +62,7 @@ var needs = map[string]func(*grant){
 		}
 		g.subscribe(subjects.API(string(g.Names), "*", "*"), subjects.Live(string(g.Names), "*", "*"))
 	},
-	"router": func(g *grant) {
-		g.appendTo(bus.Note) // A workflow records its steps.
-		g.read(g.bucket("registry"))
-	},
+	"router":    (*grant).produce,
 	"caller":    (*grant).produce,
 	"finalizer": (*grant).produce,
 	"hitl": func(g *grant) {
@@ -124,7 +121,7 @@ func (g *grant) stage(stage turn.Stage, next []turn.Stage) {
 	g.read(g.Of("journal"), g.Of("blobs"), g.bucket("flags"))
 }
 
-// produce is for a service that calls children, notes its progress and streams an answer.
+// produce is for a service that reaches children, notes its progress and streams an answer.
 func (g *grant) produce() {
 	g.appendTo(bus.Note)
 	g.publish(g.Subject("draft.*.*.*"))

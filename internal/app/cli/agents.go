@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/app/echoagent"
+	"github.com/sluice/sluice/internal/app/demoagents"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/project/config"
 )
@@ -81,7 +81,7 @@ func newAgentsRemoveCommand(m *meshFlags) *cobra.Command {
 func newAgentsEchoCommand(m *meshFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "echo",
-		Short: "Serve and register " + echoagent.RegistryID +
+		Short: "Serve and register " + demoagents.Echo +
 			", the child of a new project; 'sluice up' does so itself",
 		Args: cobra.NoArgs,
 	}
@@ -93,11 +93,12 @@ func newAgentsEchoCommand(m *meshFlags) *cobra.Command {
 			return err
 		}
 		defer l.Close()
-		if err := b.Registry.Register(cmd.Context(), echoagent.RegistryID, echoagent.URL(l)); err != nil {
+		url := demoagents.URLs(l)[demoagents.Echo]
+		if err := b.Registry.Register(cmd.Context(), demoagents.Echo, url); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "%s is ready at %s\n", echoagent.RegistryID, echoagent.URL(l))
-		return echoagent.Serve(cmd.Context(), l)
+		fmt.Fprintf(cmd.OutOrStdout(), "%s is ready at %s\n", demoagents.Echo, url)
+		return demoagents.Serve(cmd.Context(), l)
 	})
 	return cmd
 }

@@ -54,8 +54,8 @@ func command(
 
 var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"start": command((*world).start), "signal": command((*world).signal), "exited": command((*world).exited),
-	"pending": command((*world).pending),
-	"await":   command((*world).await), "fetch": command((*world).fetch), "occupy": command((*world).occupy),
+	"pending": command((*world).pending), "model": command((*world).serveModel),
+	"await": command((*world).await), "fetch": command((*world).fetch), "occupy": command((*world).occupy),
 	"agent": command((*world).serveAgent), "called": command((*world).called), "proceed": command((*world).proceed),
 	"nats": command((*world).nats), "postgres": command((*world).postgres), "secured": command((*world).secured),
 }

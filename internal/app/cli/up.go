@@ -18,7 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/app"
-	"github.com/sluice/sluice/internal/app/echoagent"
+	"github.com/sluice/sluice/internal/app/demoagents"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/project/config"
 )
@@ -32,11 +32,12 @@ type upCommand struct {
 	without               []string
 	fsync                 bool
 
-	cmd     *cobra.Command
-	log     *slog.Logger
-	server  *app.Embedded
-	nc      *nats.Conn
-	echoURL string
+	cmd    *cobra.Command
+	log    *slog.Logger
+	server *app.Embedded
+	nc     *nats.Conn
+	// demos has the address of each agent that up serves itself, by its registry id.
+	demos map[string]string
 	// current is the project that was last applied, and refusal why the folder is not it.
 	current *config.Project
 	refusal string
@@ -90,7 +91,7 @@ func (u *upCommand) run() error {
 	}
 	defer u.nc.Close()
 
-	// The echo agent outlasts the signal, for the calls that are still being finished.
+	// The demo agents outlast the signal, for the calls that are still being finished.
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	ctx, stop := context.WithCancel(context.WithoutCancel(u.cmd.Context()))
@@ -99,10 +100,10 @@ func (u *upCommand) run() error {
 	if err != nil {
 		return err
 	}
-	u.echoURL = echoagent.URL(l)
+	u.demos = demoagents.URLs(l)
 	helpers.Go(func() {
-		if err := echoagent.Serve(ctx, l); err != nil {
-			u.log.Error("the echo agent stopped", "error", err)
+		if err := demoagents.Serve(ctx, l); err != nil {
+			u.log.Error("the demo agents stopped", "error", err)
 		}
 	})
 	if err := u.apply(ctx, project); err != nil {
@@ -204,12 +205,16 @@ func (u *upCommand) apply(ctx context.Context, project *config.Project) error {
 		}
 	}
 	for _, agent := range project.Agents {
-		if target, _ := agent.Resolve(); target.RegistryID == echoagent.RegistryID {
-			b, err := bus.Attach(ctx, u.nc, project.Orchestrator.ID, u.log)
-			if err != nil {
-				return err
-			}
-			return b.Registry.Register(ctx, echoagent.RegistryID, u.echoURL)
+		target, _ := agent.Resolve()
+		if u.demos[target.RegistryID] == "" {
+			continue
+		}
+		b, err := bus.Attach(ctx, u.nc, project.Orchestrator.ID, u.log)
+		if err != nil {
+			return err
+		}
+		if err := b.Registry.Register(ctx, target.RegistryID, u.demos[target.RegistryID]); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -134,6 +134,9 @@ type Envelope struct {
 	Pauses []*Pause `protobuf:"bytes,22,rep,name=pauses,proto3" json:"pauses,omitempty"`
 	// The answer is being written to the draft stream instead of standing in `outcome`.
 	Streaming bool `protobuf:"varint,23,opt,name=streaming,proto3" json:"streaming,omitempty"`
+	// The draft is the controller's. It is no answer if a tool call follows it, and the router can
+	// write it again if its producer is lost.
+	Tentative bool `protobuf:"varint,110,opt,name=tentative,proto3" json:"tentative,omitempty"`
 	// Committed at close.
 	Audit []*AuditRecord `protobuf:"bytes,24,rep,name=audit,proto3" json:"audit,omitempty"`
 	// The controller's tool calls in this turn.
@@ -371,6 +374,13 @@ func (x *Envelope) GetPauses() []*Pause {
 func (x *Envelope) GetStreaming() bool {
 	if x != nil {
 		return x.Streaming
+	}
+	return false
+}
+
+func (x *Envelope) GetTentative() bool {
+	if x != nil {
+		return x.Tentative
 	}
 	return false
 }
@@ -1025,7 +1035,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xb6\x0f\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xd4\x0f\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1052,7 +1062,8 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\bemission\x18\x14 \x03(\v2\x0f.sluice.v1.PartR\bemission\x121\n" +
 	"\aoutcome\x18\x15 \x01(\v2\x17.sluice.mesh.v1.OutcomeR\aoutcome\x12-\n" +
 	"\x06pauses\x18\x16 \x03(\v2\x15.sluice.mesh.v1.PauseR\x06pauses\x12\x1c\n" +
-	"\tstreaming\x18\x17 \x01(\bR\tstreaming\x121\n" +
+	"\tstreaming\x18\x17 \x01(\bR\tstreaming\x12\x1c\n" +
+	"\ttentative\x18n \x01(\bR\ttentative\x121\n" +
 	"\x05audit\x18\x18 \x03(\v2\x1b.sluice.mesh.v1.AuditRecordR\x05audit\x12&\n" +
 	"\x0fturn_tool_calls\x18\x19 \x01(\rR\rturnToolCalls\x12)\n" +
 	"\aspilled\x18\x1a \x01(\v2\x0f.sluice.v1.BlobR\aspilled\x12'\n" +

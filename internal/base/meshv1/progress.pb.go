@@ -30,6 +30,8 @@ const (
 	Remark_KIND_USER        Remark_Kind = 1
 	Remark_KIND_QUESTION    Remark_Kind = 2
 	Remark_KIND_ANSWER      Remark_Kind = 3
+	// The model asked for tools in its provider's own way. The remark has a step, and no parts.
+	Remark_KIND_STEP Remark_Kind = 4
 )
 
 // Enum value maps for Remark_Kind.
@@ -39,12 +41,14 @@ var (
 		1: "KIND_USER",
 		2: "KIND_QUESTION",
 		3: "KIND_ANSWER",
+		4: "KIND_STEP",
 	}
 	Remark_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
 		"KIND_USER":        1,
 		"KIND_QUESTION":    2,
 		"KIND_ANSWER":      3,
+		"KIND_STEP":        4,
 	}
 )
 
@@ -349,7 +353,9 @@ type Controller struct {
 	// It may only write the answer from the results that it has.
 	Compose bool `protobuf:"varint,3,opt,name=compose,proto3" json:"compose,omitempty"`
 	// The last remark is yet to be delivered: an emission went out ahead of it.
-	Held          bool `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
+	Held bool `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
+	// How often its model has called tools when it had to answer.
+	Overruns      uint32 `protobuf:"varint,110,opt,name=overruns,proto3" json:"overruns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +418,13 @@ func (x *Controller) GetHeld() bool {
 	return false
 }
 
+func (x *Controller) GetOverruns() uint32 {
+	if x != nil {
+		return x.Overruns
+	}
+	return 0
+}
+
 // Remark is one thing said between the user and the controller.
 type Remark struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -419,6 +432,7 @@ type Remark struct {
 	Parts []*v1.Part             `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
 	// How many of the task's calls had finished before it.
 	AfterCalls    uint32 `protobuf:"varint,3,opt,name=after_calls,json=afterCalls,proto3" json:"after_calls,omitempty"`
+	Step          *Step  `protobuf:"bytes,110,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -474,6 +488,163 @@ func (x *Remark) GetAfterCalls() uint32 {
 	return 0
 }
 
+func (x *Remark) GetStep() *Step {
+	if x != nil {
+		return x.Step
+	}
+	return nil
+}
+
+// Step is a model's message that asks for tools, kept so that it can be sent back as it came.
+type Step struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the model wrote before the calls. It is never part of the answer.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// Reasoning that only the model's server can read.
+	Opaque        []byte      `protobuf:"bytes,2,opt,name=opaque,proto3" json:"opaque,omitempty"`
+	Calls         []*ToolCall `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Step) Reset() {
+	*x = Step{}
+	mi := &file_sluice_mesh_v1_progress_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Step) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Step) ProtoMessage() {}
+
+func (x *Step) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_mesh_v1_progress_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Step.ProtoReflect.Descriptor instead.
+func (*Step) Descriptor() ([]byte, []int) {
+	return file_sluice_mesh_v1_progress_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Step) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Step) GetOpaque() []byte {
+	if x != nil {
+		return x.Opaque
+	}
+	return nil
+}
+
+func (x *Step) GetCalls() []*ToolCall {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+// ToolCall is one of the tools that a step asks for.
+type ToolCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The model's own id, name and arguments.
+	Id        string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name      string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Arguments string `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	// The Call that carries it out. Without one, `reply` tells the model what came of it.
+	CallId        string `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	Reply         string `protobuf:"bytes,5,opt,name=reply,proto3" json:"reply,omitempty"`
+	Refused       bool   `protobuf:"varint,6,opt,name=refused,proto3" json:"refused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolCall) Reset() {
+	*x = ToolCall{}
+	mi := &file_sluice_mesh_v1_progress_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolCall) ProtoMessage() {}
+
+func (x *ToolCall) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_mesh_v1_progress_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
+func (*ToolCall) Descriptor() ([]byte, []int) {
+	return file_sluice_mesh_v1_progress_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ToolCall) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ToolCall) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ToolCall) GetArguments() string {
+	if x != nil {
+		return x.Arguments
+	}
+	return ""
+}
+
+func (x *ToolCall) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
+func (x *ToolCall) GetReply() string {
+	if x != nil {
+		return x.Reply
+	}
+	return ""
+}
+
+func (x *ToolCall) GetRefused() bool {
+	if x != nil {
+		return x.Refused
+	}
+	return false
+}
+
 var File_sluice_mesh_v1_progress_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_progress_proto_rawDesc = "" +
@@ -510,24 +681,38 @@ const file_sluice_mesh_v1_progress_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
 	"\bRevision\x12%\n" +
 	"\x05draft\x18\x01 \x03(\v2\x0f.sluice.v1.PartR\x05draft\x12\x1a\n" +
-	"\bfeedback\x18\x02 \x01(\tR\bfeedback\"o\n" +
+	"\bfeedback\x18\x02 \x01(\tR\bfeedback\"\x8b\x01\n" +
 	"\n" +
 	"Controller\x12\x14\n" +
 	"\x05steps\x18\x01 \x01(\rR\x05steps\x12\x1d\n" +
 	"\n" +
 	"tool_calls\x18\x02 \x01(\rR\ttoolCalls\x12\x18\n" +
 	"\acompose\x18\x03 \x01(\bR\acompose\x12\x12\n" +
-	"\x04held\x18\x04 \x01(\bR\x04held\"\xd2\x01\n" +
+	"\x04held\x18\x04 \x01(\bR\x04held\x12\x1a\n" +
+	"\boverruns\x18n \x01(\rR\boverruns\"\x8b\x02\n" +
 	"\x06Remark\x12/\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1b.sluice.mesh.v1.Remark.KindR\x04kind\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12\x1f\n" +
 	"\vafter_calls\x18\x03 \x01(\rR\n" +
-	"afterCalls\"O\n" +
+	"afterCalls\x12(\n" +
+	"\x04step\x18n \x01(\v2\x14.sluice.mesh.v1.StepR\x04step\"^\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tKIND_USER\x10\x01\x12\x11\n" +
 	"\rKIND_QUESTION\x10\x02\x12\x0f\n" +
-	"\vKIND_ANSWER\x10\x03B6Z4github.com/sluice/sluice/internal/base/meshv1b\x06proto3"
+	"\vKIND_ANSWER\x10\x03\x12\r\n" +
+	"\tKIND_STEP\x10\x04\"b\n" +
+	"\x04Step\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
+	"\x06opaque\x18\x02 \x01(\fR\x06opaque\x12.\n" +
+	"\x05calls\x18\x03 \x03(\v2\x18.sluice.mesh.v1.ToolCallR\x05calls\"\x95\x01\n" +
+	"\bToolCall\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
+	"\targuments\x18\x03 \x01(\tR\targuments\x12\x17\n" +
+	"\acall_id\x18\x04 \x01(\tR\x06callId\x12\x14\n" +
+	"\x05reply\x18\x05 \x01(\tR\x05reply\x12\x18\n" +
+	"\arefused\x18\x06 \x01(\bR\arefusedB6Z4github.com/sluice/sluice/internal/base/meshv1b\x06proto3"
 
 var (
 	file_sluice_mesh_v1_progress_proto_rawDescOnce sync.Once
@@ -542,37 +727,41 @@ func file_sluice_mesh_v1_progress_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_mesh_v1_progress_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_mesh_v1_progress_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_sluice_mesh_v1_progress_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_sluice_mesh_v1_progress_proto_goTypes = []any{
 	(Remark_Kind)(0),   // 0: sluice.mesh.v1.Remark.Kind
 	(*Progress)(nil),   // 1: sluice.mesh.v1.Progress
 	(*Revision)(nil),   // 2: sluice.mesh.v1.Revision
 	(*Controller)(nil), // 3: sluice.mesh.v1.Controller
 	(*Remark)(nil),     // 4: sluice.mesh.v1.Remark
-	nil,                // 5: sluice.mesh.v1.Progress.StepCallsEntry
-	(*Call)(nil),       // 6: sluice.mesh.v1.Call
-	(*WorkItem)(nil),   // 7: sluice.mesh.v1.WorkItem
-	(*v1.Memory)(nil),  // 8: sluice.v1.Memory
-	(*Workflow)(nil),   // 9: sluice.mesh.v1.Workflow
-	(*v1.Part)(nil),    // 10: sluice.v1.Part
+	(*Step)(nil),       // 5: sluice.mesh.v1.Step
+	(*ToolCall)(nil),   // 6: sluice.mesh.v1.ToolCall
+	nil,                // 7: sluice.mesh.v1.Progress.StepCallsEntry
+	(*Call)(nil),       // 8: sluice.mesh.v1.Call
+	(*WorkItem)(nil),   // 9: sluice.mesh.v1.WorkItem
+	(*v1.Memory)(nil),  // 10: sluice.v1.Memory
+	(*Workflow)(nil),   // 11: sluice.mesh.v1.Workflow
+	(*v1.Part)(nil),    // 12: sluice.v1.Part
 }
 var file_sluice_mesh_v1_progress_proto_depIdxs = []int32{
-	6,  // 0: sluice.mesh.v1.Progress.done:type_name -> sluice.mesh.v1.Call
+	8,  // 0: sluice.mesh.v1.Progress.done:type_name -> sluice.mesh.v1.Call
 	2,  // 1: sluice.mesh.v1.Progress.revision:type_name -> sluice.mesh.v1.Revision
 	3,  // 2: sluice.mesh.v1.Progress.controller:type_name -> sluice.mesh.v1.Controller
-	5,  // 3: sluice.mesh.v1.Progress.step_calls:type_name -> sluice.mesh.v1.Progress.StepCallsEntry
+	7,  // 3: sluice.mesh.v1.Progress.step_calls:type_name -> sluice.mesh.v1.Progress.StepCallsEntry
 	4,  // 4: sluice.mesh.v1.Progress.remarks:type_name -> sluice.mesh.v1.Remark
-	7,  // 5: sluice.mesh.v1.Progress.work_items:type_name -> sluice.mesh.v1.WorkItem
-	8,  // 6: sluice.mesh.v1.Progress.memories:type_name -> sluice.v1.Memory
-	9,  // 7: sluice.mesh.v1.Progress.workflow:type_name -> sluice.mesh.v1.Workflow
-	10, // 8: sluice.mesh.v1.Revision.draft:type_name -> sluice.v1.Part
+	9,  // 5: sluice.mesh.v1.Progress.work_items:type_name -> sluice.mesh.v1.WorkItem
+	10, // 6: sluice.mesh.v1.Progress.memories:type_name -> sluice.v1.Memory
+	11, // 7: sluice.mesh.v1.Progress.workflow:type_name -> sluice.mesh.v1.Workflow
+	12, // 8: sluice.mesh.v1.Revision.draft:type_name -> sluice.v1.Part
 	0,  // 9: sluice.mesh.v1.Remark.kind:type_name -> sluice.mesh.v1.Remark.Kind
-	10, // 10: sluice.mesh.v1.Remark.parts:type_name -> sluice.v1.Part
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	12, // 10: sluice.mesh.v1.Remark.parts:type_name -> sluice.v1.Part
+	5,  // 11: sluice.mesh.v1.Remark.step:type_name -> sluice.mesh.v1.Step
+	6,  // 12: sluice.mesh.v1.Step.calls:type_name -> sluice.mesh.v1.ToolCall
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_progress_proto_init() }
@@ -589,7 +778,7 @@ func file_sluice_mesh_v1_progress_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_progress_proto_rawDesc), len(file_sluice_mesh_v1_progress_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

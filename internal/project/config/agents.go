@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/project/document"
 )
 
-// Agent is one entry of [agents]: an A2A child, an MCP tool or an HTTP service.
+// Agent is one entry of [agents]: an A2A child, an MCP tool, an HTTP service or a model.
 type Agent struct {
 	Alias string
 	// Target is as written. Resolve gives its meaning.
@@ -23,6 +23,9 @@ type Agent struct {
 	MCPTool   string
 	// Endpoint is set for protocol = "http".
 	Endpoint *Endpoint
+	// Model is set for a target model:<id>, and Prompt may then have its instructions.
+	Model  *Model
+	Prompt string
 	// SideEffecting is true if the alias is declared so anywhere.
 	SideEffecting bool
 	// ReadOnly is true if the alias is declared so, and nowhere side-effecting. An agent that
@@ -102,7 +105,7 @@ func ParseTarget(text string) (Target, error) {
 	if id := strings.TrimPrefix(text, "registry:"); registryID.MatchString(id) {
 		return Target{RegistryID: id}, nil
 	}
-	return Target{}, errors.New("not an http(s):// URL, a port, registry:<id> or mcp:<server>/<tool>")
+	return Target{}, errors.New("not an http(s):// URL, a port, registry:<id>, model:<id> or mcp:<server>/<tool>")
 }
 
 // name returns a key that the author chose, which must be an identifier.
@@ -131,7 +134,7 @@ func (l *loader) agents() {
 			a.endpoint(n)
 			continue
 		}
-		l.target(a, target)
+		l.target(a, n, target)
 		a.refuseEndpointKeys(n, target)
 		if a.MCPTool != "" && !n.Peek("safety").Exists() {
 			n.Errorf(`the MCP tool %q must state its safety: { target = %q, safety = "read_only" }`, a.Alias, a.Target)
@@ -162,8 +165,12 @@ func (l *loader) unstatedSafety() {
 	}
 }
 
-func (l *loader) target(a *Agent, n *document.Node) {
+func (l *loader) target(a *Agent, entry, n *document.Node) {
 	a.Target = n.Text("")
+	if id, isModel := strings.CutPrefix(a.Target, modelPrefix); isModel {
+		l.modelAgent(a, entry, n, id)
+		return
+	}
 	rest, isMCP := strings.CutPrefix(a.Target, "mcp:")
 	if !isMCP {
 		expandable(n, func(text string) error {
@@ -195,7 +202,7 @@ func (l *loader) agentTables(read func(*Agent, *document.Node)) {
 // called without approval.
 func (l *loader) helper(n *document.Node, alias string) string {
 	if a := document.RefAt(n, alias, l.Agents, anAgent); a != nil && (a.Protocol.TakesArguments || a.SideEffecting) {
-		n.Errorf("%s needs a read-only A2A agent, which %q is not", n.Key(), alias)
+		n.Errorf("%s needs a model or a read-only A2A agent, which %q is not", n.Key(), alias)
 	}
 	l.helpers[alias] = true
 	return alias

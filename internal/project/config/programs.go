@@ -13,12 +13,22 @@ import (
 // DefaultContextTurns is how many earlier turns are read where nothing says otherwise.
 const DefaultContextTurns = 10
 
+// The values of Program.Style.
+const (
+	StyleJSON  = "json"
+	StyleTools = "tools"
+)
+
+// ReviewTool is the name under which the tools style is offered staff review.
+const ReviewTool = "request_review"
+
 // Program is one [agentic.<name>] table: a bounded controller.
 type Program struct {
 	Name  string
 	Model *Model
 	// Prompt is the prompt's text.
 	Prompt                  string
+	Style                   string
 	MaxSteps, MaxToolCalls  int
 	StructuredOutputRetries int
 	PublicEmissions         bool
@@ -44,7 +54,7 @@ type Tool struct {
 	Agent *Agent
 	// Description is empty to take the agent's own.
 	Description string
-	// Input is always InputArguments for an MCP tool.
+	// Input is always InputArguments for an agent whose protocol takes arguments.
 	Input                         string
 	RequestSchema, ResponseSchema string
 	Pinned                        []Pin
@@ -88,7 +98,9 @@ func (l *loader) programs() {
 	// One program's word that an alias has a side effect holds for all the others.
 	for _, n := range all {
 		for _, tool := range n.Get("tools").Fields() {
-			cmp.Or(l.Agents[tool.Key()], new(Agent)).declare(tool.Get("safety"))
+			agent := cmp.Or(l.Agents[tool.Key()], new(Agent))
+			agent.declare(tool.Get("safety"))
+			agent.refuseModelEffects(tool.Get("safety"))
 		}
 	}
 	for _, n := range all {
@@ -96,12 +108,17 @@ func (l *loader) programs() {
 		if len(roles) > 0 && !slices.Contains(roles, "user") {
 			n.Get("context_roles").Errorf(`context_roles must include "user"`)
 		}
+		style, steps, calls := n.Get("style").OneOf(StyleJSON, StyleTools), 4, 3
+		if style == StyleTools {
+			steps, calls = 20, 40
+		}
 		p := &Program{
+			Style:                   style,
 			Name:                    name(n),
 			Model:                   document.Ref(n.Get("model").Required(), l.Models, aModel),
 			Prompt:                  document.Ref(n.Get("prompt").Required(), l.Prompts, aPrompt),
-			MaxSteps:                n.Get("max_controller_steps").Int(4, 1, 4),
-			MaxToolCalls:            n.Get("max_tool_calls").Int(3, 1, 3),
+			MaxSteps:                n.Get("max_controller_steps").Int(steps, 1, 50),
+			MaxToolCalls:            n.Get("max_tool_calls").Int(calls, 1, 100),
 			StructuredOutputRetries: n.Get("structured_output_retries").Int(1, 0, 1),
 			PublicEmissions:         n.Get("public_emissions").Bool(false),
 			ContextTurns:            n.Get("context_turns").Int(DefaultContextTurns, 0, 50),
@@ -110,6 +127,9 @@ func (l *loader) programs() {
 		}
 		for _, tool := range n.Get("tools").Fields() {
 			p.Tools = append(p.Tools, l.tool(tool))
+			if style == StyleTools && tool.Key() == ReviewTool {
+				tool.Errorf("the tools style keeps the name %q for staff review", ReviewTool)
+			}
 		}
 		l.Programs[p.Name] = p
 		l.readsHistory = l.readsHistory || p.ContextTurns > 0
@@ -143,7 +163,7 @@ func (l *loader) tool(n *document.Node) *Tool {
 	switch contract := l.Contracts.Get(t.RequestSchema); {
 	case t.Agent.Protocol.TakesArguments:
 		if input.Exists() && t.Input != InputArguments {
-			input.Errorf("an MCP tool takes arguments, so input cannot be %q", t.Input)
+			input.Errorf("%q takes arguments, so input cannot be %q", t.Agent.Alias, t.Input)
 		}
 		t.Input = InputArguments
 	case t.Input == InputConversation && t.Agent.SideEffecting:
@@ -152,7 +172,7 @@ func (l *loader) tool(n *document.Node) *Tool {
 		input.Errorf(`input "arguments" needs a request_data_schema whose contract has a json_schema`)
 	}
 	if pinned.Exists() && t.Input != InputArguments {
-		pinned.Errorf(`pinned needs an MCP tool or input = "arguments"`)
+		pinned.Errorf(`pinned needs an MCP tool, an HTTP service or input = "arguments"`)
 	}
 	for _, field := range pinned.Fields() {
 		t.Pinned = append(t.Pinned, pin(field))

@@ -149,8 +149,14 @@ func (i *invocation) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if i.call.Tool && agent.Protocol.ReadsConversation {
+		if req.Conversation, err = i.conversation(ctx, input); err != nil {
+			return err
+		}
+	}
 	if i.call.Stream && agent.WhyNoStream(i.contracts.Get(i.call.ResponseSchema)) == "" {
 		req.Write = func(parts ...*sluicev1.Part) error { return i.write(ctx, parts) }
+		req.Hold = i.w.Hold()
 		req.Restart = func() error { return i.restart(ctx) }
 	}
 	if i.call.Claim != nil {

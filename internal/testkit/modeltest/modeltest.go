@@ -35,6 +35,9 @@ func (r Request) Prompt() string { return r.System + "\n" + r.User }
 type Reply struct {
 	// Chunks make up the answer. A request for a stream gets them one by one.
 	Chunks []string
+	// Calls follow the text, and Reasoning comes before it in a field of its own.
+	Calls     []Call
+	Reasoning string
 	// Status, if set, fails the request, with Header and with Chunks as the error's text.
 	Status int
 	Header http.Header
@@ -52,6 +55,27 @@ type Reply struct {
 	Raw string
 	// Cut ends a stream without a finish reason.
 	Cut bool
+}
+
+// Call is a tool call as a model writes it.
+type Call struct{ ID, Name, Arguments string }
+
+// Calls asks for tools.
+func Calls(calls ...Call) Reply { return Reply{Calls: calls} }
+
+// message returns all of a reply's message but its text.
+func (r Reply) message() object {
+	message := object{"role": "assistant", "refusal": r.Refusal}
+	if r.Reasoning != "" {
+		message["reasoning_content"] = r.Reasoning
+	}
+	var calls []object
+	for i, call := range r.Calls {
+		function := object{"name": call.Name, "arguments": call.Arguments}
+		calls = append(calls, object{"index": i, "id": call.ID, "type": "function", "function": function})
+		message["tool_calls"] = calls
+	}
+	return message
 }
 
 // Say answers with the chunks joined.
@@ -83,6 +107,9 @@ func Func(t testing.TB, script func(Request) Reply) *Server {
 	s := &Server{script: script}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", s.serve)
+	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"data": [{"id": "text-embedding"}, {"id": "scripted"}]}`)
+	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(func() {
 		server.CloseClientConnections()
@@ -120,7 +147,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	reply := s.script(req)
 	whole := strings.Join(reply.Chunks, "")
 	finish := reply.Finish
-	if finish == "" {
+	if finish == "" && reply.Calls != nil {
+		finish = "tool_calls"
+	} else if finish == "" {
 		finish = "stop"
 	}
 	hold := func() {
@@ -146,9 +175,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(object{"error": object{"message": whole}})
 	case !req.Body.Get("stream").Bool():
 		hold()
-		choice := object{
-			"message": object{"role": "assistant", "content": whole, "refusal": reply.Refusal}, "finish_reason": finish,
-		}
+		message := reply.message()
+		message["content"] = whole
+		choice := object{"message": message, "finish_reason": finish}
 		_ = json.NewEncoder(w).Encode(object{"choices": []object{choice}, "usage": usage})
 	default:
 		w.Header().Set("Content-Type", "text/event-stream")
@@ -165,7 +194,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 			send(object{"delta": object{"content": chunk}})
 		}
 		if !reply.Cut {
-			send(object{"delta": object{"refusal": reply.Refusal}, "finish_reason": finish})
+			send(object{"delta": reply.message(), "finish_reason": finish})
 			if req.Body.Get("stream_options.include_usage").Bool() {
 				line, _ := json.Marshal(object{"choices": []object{}, "usage": usage})
 				_, _ = fmt.Fprintf(w, "data: %s\n\n", line)
