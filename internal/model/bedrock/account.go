@@ -45,7 +45,7 @@ func accountIn(region string) (*account, error) {
 	case err != nil:
 		return nil, &fault.Error{
 			Code: sluicev1.CodeAuthRequired, Cause: fault.Quoted(err),
-			Detail: "AWS's settings cannot be read; check AWS_PROFILE, the other AWS_ variables and the files in ~/.aws",
+			Detail: "AWS's settings cannot be read; check AWS_PROFILE, the other AWS_ variables and ~/.aws",
 		}
 	case config.CheckRegion(settings.Region) != nil:
 		return nil, fault.Detailed(sluicev1.CodeInternalError,

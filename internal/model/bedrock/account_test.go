@@ -47,7 +47,8 @@ func TestWhereCredentialsComeFrom(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/role" {
 			fetched.Add(1)
-			fmt.Fprint(w, `{"AccessKeyId": "ROLE", "SecretAccessKey": "s", "Token": "t", "Expiration": "2999-01-01T00:00:00Z"}`)
+			fmt.Fprint(w, `{"AccessKeyId": "ROLE", "SecretAccessKey": "s", "Token": "t",
+				"Expiration": "2999-01-01T00:00:00Z"}`)
 			return
 		}
 		fmt.Fprintf(w, `{"output": {"message": {"content": [{"text": %q}]}}}`, r.Header.Get("Authorization"))
@@ -59,7 +60,7 @@ func TestWhereCredentialsComeFrom(t *testing.T) {
 		variables []string
 		want      string
 	}{
-		{"ap-northeast-2", append(keys, "AWS_REGION=us-east-1"), `Credential=ENV/\d+/ap-northeast-2/bedrock/aws4_request`},
+		{"ap-northeast-2", append(keys, "AWS_REGION=us-east-1"), `Credential=ENV/\d+/ap-northeast-2/bedrock/`},
 		{"", []string{"AWS_PROFILE=desk"}, `Credential=FILE/\d+/eu-west-1/`},
 		{"us-east-1", []string{"AWS_CONTAINER_CREDENTIALS_FULL_URI=" + server.URL + "/role"}, `ROLE/.*security-token`},
 		{"", append(keys, tokenVariable+"=abc\n"), `^Bearer abc$`},

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
+	"github.com/aws/smithy-go/eventstream"
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/base/fault"
@@ -43,7 +43,8 @@ func parseBlock(b gjson.Result) blocks.Block {
 	case call.Exists():
 		// The input is an object in a block, and a piece of its text in a delta.
 		return blocks.Block{
-			Kind: blocks.Call, ID: call.Get("toolUseId").Str, Name: call.Get("name").Str, Text: call.Get("input").String(),
+			Kind: blocks.Call, ID: call.Get("toolUseId").Str, Name: call.Get("name").Str,
+			Text: call.Get("input").String(),
 		}
 	case reasoning.Get("redactedContent").Exists():
 		data, _ := base64.StdEncoding.DecodeString(reasoning.Get("redactedContent").Str)

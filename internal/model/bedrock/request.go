@@ -110,7 +110,8 @@ func (b *body) encodeBlock(block blocks.Block) object {
 		format := strings.TrimPrefix(block.Image.MediaType, "image/")
 		return object{"image": object{"format": format, "source": object{"bytes": block.Image.Data}}}
 	case blocks.Call:
-		return object{"toolUse": object{"toolUseId": block.ID, "name": block.Name, "input": json.RawMessage(block.Text)}}
+		call := object{"toolUseId": block.ID, "name": block.Name, "input": json.RawMessage(block.Text)}
+		return object{"toolUse": call}
 	case blocks.Result:
 		text := history.ResultText(provider.Message{Text: block.Text, Failed: block.Failed && !b.marksFailures})
 		result := object{"toolUseId": block.ID, "content": []object{{"text": text}}}

@@ -15,7 +15,9 @@ type object = map[string]any
 var (
 	hello    = provider.Request{Messages: []provider.Message{{Role: provider.User, Text: "Hello"}}}
 	find     = []provider.Tool{{Name: "find"}}
-	twoCalls = []provider.ToolCall{{ID: "a", Name: "find", Arguments: `{"n":"가"}`}, {ID: "b", Name: "find", Arguments: "{}"}}
+	twoCalls = []provider.ToolCall{
+		{ID: "a", Name: "find", Arguments: `{"n":"가"}`}, {ID: "b", Name: "find", Arguments: "{}"},
+	}
 
 	// done is a short answer in the shapes of all three APIs at once.
 	done = reply{body: `{"choices": [{"message": {"content": "Done."}}], "content": [{"type": "text", "text": "Done."}],
@@ -57,9 +59,12 @@ var steps = []struct {
 			`{"type": "content_block_delta", "index": 1, "delta": {"type": "text_delta", "text": "Wait."}}`,
 			`{"type": "content_block_start", "index": 2,
 				"content_block": {"type": "tool_use", "id": "a", "name": "find", "input": {}}}`,
-			`{"type": "content_block_delta", "index": 2, "delta": {"type": "input_json_delta", "partial_json": "{\"n\""}}`,
-			`{"type": "content_block_delta", "index": 2, "delta": {"type": "input_json_delta", "partial_json": ":\"가\"}"}}`,
-			`{"type": "content_block_start", "index": 3, "content_block": {"type": "redacted_thinking", "data": "xyz"}}`,
+			`{"type": "content_block_delta", "index": 2,
+				"delta": {"type": "input_json_delta", "partial_json": "{\"n\""}}`,
+			`{"type": "content_block_delta", "index": 2,
+				"delta": {"type": "input_json_delta", "partial_json": ":\"가\"}"}}`,
+			`{"type": "content_block_start", "index": 3,
+				"content_block": {"type": "redacted_thinking", "data": "xyz"}}`,
 			`{"type": "content_block_start", "index": 4, "content_block": {"type": "server_tool_use", "id": "s"}}`,
 			`{"type": "content_block_delta", "index": 4, "delta": {"type": "input_json_delta", "partial_json": "{}"}}`,
 			`{"type": "content_block_start", "index": 5,
@@ -70,7 +75,8 @@ var steps = []struct {
 			"tools", `[{"name": "find", "description": "", "input_schema": {"type": "object", "properties": {}}}]`,
 			"messages.1.content", `[{"type": "thinking", "thinking": "Hm.", "signature": "sig"},
 				{"type": "text", "text": "Wait."}, {"type": "tool_use", "id": "a", "name": "find", "input": {"n": "가"}},
-				{"type": "redacted_thinking", "data": "xyz"}, {"type": "tool_use", "id": "b", "name": "find", "input": {}}]`,
+				{"type": "redacted_thinking", "data": "xyz"},
+				{"type": "tool_use", "id": "b", "name": "find", "input": {}}]`,
 			"messages.2", `{"role": "user", "content": [
 				{"type": "tool_result", "tool_use_id": "a", "content": "(nothing)", "is_error": false},
 				{"type": "tool_result", "tool_use_id": "b", "content": "No.", "is_error": true}]}`,
@@ -103,7 +109,8 @@ var steps = []struct {
 				{"reasoningContent": {"redactedContent": "/wA="}}, {"text": "Wait."},
 				{"toolUse": {"toolUseId": "a", "name": "find", "input": {"n": "가"}}},
 				{"toolUse": {"toolUseId": "b", "name": "find", "input": {}}}]`,
-			"messages.2", `{"role": "user", "content": [{"toolResult": {"toolUseId": "a", "content": [{"text": "(nothing)"}]}},
+			"messages.2", `{"role": "user", "content": [{"toolResult": {"toolUseId": "a",
+				"content": [{"text": "(nothing)"}]}},
 				{"toolResult": {"toolUseId": "b", "content": [{"text": "No."}], "status": "error"}}]}`,
 		},
 	},
@@ -116,18 +123,22 @@ var steps = []struct {
 			"usage": {"prompt_tokens": 30, "completion_tokens": 2, "total_tokens": 37}}`},
 		stream: events(`{"choices": [{"delta": {"reasoning_content": "H"}}]}`,
 			`{"choices": [{"delta": {"reasoning_content": "m.", "content": "Wait."}}]}`,
-			`{"choices": [{"delta": {"tool_calls": [{"id": "a", "function": {"name": "find", "arguments": "{\"n\":\"가\"}"},
-				"extra_content": {"google": "sig"}}, {"id": "b", "function": {"name": "find"}}]}, "finish_reason": "stop"}]}`,
+			`{"choices": [{"delta": {"tool_calls": [{"id": "a",
+				"function": {"name": "find", "arguments": "{\"n\":\"가\"}"},
+				"extra_content": {"google": "sig"}}, {"id": "b", "function": {"name": "find"}}]},
+				"finish_reason": "stop"}]}`,
 			`{"choices": [], "usage": {"prompt_tokens": 30, "completion_tokens": 7}}`, "[DONE]"),
 		back: []string{
 			"messages.1.reasoning_content", `"Hm."`, "messages.1.tool_calls.0.extra_content", `{"google": "sig"}`,
-			"messages.1.tool_calls.1", `{"id": "b", "type": "function", "function": {"name": "find", "arguments": "{}"}}`,
+			"messages.1.tool_calls.1", `{"id": "b", "type": "function",
+				"function": {"name": "find", "arguments": "{}"}}`,
 			"messages.3", `{"role": "tool", "tool_call_id": "b", "content": "Error: No."}`,
 		},
 	},
 	{
 		name: "openrouter",
-		whole: reply{body: `{"choices": [{"finish_reason": "tool_calls", "message": {"content": "Wait.", "reasoning": "Hm.",
+		whole: reply{body: `{"choices": [{"finish_reason": "tool_calls",
+				"message": {"content": "Wait.", "reasoning": "Hm.",
 			"reasoning_details": [{"type": "reasoning.text", "index": 0, "text": "Hm.", "signature": "sig"},
 			{"type": "reasoning.encrypted", "data": "xyz"}], "tool_calls": [
 			{"id": "a", "function": {"name": "find", "arguments": "{\"n\":\"가\"}"}},
@@ -177,7 +188,8 @@ func TestAStepGoesBackAsItCame(t *testing.T) {
 }
 
 func TestCallsWithoutIDsOrIndexesAreToldApart(t *testing.T) {
-	calls := `[{"function": {"name": "find", "arguments": "{\"n\":1}"}}, {"function": {"name": "find", "arguments": {"n":2}}}]`
+	calls := `[{"function": {"name": "find", "arguments": "{\"n\":1}"}},
+				{"function": {"name": "find", "arguments": {"n":2}}}]`
 	for streamed, r := range map[bool]reply{
 		false: {body: `{"choices": [{"message": {"tool_calls": ` + calls + `}}]}`},
 		true:  events(`{"choices": [{"delta": {"tool_calls": ` + calls + `}, "finish_reason": "stop"}]}`),
@@ -205,7 +217,9 @@ func TestRequests(t *testing.T) {
 	noCalls.NoCalls = true
 	thinking := object{"thinking": object{"type": "enabled", "budget_tokens": int64(9000)}, "top_k": 3}
 	claude := config.Model{Provider: config.ProviderAnthropic, ProviderExtra: thinking}
-	aws := config.Model{Provider: config.ProviderBedrock, ProviderExtra: object{"additionalModelRequestFields": thinking}}
+	aws := config.Model{
+		Provider: config.ProviderBedrock, ProviderExtra: object{"additionalModelRequestFields": thinking},
+	}
 	tuned := func(m config.Model) config.Model {
 		m.Temperature, m.MaxTokens = new(0.0), 64
 		return m
@@ -257,7 +271,8 @@ func TestRequests(t *testing.T) {
 			"messages.0.content", `[{"type": "image_url", "image_url": {"url": "data:image/gif;base64,R0lGODlh"}}]`,
 		}},
 		"anthropic, a picture": {model: claude, req: picture, want: []string{
-			"messages.0.content", `[{"type": "image", "source": {"type": "base64", "media_type": "image/gif", "data": "R0lGODlh"}}]`,
+			"messages.0.content", `[{"type": "image",
+				"source": {"type": "base64", "media_type": "image/gif", "data": "R0lGODlh"}}]`,
 		}},
 		"bedrock, a picture": {model: aws, req: picture, want: []string{
 			"messages.0.content", `[{"image": {"format": "gif", "source": {"bytes": "R0lGODlh"}}}]`,
@@ -285,7 +300,8 @@ func TestGeminiGetsAToolNameThatBeginsWithALetter(t *testing.T) {
 	first := serve(t, done)
 	_, _ = ask(t, first.open(t, config.Model{Flavor: "gemini"}), req, false)
 	name := first.request(t, 0).body.Get("tools.0.function.name").Str
-	second := serve(t, reply{body: `{"choices": [{"message": {"tool_calls": [{"function": {"name": "` + name + `"}}]}}]}`})
+	call := `{"function": {"name": "` + name + `"}}`
+	second := serve(t, reply{body: `{"choices": [{"message": {"tool_calls": [` + call + `]}}]}`})
 	r, err := ask(t, second.open(t, config.Model{Flavor: "gemini"}), req, false)
 	if err != nil || name[0] != 't' || r.ToolCalls[0].Name != "2fa" {
 		t.Errorf("%s came back as %+v, %v", name, r, err)
@@ -294,16 +310,17 @@ func TestGeminiGetsAToolNameThatBeginsWithALetter(t *testing.T) {
 
 func TestAddressesAndHeaders(t *testing.T) {
 	t.Setenv("TEAM", "desk")
-	const arn = "arn:aws:bedrock:us-east-1:1:inference-profile/us.m-v1:0"
+	const arn = "arn:aws:profile/us.m-v1:0"
 	for _, c := range []struct{ provider, base, want, keyHeader string }{
 		{config.ProviderOpenAI, "/v1", "/v1/chat/completions", ""},
 		{config.ProviderAnthropic, "", "/v1/messages", "X-Api-Key"},
 		{config.ProviderAnthropic, "/v1/", "/v1/messages", "X-Api-Key"},
 		{config.ProviderAnthropic, "/anthropic/v1/messages?a=1", "/anthropic/v1/messages?a=1", "X-Api-Key"},
-		{config.ProviderBedrock, "", "/model/arn%3Aaws%3Abedrock%3Aus-east-1%3A1%3Ainference-profile%2Fus.m-v1%3A0/converse", ""},
+		{config.ProviderBedrock, "", "/model/arn%3Aaws%3Aprofile%2Fus.m-v1%3A0/converse", ""},
 	} {
 		server := serve(t, done)
-		m := config.Model{Provider: c.provider, BaseURL: c.base, Model: arn, Headers: config.Headers{"X-Team": "${TEAM}"}}
+		m := config.Model{Provider: c.provider, BaseURL: c.base, Model: arn}
+		m.Headers = config.Headers{"X-Team": "${TEAM}"}
 		if _, err := ask(t, server.open(t, m), hello, false); err != nil {
 			t.Fatal(err)
 		}

@@ -75,10 +75,12 @@ func TestAFailureHasOneCodeAndNamesItsCauseInEveryAPI(t *testing.T) {
 
 func TestAnAnswerThatEndsBadlyHasNoCalls(t *testing.T) {
 	claude := func(last string) reply {
-		return events(`{"type": "content_block_start", "content_block": {"type": "tool_use", "id": "a", "name": "find"}}`, last)
+		return events(`{"type": "content_block_start",
+				"content_block": {"type": "tool_use", "id": "a", "name": "find"}}`, last)
 	}
 	stop := func(reason string) reply {
-		return claude(`{"type": "message_delta", "delta": {"stop_reason": "` + reason + `"}, "usage": {"output_tokens": 7}}`)
+		return claude(`{"type": "message_delta", "delta": {"stop_reason": "` + reason + `"},
+				"usage": {"output_tokens": 7}}`)
 	}
 	aws := func(last string) reply {
 		return frames(`contentBlockStart {"start": {"toolUse": {"toolUseId": "a", "name": "find"}}}`, last,
@@ -93,16 +95,18 @@ func TestAnAnswerThatEndsBadlyHasNoCalls(t *testing.T) {
 		{config.ProviderAnthropic, stop("refusal"), blocked, provider.ErrFiltered},
 		{config.ProviderAnthropic, stop("max_tokens"), tooMuch, provider.ErrOutOfTokens},
 		{config.ProviderAnthropic, stop("pause_turn"), unavailable, nil},
-		{config.ProviderAnthropic, claude(`{"type": "error", "error": {"type": "overloaded_error"}}`), unavailable, nil},
+		{config.ProviderAnthropic, claude(`{"type": "error", "error": {"type": "api_error"}}`), unavailable, nil},
 		{config.ProviderAnthropic, claude(`{"type": "error", "error": {"type": "rate_limit_error"}}`), limited, nil},
 		{config.ProviderAnthropic, claude(`{"type": "mess`), unavailable, nil},
-		{config.ProviderBedrock, aws(`messageStop {"stopReason": "guardrail_intervened"}`), blocked, provider.ErrFiltered},
+		{config.ProviderBedrock, aws(`messageStop {"stopReason":
+			"guardrail_intervened"}`), blocked, provider.ErrFiltered},
 		{config.ProviderBedrock, aws(`messageStop {"stopReason": "content_filtered"}`), blocked, provider.ErrFiltered},
 		{config.ProviderBedrock, aws(`messageStop {"stopReason": "max_tokens"}`), tooMuch, provider.ErrOutOfTokens},
 		{config.ProviderBedrock, aws(`messageStop {"stopReason": "malformed_tool_use"}`), unavailable, nil},
 		{config.ProviderBedrock, aws(`throttlingException {"message": "` + secret + `"}`), limited, nil},
 		{config.ProviderBedrock, aws(`modelStreamErrorException {}`), unavailable, nil},
-		{config.ProviderBedrock, aws(`validationException {"message": "Input is too long"}`), tooMuch, provider.ErrTooLong},
+		{config.ProviderBedrock, aws(`validationException {"message":
+				"Input is too long"}`), tooMuch, provider.ErrTooLong},
 		{config.ProviderOpenAI, events(
 			`{"choices": [{"delta": {"tool_calls": [{"function": {"name": "find"}}]}, "finish_reason": "length"}]}`,
 			`{"usage": {"completion_tokens": 7}}`), tooMuch, provider.ErrOutOfTokens},

@@ -36,7 +36,8 @@ judge_llm = { id = "big", temperature = 1.5, max_tokens = 600, provider_extra = 
 	if got := describe(p.Models["big"].Fallback); got != "small -1 0 map[] 0\nclaude -1 0 map[] 0\n" {
 		t.Errorf("the model's own fallbacks:\n%s", got)
 	}
-	if own, other := p.Models["claude"].APIKeyEnv, p.Models["proxy"].APIKeyEnv; own != "ANTHROPIC_API_KEY" || other != "" {
+	own, other := p.Models["claude"].APIKeyEnv, p.Models["proxy"].APIKeyEnv
+	if own != "ANTHROPIC_API_KEY" || other != "" {
 		t.Errorf("Anthropic gets the key in %q, and a proxy that in %q", own, other)
 	}
 }

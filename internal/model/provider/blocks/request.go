@@ -81,7 +81,8 @@ func NewRequest(m *config.Model, req provider.Request, rules history.Rules) (*Re
 		case provider.Assistant:
 			r.add(provider.Assistant, assistantBlocks(message)...)
 		case provider.ToolResult:
-			r.add(provider.User, Block{Kind: Result, ID: message.ToolCallID, Text: message.Text, Failed: message.Failed})
+			result := Block{Kind: Result, ID: message.ToolCallID, Text: message.Text, Failed: message.Failed}
+			r.add(provider.User, result)
 		default:
 			if err := r.addUser(message); err != nil {
 				return nil, err

@@ -168,5 +168,6 @@ func ResultText(result provider.Message) string {
 
 // join makes paragraphs of the texts that are not blank.
 func join(texts ...string) string {
-	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return strings.TrimSpace(text) == "" }), "\n\n")
+	blank := func(text string) bool { return strings.TrimSpace(text) == "" }
+	return strings.Join(slices.DeleteFunc(texts, blank), "\n\n")
 }
