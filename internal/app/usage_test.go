@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -20,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 	"github.com/sluice/sluice/internal/turn"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/services/hitl/desk"
 )
 
 // A shop is a mesh in which each use of a model has a model of its own, and each call reads 1,000 tokens.
@@ -40,6 +42,9 @@ func shopModel(r modeltest.Request) modeltest.Reply {
 			if strings.Contains(current, "use "+tool) && !strings.Contains(current, "was called") {
 				return say(`{"action":"call","calls":[{"tool":"` + tool + `"}]}`)
 			}
+		}
+		if strings.Contains(current, "have it reviewed") {
+			return say(`{"action":"request_review","text":"a draft"}`)
 		}
 		return say(`{"action":"final","text":"ok"}`)
 	case "writer":
@@ -79,6 +84,7 @@ safety = "read_only"
 [agentic.main]
 model = "controller"
 prompt = "any"
+human_review.mode = "controller"
 tools = { desk.description = "Finds.", pay.description = "Pays.", ask.description = "Asks." }
 [models]
 `, tool.URL)
@@ -231,6 +237,25 @@ func TestAGuardIsChargedWhateverBecomesOfTheMessage(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAJudgeIsChargedForWhatStaffWrite(t *testing.T) {
+	t.Parallel()
+	s := openShop(t, "jetstream", "[guardrails.output]\nid = \"judged\"\njudge_llm.id = \"out\"\n", meshtest.Options{})
+	task := s.Ask("have it reviewed")
+	record, err := s.Store().Task(s.Context(), meshtest.Tenant, task.GetTaskId())
+	if err != nil {
+		t.Fatal(err)
+	}
+	staff := desk.New(s.Bus, s.Projects, func(context.Context) (store.Store, error) { return s.Store(), nil })
+	_, err = staff.Decide(s.Context(), meshtest.Tenant, &meshv1.Decision{
+		PauseId: record.GetCheckpoint().GetPauses()[0].GetId(), DecisionId: "d", Action: "edit", Text: "rude",
+		Actor: "park",
+	}, []string{"reviewer"})
+	if err == nil {
+		t.Error("the judge has passed the edit")
+	}
+	s.wantUsage(task, 1000, "controller=1000 out=1000")
 }
 
 func TestAStreamIsChargedHoweverItEnds(t *testing.T) {

@@ -87,6 +87,7 @@ var statuses = map[string]int{
 	sluicev1.CodeNoRoute:             http.StatusUnprocessableEntity,
 	sluicev1.CodeRateLimited:         http.StatusTooManyRequests,
 	sluicev1.CodeConversationBusy:    http.StatusTooManyRequests,
+	sluicev1.CodeBudgetExceeded:      http.StatusTooManyRequests,
 	sluicev1.CodeInternalError:       http.StatusInternalServerError,
 	sluicev1.CodeUpstreamUnavailable: http.StatusServiceUnavailable,
 	sluicev1.CodeUpstreamTimeout:     http.StatusGatewayTimeout,
