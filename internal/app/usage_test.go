@@ -160,7 +160,12 @@ func (s shop) client(options ...client.Option) *client.Client {
 const judgedInput = "[guardrails.input]\nid = \"judged\"\njudge_llm.id = \"in\"\n"
 
 func writer(model string) string {
-	return fmt.Sprintf("[final_response]\nproducer = \"generate:g\"\n[generators.g]\nmodel = %q\nprompt = \"any\"\n", model)
+	return fmt.Sprintf(`[final_response]
+producer = "generate:g"
+[generators.g]
+model = %q
+prompt = "any"
+`, model)
 }
 
 const everyUse = judgedInput + `
@@ -188,12 +193,14 @@ func TestEveryCallIsStoredOnceWhereverWorkersCrash(t *testing.T) {
 			_, again := crashed.LoadOrStore(fmt.Sprint(stage, at, env.GetTurn(), env.GetEntry()), true)
 			return again
 		}
-		s := openShop(t, backend, everyUse+writer("writer"), meshtest.Options{Hook: hook, AckWait: 200 * time.Millisecond})
+		options := meshtest.Options{Hook: hook, AckWait: 200 * time.Millisecond}
+		s := openShop(t, backend, everyUse+writer("writer"), options)
 		for _, crash := range []bool{false, true} {
 			crashing.Store(crash)
 			task := s.Ask("use desk")
 			meshtest.Completed(t, task, "Here it is.")
-			s.wantUsage(task, 5100, "agent:desk=100 controller=2000 in=1000 out=1000 scorer=1000 scribe=1000 writer=1000")
+			s.wantUsage(task, 5100,
+				"agent:desk=100 controller=2000 in=1000 out=1000 scorer=1000 scribe=1000 writer=1000")
 		}
 		if calls := len(s.models.Requests()); calls < 7+13 {
 			t.Errorf("the models were called %d times, so the crashes have not had them asked again", calls)
@@ -322,7 +329,7 @@ func TestABudgetStopsOnlyThoseWhoHaveUsedItUp(t *testing.T) {
 		meshtest.Expect(t, elsewhere, "COMPLETED|ok")
 		s.wantUsage(approved, 2100, "agent:pay=100 controller=2000")
 		s.wantUsage(over, 0, "")
-		for task, key := range map[*sluicev1.Task]string{over: "per_user_per_day is 3003", third: "per_tenant_per_day"} {
+		for task, key := range map[*sluicev1.Task]string{over: "user_per_day is 3003", third: "tenant_per_day"} {
 			if detail := s.Detail(task.GetTaskId()); !strings.Contains(detail, key) {
 				t.Errorf("the trace says %q, want it to name %s", detail, key)
 			}

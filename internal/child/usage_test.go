@@ -26,7 +26,8 @@ func (d desk) charged(req child.Request, want string) *meshv1.Result {
 	result, err := d.Ask(meter.In(d.t.Context()), d.project, req)
 	var got []string
 	for _, c := range meter.Take() {
-		got = append(got, fmt.Sprintf("%s %d+%d %v", c.GetModel(), c.GetInputTokens(), c.GetOutputTokens(), c.GetCost()))
+		got = append(got,
+			fmt.Sprintf("%s %d+%d %v", c.GetModel(), c.GetInputTokens(), c.GetOutputTokens(), c.GetCost()))
 	}
 	if err != nil || strings.Join(got, ", ") != want {
 		d.t.Errorf("%v was charged %q with the error %v, want %q", req.Message, got, err, want)

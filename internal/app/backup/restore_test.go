@@ -45,7 +45,8 @@ func TestARestoreBringsBackWhatWasStored(t *testing.T) {
 		if url, err := r.Bus.Registry.Find(r.Context(), "carrier"); url == "" {
 			t.Errorf("the registry has lost its agent: %v", err)
 		}
-		if rows, err := r.Store().Usage(r.Context(), store.UsageQuery{TaskID: id}); len(rows) != 1 || rows[0].Input != 10 {
+		rows, err := r.Store().Usage(r.Context(), store.UsageQuery{TaskID: id})
+		if len(rows) != 1 || rows[0].Input != 10 {
 			t.Errorf("the task's usage is now %v, %v", rows, err)
 		}
 		r.wantAudited("lee", "the backup of 20")

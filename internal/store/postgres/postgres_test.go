@@ -127,8 +127,8 @@ func TestATurnReadsNoMoreRowsInLargeTables(t *testing.T) {
 	for i := range turns {
 		d.Finish(d.Turn(fmt.Sprint("t", i), "1", ""), completed)
 		if i == 0 {
-			_, err = conn.Exec(t.Context(),
-				"ANALYZE sluice_tasks, sluice_conversations, sluice_exchanges, sluice_audit, sluice_charges, sluice_spending")
+			_, err = conn.Exec(t.Context(), "ANALYZE sluice_tasks, sluice_conversations, sluice_exchanges, "+
+				"sluice_audit, sluice_charges, sluice_spending")
 			d.OK(err)
 		}
 	}
