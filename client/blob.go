@@ -64,7 +64,7 @@ func (c *Client) upload(ctx context.Context, submit *sluicev1.Submit) error {
 	return nil
 }
 
-// Download writes the content of a part of the task's answer to w, whether the part
+// Download writes the content of a part of the task's answer or history to w, whether the part
 // holds it or refers to a blob. It does not fetch a file that is given by URL.
 func (c *Client) Download(ctx context.Context, w io.Writer, user, taskID string, part *sluicev1.Part) error {
 	if part.GetUrl() != "" {

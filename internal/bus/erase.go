@@ -44,6 +44,16 @@ func (b *Bus) Queued(ctx context.Context, tenant string) iter.Seq2[Queued, error
 	}
 }
 
+// LastSubmit returns the sequence of the newest submit that the inbox has stored.
+func (b *Bus) LastSubmit(ctx context.Context) (uint64, error) {
+	// A new handle comes with fresh info.
+	inbox, err := b.JS.Stream(ctx, b.names.StreamOf(turn.Inbox))
+	if err != nil {
+		return 0, fault.Outage(err)
+	}
+	return inbox.CachedInfo().State.LastSeq, nil
+}
+
 // Withdraw overwrites and deletes a submit.
 func (b *Bus) Withdraw(ctx context.Context, q Queued) error {
 	return fault.Outage(b.inbox.SecureDeleteMsg(ctx, q.Sequence))

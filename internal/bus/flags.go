@@ -67,6 +67,15 @@ func (f *Flags) Refused(ctx context.Context, env *meshv1.Envelope) (bool, error)
 	return raised && decodeVerdict(value).GetFailure() != nil, err
 }
 
+// Allowed reports whether the envelope awaits no verdict, or the leader has one that allows it.
+func (f *Flags) Allowed(ctx context.Context, env *meshv1.Envelope) (bool, error) {
+	if env.GetAwaitedVerdict() == "" {
+		return true, nil
+	}
+	value, raised, err := f.read(ctx, verdictKey(env))
+	return raised && decodeVerdict(value).GetFailure() == nil, err
+}
+
 // OnCancel calls fn once when the envelope's task is canceled. fn must not block. A cancel that came
 // earlier may show only after CatchUp.
 func (f *Flags) OnCancel(env *meshv1.Envelope, fn func()) (stop func()) {

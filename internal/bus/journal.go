@@ -49,6 +49,19 @@ func (j *Journal) head(ctx context.Context, env *meshv1.Envelope) (*jetstream.Ra
 	return j.log.last(ctx, j.subject(env, "*"))
 }
 
+// Latest returns a turn as its log last has it, or nil if that is gone or cannot be read.
+func (j *Journal) Latest(ctx context.Context, tenant, task, id string) (*meshv1.Envelope, error) {
+	head, err := j.head(ctx, &meshv1.Envelope{Tenant: tenant, TaskId: task, Turn: id})
+	if head == nil {
+		return nil, err
+	}
+	env, err := j.decode(ctx, head.Subject, head.Data)
+	if errors.Is(err, ErrUndecodable) {
+		return nil, nil
+	}
+	return env, err
+}
+
 // append makes every write to the journal. It adds env after the given sequence; entry
 // is the sequence of the entry being worked on, or 0. If another write came first, it
 // returns ErrNoted or ErrSuperseded.

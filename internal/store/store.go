@@ -33,6 +33,7 @@ var (
 // Store is the state of one orchestrator. An error other than those named above is an
 // outage: the caller tries again.
 type Store interface {
+	Conversations
 	Pauses
 	Users
 	Charges
@@ -164,6 +165,8 @@ type Close struct {
 	EventCursor uint64
 	// Checkpoint is nil unless the task is paused.
 	Checkpoint *meshv1.Checkpoint
+	// History replaces the task's.
+	History *meshv1.TaskHistory
 	// Exchange, if not nil, joins the conversation, provided that the turn holds it.
 	Exchange *meshv1.Exchange
 	// Work and State, unless nil, replace the conversation's, provided that the turn holds it.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/base/fault"
@@ -48,6 +49,11 @@ var verbs = map[string]verb{
 	"memory-list":   typed((*api).listMemories),
 	"memory-delete": typed((*api).deleteMemory),
 	"memory-forget": typed((*api).forget),
+
+	"history":             typed((*api).history),
+	"conversation-list":   typed((*api).listConversations),
+	"conversation-get":    typed((*api).getConversation),
+	"conversation-delete": typed((*api).deleteConversation),
 }
 
 func typed[Req any, PReq interface {
@@ -70,14 +76,26 @@ func typed[Req any, PReq interface {
 // they serve one request at a time.
 func (s *Service) ServeAPI(ctx context.Context, ready func()) error {
 	nc := s.bus.JS.Conn()
-	sub, err := nc.QueueSubscribeSync(subjects.API(s.bus.Orchestrator, "*", "*"), "memory")
+	public, err := nc.QueueSubscribeSync(subjects.API(s.bus.Orchestrator, "*", "*"), "memory")
 	if err != nil {
 		return err
+	}
+	exports, err := nc.QueueSubscribeSync(subjects.Export(s.bus.Orchestrator, "*", "*"), "memory")
+	if err != nil {
+		return errors.Join(err, public.Unsubscribe())
 	}
 	if err := nc.Flush(); err != nil {
 		s.bus.Log.Warn("the API's subscription is not confirmed yet", "error", err)
 	}
 	ready()
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() error { return s.serve(ctx, public, verbs) })
+	both.Go(func() error { return s.serve(ctx, exports, exportVerbs) })
+	return both.Wait()
+}
+
+func (s *Service) serve(ctx context.Context, sub *nats.Subscription, verbs map[string]verb) error {
+	nc := s.bus.JS.Conn()
 	var requests sync.WaitGroup
 	defer requests.Wait()
 	// Draining answers what has arrived, and then closes the subscription.
@@ -100,13 +118,13 @@ func (s *Service) ServeAPI(ctx context.Context, ready func()) error {
 		}
 		busy <- struct{}{}
 		requests.Go(func() {
-			s.respond(context.WithoutCancel(ctx), msg)
+			s.respond(context.WithoutCancel(ctx), msg, verbs)
 			<-busy
 		})
 	}
 }
 
-func (s *Service) respond(ctx context.Context, msg *nats.Msg) {
+func (s *Service) respond(ctx context.Context, msg *nats.Msg, verbs map[string]verb) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	reply := &nats.Msg{Header: nats.Header{}}
@@ -115,7 +133,7 @@ func (s *Service) respond(ctx context.Context, msg *nats.Msg) {
 		marshal, unmarshal = sluicev1.MarshalJSON, sluicev1.UnmarshalJSON
 		reply.Header.Set(subjects.ContentType, subjects.JSON)
 	}
-	res, err := s.dispatch(ctx, msg.Subject, func(req proto.Message) error { return unmarshal(msg.Data, req) })
+	res, err := s.dispatch(ctx, msg.Subject, verbs, func(req proto.Message) error { return unmarshal(msg.Data, req) })
 	if err == nil {
 		reply.Data, err = marshal(res)
 	}
@@ -138,7 +156,7 @@ func (s *Service) respond(ctx context.Context, msg *nats.Msg) {
 }
 
 func (s *Service) dispatch(
-	ctx context.Context, subject string, decode func(proto.Message) error,
+	ctx context.Context, subject string, verbs map[string]verb, decode func(proto.Message) error,
 ) (_ proto.Message, err error) {
 	defer func() {
 		if recover() != nil {

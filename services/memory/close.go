@@ -50,6 +50,9 @@ func (s *Service) close(ctx context.Context, w *runner.Work, st store.Store) (tu
 			return turn.Done, err
 		}
 	}
+	if c.History, err = s.taskHistory(ctx, st, env); err != nil {
+		return turn.Done, err
+	}
 	next, err := st.CloseTurn(ctx, c)
 	if err != nil {
 		return turn.Done, fault.Outage(err)
@@ -79,7 +82,7 @@ func (s *Service) close(ctx context.Context, w *runner.Work, st store.Store) (tu
 	// A mesh that sheds load has no time for this, and leaves it to the chore.
 	if status.GetState() == sluicev1.State_STATE_FAILED &&
 		status.GetFailure().GetErrorCode() != sluicev1.CodeRateLimited {
-		if err := s.deleteUnreleasedOf(ctx, st, env.GetTenant(), env.GetTask()); err != nil {
+		if err := s.deleteUnreleasedOf(ctx, st, env.GetTenant(), env.GetTask(), c.History); err != nil {
 			return turn.Done, err
 		}
 	}
@@ -110,6 +113,7 @@ func exchange(env *meshv1.Envelope) *meshv1.Exchange {
 	task, said := env.GetTask(), cmp.Or(env.GetReply(), env.GetRequest())
 	e := &meshv1.Exchange{
 		TaskId: env.GetTaskId(), Turn: env.GetTurn(), Time: task.GetUpdatedAt(), Request: withoutBytes(said.GetParts()),
+		ContextId: task.GetContextId(),
 	}
 	if state := task.GetStatus().GetState(); state == sluicev1.State_STATE_COMPLETED {
 		e.Answer = withoutBytes(task.GetArtifact().GetParts())

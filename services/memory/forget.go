@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/subjects"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -94,12 +95,8 @@ func (e *erasure) inbox(ctx context.Context) error {
 		if err != nil || !e.covers(queued.Time) {
 			return err
 		}
-		// guard-in refuses and overwrites a submit that cannot be read.
-		submit, unmarshal := new(sluicev1.Submit), proto.Unmarshal
-		if queued.JSON {
-			unmarshal = sluicev1.UnmarshalJSON
-		}
-		if unmarshal(bytes.TrimPrefix(queued.Data, []byte("\ufeff")), submit) != nil || submit.GetUser() != e.user {
+		submit := readSubmit(queued)
+		if submit.GetUser() != e.user {
 			continue
 		}
 		if queued.Delivered && e.waitsForInFlight {
@@ -116,6 +113,18 @@ func (e *erasure) inbox(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// readSubmit returns nil for a submit that cannot be read, which guard-in refuses and overwrites.
+func readSubmit(queued bus.Queued) *sluicev1.Submit {
+	submit, unmarshal := new(sluicev1.Submit), proto.Unmarshal
+	if queued.JSON {
+		unmarshal = sluicev1.UnmarshalJSON
+	}
+	if unmarshal(bytes.TrimPrefix(queued.Data, []byte("\ufeff")), submit) != nil {
+		return nil
+	}
+	return submit
 }
 
 // unopened waits for the opens that may have read the user's record before it was marked.
@@ -164,8 +173,7 @@ func (e *erasure) tasks(ctx context.Context) error {
 	}
 }
 
-// settle cancels a task that is open, and deletes one that has closed for good. The record
-// goes last, because it leads to all the rest.
+// settle erases a task, or notes that it has yet to stop.
 func (e *erasure) settle(ctx context.Context, record *meshv1.TaskRecord) error {
 	// If the mark still stands, the record was read before the user could start afresh.
 	if now, err := e.store.User(ctx, e.tenant, e.user); err != nil {
@@ -173,15 +181,22 @@ func (e *erasure) settle(ctx context.Context, record *meshv1.TaskRecord) error {
 	} else if now.GetRevision() != e.mark.GetRevision() {
 		return errOvertaken
 	}
-	task := record.GetTask().GetTaskId()
+	gone, err := e.eraseTask(ctx, e.store, record)
+	e.pending = e.pending || !gone
+	return err
+}
+
+// eraseTask deletes a task that has closed for good, and cancels any other. The record goes
+// last, because it leads to all the rest.
+func (s *Service) eraseTask(ctx context.Context, st store.Store, record *meshv1.TaskRecord) (gone bool, _ error) {
+	tenant, task, user := record.GetTenant(), record.GetTask().GetTaskId(), record.GetTask().GetUser()
 	if record.GetTurn() != "" || !record.GetTask().GetStatus().GetState().Terminal() {
-		e.pending = true
-		return e.cancel(ctx, e.store, e.tenant, task, e.user)
+		return false, s.cancel(ctx, st, tenant, task, user)
 	}
-	if err := e.bus.EraseTask(ctx, e.tenant, task, e.user); err != nil {
-		return err
+	if err := s.bus.EraseTask(ctx, tenant, task, user); err != nil {
+		return false, err
 	}
-	return e.store.EraseTask(ctx, e.tenant, task)
+	return true, st.EraseTask(ctx, tenant, task)
 }
 
 func (e *erasure) finish(ctx context.Context) error {

@@ -22,7 +22,12 @@ const (
 	replyBytes = 128 << 10
 )
 
-var errNotFound = fault.New(sluicev1.CodeNotFound, nil)
+var (
+	errNotFound     = fault.New(sluicev1.CodeNotFound, nil)
+	errBadPageToken = fault.Public(sluicev1.CodeInvalidRequest, "api.page_token")
+)
+
+func pageSize(asked uint32) int { return int(min(cmp.Or(asked, defaultPage), largestPage)) }
 
 // record returns a task that the user may see. An empty user is the application itself.
 func (a *api) record(ctx context.Context, task, user string) (*meshv1.TaskRecord, error) {
@@ -43,6 +48,7 @@ func (a *api) snapshot(ctx context.Context, record *meshv1.TaskRecord) (*sluicev
 	if record.GetTurn() == "" {
 		return task, nil
 	}
+	task = proto.CloneOf(task)
 	task.Status = &sluicev1.Status{State: sluicev1.State_STATE_WORKING}
 	for stored, err := range a.bus.Events.After(ctx, a.tenant, task.GetTaskId(), record.GetEventCursor()) {
 		if err != nil {
@@ -123,10 +129,10 @@ func (a *api) erasedSubmit(ctx context.Context, req *sluicev1.EventsRequest) (*s
 func (a *api) list(ctx context.Context, req *sluicev1.ListRequest) (*sluicev1.ListResponse, error) {
 	records, token, err := a.store.List(ctx, store.ListQuery{
 		Tenant: a.tenant, User: req.GetUser(), ContextID: req.GetContextId(), State: req.GetState(),
-		Limit: int(min(cmp.Or(req.GetPageSize(), defaultPage), largestPage)), PageToken: req.GetPageToken(),
+		Limit: pageSize(req.GetPageSize()), PageToken: req.GetPageToken(),
 	})
 	if errors.Is(err, store.ErrBadPageToken) {
-		return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.page_token")
+		return nil, errBadPageToken
 	}
 	if err != nil {
 		return nil, err
@@ -154,17 +160,31 @@ func (a *api) upload(ctx context.Context, req *sluicev1.UploadRequest) (*sluicev
 	return &sluicev1.UploadResponse{Chunk: chunk}, err
 }
 
-// download serves only chunks that the task has released: its other blobs are unverified.
+// download serves only chunks that the task or its history shows: its other blobs are unverified.
 func (a *api) download(ctx context.Context, req *sluicev1.DownloadRequest) (*sluicev1.DownloadResponse, error) {
-	task, err := a.get(ctx, &sluicev1.GetRequest{TaskId: req.GetTaskId(), User: req.GetUser()})
+	record, err := a.record(ctx, req.GetTaskId(), req.GetUser())
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range slices.Concat(task.GetArtifact().GetParts(), task.GetStatus().GetParts()) {
-		if slices.Contains(p.GetBlob().GetChunks(), req.GetChunk()) {
-			raw, err := a.bus.Blobs.Chunk(ctx, a.tenant, p.GetBlob().GetTaskId(), req.GetChunk())
-			return &sluicev1.DownloadResponse{Raw: raw}, err
+	task, err := a.snapshot(ctx, record)
+	if err != nil {
+		return nil, err
+	}
+	hasChunk := func(p *sluicev1.Part) bool { return slices.Contains(p.GetBlob().GetChunks(), req.GetChunk()) }
+	shown := slices.Concat(task.GetArtifact().GetParts(), task.GetStatus().GetParts())
+	if !slices.ContainsFunc(shown, hasChunk) {
+		exchanges, err := a.exchanges(ctx, record)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range exchanges {
+			shown = append(append(shown, e.GetRequest()...), e.GetAnswer()...)
 		}
 	}
-	return nil, fault.Public(sluicev1.CodeNotFound, "api.no_chunk")
+	i := slices.IndexFunc(shown, hasChunk)
+	if i < 0 {
+		return nil, fault.Public(sluicev1.CodeNotFound, "api.no_chunk")
+	}
+	raw, err := a.bus.Blobs.Chunk(ctx, a.tenant, shown[i].GetBlob().GetTaskId(), req.GetChunk())
+	return &sluicev1.DownloadResponse{Raw: raw}, err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/base/fault"
+	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/store"
@@ -55,7 +56,7 @@ func (s *Service) sweepBlobs(ctx context.Context, p *config.Project) error {
 			task.GetUpdatedAt().AsTime().After(before) {
 			continue
 		}
-		kept, err := s.deleteUnreleased(ctx, st, owner, task, chunks)
+		kept, err := s.deleteUnreleased(ctx, st, owner, task, record.GetHistory(), chunks)
 		if err != nil {
 			return err
 		}
@@ -67,20 +68,23 @@ func (s *Service) sweepBlobs(ctx context.Context, p *config.Project) error {
 }
 
 // deleteUnreleasedOf does so for one task that has just failed, such as by a block.
-func (s *Service) deleteUnreleasedOf(ctx context.Context, st store.Store, tenant string, task *sluicev1.Task) error {
+func (s *Service) deleteUnreleasedOf(
+	ctx context.Context, st store.Store, tenant string, task *sluicev1.Task, own *meshv1.TaskHistory,
+) error {
 	owner := bus.TaskRef{Tenant: tenant, Task: task.GetTaskId()}
 	all, err := s.bus.Blobs.List(ctx, owner.Tenant, owner.Task)
 	if err != nil || len(all) == 0 {
 		return err
 	}
-	_, err = s.deleteUnreleased(ctx, st, owner, task, all[owner])
+	_, err = s.deleteUnreleased(ctx, st, owner, task, own, all[owner])
 	return err
 }
 
 // deleteUnreleased deletes those of an ended task's chunks that neither it nor its conversation
 // shows, and returns how many are left. A request's files stay unless it was refused.
 func (s *Service) deleteUnreleased(
-	ctx context.Context, st store.Store, owner bus.TaskRef, task *sluicev1.Task, chunks []string,
+	ctx context.Context, st store.Store, owner bus.TaskRef, task *sluicev1.Task, own *meshv1.TaskHistory,
+	chunks []string,
 ) (int, error) {
 	history, err := st.History(ctx, store.Conversation{
 		Tenant: owner.Tenant, User: task.GetUser(), ContextID: task.GetContextId(),
@@ -92,6 +96,14 @@ func (s *Service) deleteUnreleased(
 	refused := task.GetStatus().GetState() == sluicev1.State_STATE_FAILED && task.GetSequence() == 1
 	for _, exchange := range history {
 		refused = refused && exchange.GetTaskId() != owner.Task
+		shown = append(shown, exchange.GetAnswer()...)
+	}
+	turns, err := s.unspill(ctx, owner.Tenant, own)
+	if err != nil {
+		return 0, err
+	}
+	for _, exchange := range turns {
+		refused = refused && len(exchange.GetRequest()) == 0
 		shown = append(shown, exchange.GetAnswer()...)
 	}
 	released := map[string]bool{}

@@ -61,6 +61,7 @@ var needs = map[string]func(*grant){
 			g.api("CONSUMER.INFO", g.StreamOf(stage)+"."+string(stage))
 		}
 		g.subscribe(subjects.API(string(g.Names), "*", "*"), subjects.Live(string(g.Names), "*", "*"))
+		g.subscribe(subjects.Export(string(g.Names), "*", "*"))
 	},
 	"router":    (*grant).produce,
 	"caller":    (*grant).produce,

@@ -896,7 +896,9 @@ type Exchange struct {
 	Time    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	Request []*v1.Part             `protobuf:"bytes,4,rep,name=request,proto3" json:"request,omitempty"`
 	// Empty if the turn failed or was canceled.
-	Answer        []*v1.Part `protobuf:"bytes,5,rep,name=answer,proto3" json:"answer,omitempty"`
+	Answer []*v1.Part `protobuf:"bytes,5,rep,name=answer,proto3" json:"answer,omitempty"`
+	// Names the conversation once its tasks have expired. An earlier release left it empty.
+	ContextId     string `protobuf:"bytes,120,opt,name=context_id,json=contextId,proto3" json:"context_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -964,6 +966,13 @@ func (x *Exchange) GetAnswer() []*v1.Part {
 		return x.Answer
 	}
 	return nil
+}
+
+func (x *Exchange) GetContextId() string {
+	if x != nil {
+		return x.ContextId
+	}
+	return ""
 }
 
 // Frame is one message on the draft stream. One with no field set is a heartbeat.
@@ -1124,13 +1133,15 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\x05trace\x18\x14 \x01(\v2\x1c.sluice.mesh.v1.TraceContextR\x05trace\x122\n" +
 	"\x05first\x18F \x01(\v2\x1c.sluice.mesh.v1.FirstMessageR\x05first\x12?\n" +
 	"\x0eresent_history\x18Z \x03(\v2\x18.sluice.mesh.v1.ExchangeR\rresentHistory\x12\x1a\n" +
-	"\blanguage\x18d \x01(\tR\blanguage\"\xbb\x01\n" +
+	"\blanguage\x18d \x01(\tR\blanguage\"\xda\x01\n" +
 	"\bExchange\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04turn\x18\x02 \x01(\tR\x04turn\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12)\n" +
 	"\arequest\x18\x04 \x03(\v2\x0f.sluice.v1.PartR\arequest\x12'\n" +
-	"\x06answer\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x06answer\"t\n" +
+	"\x06answer\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x06answer\x12\x1d\n" +
+	"\n" +
+	"context_id\x18x \x01(\tR\tcontextId\"t\n" +
 	"\x05Frame\x12%\n" +
 	"\x05parts\x18\x01 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12*\n" +
 	"\x03end\x18\x02 \x01(\v2\x18.sluice.mesh.v1.EnvelopeR\x03end\x12\x18\n" +

@@ -42,7 +42,9 @@ type TaskRecord struct {
 	// That turn's envelope, if it has had to wait for the conversation.
 	Parked *Envelope `protobuf:"bytes,8,opt,name=parked,proto3" json:"parked,omitempty"`
 	// Every turn that was ever opened, so that a repeated message is known.
-	Turns         []string `protobuf:"bytes,9,rep,name=turns,proto3" json:"turns,omitempty"`
+	Turns []string `protobuf:"bytes,9,rep,name=turns,proto3" json:"turns,omitempty"`
+	// Its closed turns, but for those that an earlier release closed.
+	History       *TaskHistory `protobuf:"bytes,120,opt,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,6 +142,68 @@ func (x *TaskRecord) GetTurns() []string {
 	return nil
 }
 
+func (x *TaskRecord) GetHistory() *TaskHistory {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+// TaskHistory is what a task keeps of its turns, oldest first. The answer that ends the task
+// is only in its snapshot.
+type TaskHistory struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each holds a TaskHistory with nothing but exchanges, which come before those here.
+	Spilled       []*v1.Blob     `protobuf:"bytes,1,rep,name=spilled,proto3" json:"spilled,omitempty"`
+	Exchanges     []*v1.Exchange `protobuf:"bytes,2,rep,name=exchanges,proto3" json:"exchanges,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskHistory) Reset() {
+	*x = TaskHistory{}
+	mi := &file_sluice_mesh_v1_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskHistory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskHistory) ProtoMessage() {}
+
+func (x *TaskHistory) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_mesh_v1_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskHistory.ProtoReflect.Descriptor instead.
+func (*TaskHistory) Descriptor() ([]byte, []int) {
+	return file_sluice_mesh_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TaskHistory) GetSpilled() []*v1.Blob {
+	if x != nil {
+		return x.Spilled
+	}
+	return nil
+}
+
+func (x *TaskHistory) GetExchanges() []*v1.Exchange {
+	if x != nil {
+		return x.Exchanges
+	}
+	return nil
+}
+
 // UserRecord is what the state store keeps of a user, apart from any conversation.
 type UserRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -166,7 +230,7 @@ type UserRecord struct {
 
 func (x *UserRecord) Reset() {
 	*x = UserRecord{}
-	mi := &file_sluice_mesh_v1_record_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_record_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -178,7 +242,7 @@ func (x *UserRecord) String() string {
 func (*UserRecord) ProtoMessage() {}
 
 func (x *UserRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_mesh_v1_record_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_record_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -191,7 +255,7 @@ func (x *UserRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UserRecord.ProtoReflect.Descriptor instead.
 func (*UserRecord) Descriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_record_proto_rawDescGZIP(), []int{1}
+	return file_sluice_mesh_v1_record_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *UserRecord) GetVersion() uint32 {
@@ -261,7 +325,7 @@ var File_sluice_mesh_v1_record_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1bsluice/mesh/v1/record.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dsluice/mesh/v1/envelope.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\"\xd7\x02\n" +
+	"\x1bsluice/mesh/v1/record.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dsluice/mesh/v1/envelope.proto\x1a\x1csluice/v1/conversation.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\x8e\x03\n" +
 	"\n" +
 	"TaskRecord\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
@@ -274,7 +338,11 @@ const file_sluice_mesh_v1_record_proto_rawDesc = "" +
 	"\x04turn\x18\x06 \x01(\tR\x04turn\x127\n" +
 	"\topened_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bopenedAt\x120\n" +
 	"\x06parked\x18\b \x01(\v2\x18.sluice.mesh.v1.EnvelopeR\x06parked\x12\x14\n" +
-	"\x05turns\x18\t \x03(\tR\x05turns\"\xc0\x02\n" +
+	"\x05turns\x18\t \x03(\tR\x05turns\x125\n" +
+	"\ahistory\x18x \x01(\v2\x1b.sluice.mesh.v1.TaskHistoryR\ahistory\"k\n" +
+	"\vTaskHistory\x12)\n" +
+	"\aspilled\x18\x01 \x03(\v2\x0f.sluice.v1.BlobR\aspilled\x121\n" +
+	"\texchanges\x18\x02 \x03(\v2\x13.sluice.v1.ExchangeR\texchanges\"\xc0\x02\n" +
 	"\n" +
 	"UserRecord\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
@@ -299,28 +367,34 @@ func file_sluice_mesh_v1_record_proto_rawDescGZIP() []byte {
 	return file_sluice_mesh_v1_record_proto_rawDescData
 }
 
-var file_sluice_mesh_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_sluice_mesh_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_sluice_mesh_v1_record_proto_goTypes = []any{
 	(*TaskRecord)(nil),            // 0: sluice.mesh.v1.TaskRecord
-	(*UserRecord)(nil),            // 1: sluice.mesh.v1.UserRecord
-	(*v1.Task)(nil),               // 2: sluice.v1.Task
-	(*Checkpoint)(nil),            // 3: sluice.mesh.v1.Checkpoint
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
-	(*Envelope)(nil),              // 5: sluice.mesh.v1.Envelope
-	(*v1.Memory)(nil),             // 6: sluice.v1.Memory
+	(*TaskHistory)(nil),           // 1: sluice.mesh.v1.TaskHistory
+	(*UserRecord)(nil),            // 2: sluice.mesh.v1.UserRecord
+	(*v1.Task)(nil),               // 3: sluice.v1.Task
+	(*Checkpoint)(nil),            // 4: sluice.mesh.v1.Checkpoint
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*Envelope)(nil),              // 6: sluice.mesh.v1.Envelope
+	(*v1.Blob)(nil),               // 7: sluice.v1.Blob
+	(*v1.Exchange)(nil),           // 8: sluice.v1.Exchange
+	(*v1.Memory)(nil),             // 9: sluice.v1.Memory
 }
 var file_sluice_mesh_v1_record_proto_depIdxs = []int32{
-	2, // 0: sluice.mesh.v1.TaskRecord.task:type_name -> sluice.v1.Task
-	3, // 1: sluice.mesh.v1.TaskRecord.checkpoint:type_name -> sluice.mesh.v1.Checkpoint
-	4, // 2: sluice.mesh.v1.TaskRecord.opened_at:type_name -> google.protobuf.Timestamp
-	5, // 3: sluice.mesh.v1.TaskRecord.parked:type_name -> sluice.mesh.v1.Envelope
-	6, // 4: sluice.mesh.v1.UserRecord.memories:type_name -> sluice.v1.Memory
-	4, // 5: sluice.mesh.v1.UserRecord.forgotten_at:type_name -> google.protobuf.Timestamp
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	3, // 0: sluice.mesh.v1.TaskRecord.task:type_name -> sluice.v1.Task
+	4, // 1: sluice.mesh.v1.TaskRecord.checkpoint:type_name -> sluice.mesh.v1.Checkpoint
+	5, // 2: sluice.mesh.v1.TaskRecord.opened_at:type_name -> google.protobuf.Timestamp
+	6, // 3: sluice.mesh.v1.TaskRecord.parked:type_name -> sluice.mesh.v1.Envelope
+	1, // 4: sluice.mesh.v1.TaskRecord.history:type_name -> sluice.mesh.v1.TaskHistory
+	7, // 5: sluice.mesh.v1.TaskHistory.spilled:type_name -> sluice.v1.Blob
+	8, // 6: sluice.mesh.v1.TaskHistory.exchanges:type_name -> sluice.v1.Exchange
+	9, // 7: sluice.mesh.v1.UserRecord.memories:type_name -> sluice.v1.Memory
+	5, // 8: sluice.mesh.v1.UserRecord.forgotten_at:type_name -> google.protobuf.Timestamp
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_record_proto_init() }
@@ -335,7 +409,7 @@ func file_sluice_mesh_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_record_proto_rawDesc), len(file_sluice_mesh_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -45,6 +45,11 @@ func Live(orch, tenant, task string) string {
 	return "sluice." + orch + ".live." + tenant + "." + task
 }
 
+// Export is the request subject of a verb that only operators may use.
+func Export(orch, tenant, verb string) string {
+	return "sluice." + orch + ".export." + tenant + "." + verb
+}
+
 // API is the request subject of a verb.
 func API(orch, tenant, verb string) string {
 	return "sluice." + orch + ".api." + tenant + "." + verb

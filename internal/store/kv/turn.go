@@ -207,6 +207,7 @@ func (s *Store) CloseTurn(ctx context.Context, end store.Close) (*meshv1.Envelop
 			return err
 		}
 		r.Task, r.EventCursor, r.Checkpoint = end.Task, end.EventCursor, end.Checkpoint
+		r.History = end.History
 		r.Turn, r.OpenedAt, r.Parked = "", nil, nil
 		return s.putTask(ctx, t, end.Now)
 	})

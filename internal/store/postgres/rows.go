@@ -35,7 +35,25 @@ func scanTask(row pgx.Row, more ...any) (*meshv1.TaskRecord, error) {
 	if opened != nil {
 		r.OpenedAt = timestamppb.New(*opened)
 	}
-	return r, errors.Join(decode(snapshot, &r.Task), decode(checkpoint, &r.Checkpoint), decode(parked, &r.Parked))
+	return r, errors.Join(decodeSnapshot(snapshot, r), decode(checkpoint, &r.Checkpoint), decode(parked, &r.Parked))
+}
+
+// snapshot returns the column that holds a task and then its history, whose field number a task
+// leaves free. So the release before this one can share the database, and a close writes one value.
+func (e *encoder) snapshot(c store.Close) []byte {
+	return append(e.encode(c.Task), e.encode(&meshv1.TaskRecord{History: c.History})...)
+}
+
+// decodeSnapshot gives r its task and its history.
+func decodeSnapshot(column []byte, r *meshv1.TaskRecord) error {
+	if err := decode(column, &r.Task); err != nil || r.GetTask() == nil {
+		return err
+	}
+	task, rest := r.GetTask().ProtoReflect(), new(meshv1.TaskRecord)
+	err := proto.Unmarshal(task.GetUnknown(), rest)
+	r.History = rest.GetHistory()
+	task.SetUnknown(rest.ProtoReflect().GetUnknown())
+	return err
 }
 
 type message[T any] interface {

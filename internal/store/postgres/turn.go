@@ -132,7 +132,7 @@ func (s *Store) CloseTurn(ctx context.Context, c store.Close) (*meshv1.Envelope,
 	var e encoder
 	turn := closing{
 		Task: s.idKey(c.Tenant, c.Task.GetTaskId()), Conversation: s.conversationOf(c.Tenant, c.Task), Turn: c.Turn,
-		Snapshot: e.encode(c.Task), State: stateName(state), Terminal: state.Terminal(), EventCursor: c.EventCursor,
+		Snapshot: e.snapshot(c), State: stateName(state), Terminal: state.Terminal(), EventCursor: c.EventCursor,
 		Checkpoint: e.encode(c.Checkpoint), Exchange: e.encode(c.Exchange), ExchangeKey: store.ExchangeKey(c.Exchange),
 		Messages: store.Messages(c.Exchange), MaxMessages: c.MaxMessages, MaxBytes: c.MaxBytes, ToolCalls: c.ToolCalls,
 		Now: c.Now, Work: e.encode(c.Work), WorkflowState: c.State, Pauses: s.newPauses(&e, c.NewPauses()),

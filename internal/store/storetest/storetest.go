@@ -28,6 +28,8 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		{"Pauses", pauses}, {"ListPauses", listPauses}, {"RacingDecisions", racingDecisions},
 		{"Notes", notes}, {"Fold", fold}, {"Memories", memories}, {"Erasure", erasure}, {"Mark", mark},
 		{"Usage", usageQueries}, {"ChargedOnce", chargedOnce}, {"ErasedCharges", erasedCharges},
+		{"ListConversations", listConversations}, {"NamelessConversation", namelessConversation},
+		{"EraseConversation", eraseConversation},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(NewDriver(t, open(t))) })
 	}

@@ -123,6 +123,7 @@ func TestWhatEachReleaseStoredGoesOn(t *testing.T) {
 				continueTheConversation(t, m)
 				approveTheRefund(t, m)
 				reviewTheAdvice(t, m)
+				readTheConversations(t, m)
 			})
 		}
 	}
@@ -188,6 +189,31 @@ func reviewTheAdvice(t *testing.T, m *meshtest.Mesh) {
 	})
 	if got := meshtest.Show(task); !strings.HasPrefix(got, "COMPLETED|"+data("advice", "advice")+"|") {
 		t.Errorf("got %s", got)
+	}
+}
+
+func readTheConversations(t *testing.T, m *meshtest.Mesh) {
+	read := func() (all []string) {
+		var list sluicev1.ConversationListResponse
+		m.Request("conversation-list", &sluicev1.ConversationListRequest{User: meshtest.User}, &list)
+		for _, c := range list.GetConversations() {
+			var got sluicev1.Transcript
+			query := &sluicev1.ConversationGetRequest{User: meshtest.User, ContextId: c.GetContextId()}
+			m.Request("conversation-get", query, &got)
+			line := c.GetContextId() + " " + c.GetTitle()
+			for _, e := range got.GetExchanges() {
+				line += fmt.Sprint(" ", meshv1.Word(e.GetState()), len(e.GetRequest()), len(e.GetAnswer()))
+			}
+			all = append(all, line)
+		}
+		return all
+	}
+	want := []string{
+		"advice 안녕, [REDACTED] input_required2 2 completed0 2", "refund 안녕, [REDACTED] input_required2 2 completed1 1",
+		"chat 안녕, [REDACTED] completed2 1 completed2 1",
+	}
+	if got := read(); !slices.Equal(got, want) {
+		t.Errorf("the conversations are\n%q\nwant\n%q", got, want)
 	}
 }
 

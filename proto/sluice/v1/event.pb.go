@@ -861,7 +861,7 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"segment_id\x18\x03 \x01(\rR\tsegmentId\x12\x1a\n" +
 	"\bcomplete\x18\x04 \x01(\bR\bcomplete\x12%\n" +
-	"\x05parts\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x05parts\"\x87\x03\n" +
+	"\x05parts\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x05parts\"\x8d\x03\n" +
 	"\x04Task\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x1d\n" +
 	"\n" +
@@ -876,7 +876,7 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"updated_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x1d\n" +
 	"\n" +
 	"message_id\x18\t \x01(\tR\tmessageId\x12&\n" +
-	"\x05usage\x18P \x01(\v2\x10.sluice.v1.UsageR\x05usage*\x9b\x01\n" +
+	"\x05usage\x18P \x01(\v2\x10.sluice.v1.UsageR\x05usageJ\x04\bx\x10y*\x9b\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fSTATE_SUBMITTED\x10\x01\x12\x11\n" +

@@ -2,6 +2,7 @@
 
 from sluice._approvals import Approval, Decision
 from sluice._client import Client
+from sluice._conversations import Conversation, ConversationPage, Exchange
 from sluice._errors import (
     Failure,
     FinishedError,
@@ -24,8 +25,11 @@ __all__ = [
     "Approval",
     "Client",
     "Content",
+    "Conversation",
+    "ConversationPage",
     "Data",
     "Decision",
+    "Exchange",
     "Failure",
     "File",
     "FinishedError",

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from itertools import chain
 
 from sluice._errors import InvalidRequestError, NotFoundError, SluiceError
@@ -53,8 +54,12 @@ async def download(mesh: Mesh, user: str, task_id: str, part: part_pb2.Part) -> 
 
 
 async def inline(mesh: Mesh, user: str, task_id: str, holder: event_pb2.Task | event_pb2.Event) -> None:
+    await inline_parts(mesh, user, task_id, chain(holder.artifact.parts, holder.status.parts))
+
+
+async def inline_parts(mesh: Mesh, user: str, task_id: str, parts: Iterable[part_pb2.Part]) -> None:
     """Put text and data that came as blobs back in their parts, so that a long answer reads like a short one."""
-    for part in chain(holder.artifact.parts, holder.status.parts):
+    for part in parts:
         kind = part.blob.kind
         if kind not in (part_pb2.Blob.KIND_TEXT, part_pb2.Blob.KIND_DATA):
             continue

@@ -6,7 +6,8 @@ from nats.aio.client import Client as Connection
 
 from sluice import _blobs
 from sluice._addressee import addressee
-from sluice._errors import InvalidRequestError, UnavailableError
+from sluice._conversations import ConversationPage, Exchange, read_conversations, read_transcript
+from sluice._errors import InvalidRequestError, NotFoundError, UnavailableError
 from sluice._follower import Follower
 from sluice._memory import Memory, read_memory
 from sluice._mesh import Mesh
@@ -14,7 +15,7 @@ from sluice._message import Content, check_id, check_name, compose
 from sluice._parts import File
 from sluice._task import Page, State, Task, Update, read_state, read_task, write_task
 from sluice._turn import Turn, look_up
-from sluice.v1 import api_pb2, event_pb2, memory_pb2, submit_pb2
+from sluice.v1 import api_pb2, conversation_pb2, event_pb2, memory_pb2, submit_pb2
 
 _LARGEST_PAGE = 200
 
@@ -185,8 +186,46 @@ class Client:
         return Page(tuple(map(read_task, page.tasks)), page.next_page_token or None)
 
     async def download(self, task_id: str, file: File, *, user: str | None) -> bytes:
-        """Return the bytes of a file of the task's answer, whether the part holds them or refers to them."""
+        """Return the bytes of a file of the task's answer or history, whether the part holds or refers to them."""
         return await _blobs.download(self._mesh, check_name("user", user), check_id("task id", task_id), file._wire)
+
+    async def history(self, task_id: str, *, user: str | None) -> tuple[Exchange, ...]:
+        """Return the turns of one task, oldest first."""
+        request = conversation_pb2.HistoryRequest(
+            task_id=check_id("task id", task_id), user=check_name("user", user), page_size=_LARGEST_PAGE
+        )
+        return await read_transcript(self._mesh, "history", request)
+
+    async def conversations(self, *, user: str, page_size: int = 50, page_token: str | None = None) -> ConversationPage:
+        """Return a page of a user's conversations, last changed first."""
+        if not 1 <= page_size <= _LARGEST_PAGE:
+            raise InvalidRequestError(f"the page size must be 1 to {_LARGEST_PAGE}")
+        request = conversation_pb2.ConversationListRequest(
+            user=check_name("user", user), page_size=page_size, page_token=page_token
+        )
+        return read_conversations(
+            await self._mesh.ask("conversation-list", request, conversation_pb2.ConversationListResponse)
+        )
+
+    async def conversation(self, context_id: str, *, user: str) -> tuple[Exchange, ...]:
+        """Return all that is stored of a conversation's turns, oldest first, or raise `NotFoundError`."""
+        request = conversation_pb2.ConversationGetRequest(
+            user=check_name("user", user), context_id=check_name("context id", context_id), page_size=_LARGEST_PAGE
+        )
+        return await read_transcript(self._mesh, "conversation-get", request)
+
+    async def delete_conversation(self, context_id: str, *, user: str) -> None:
+        """Cancel a conversation's open tasks, and return once it is gone with all of its tasks.
+
+        `NotFoundError` means that the user has no such conversation. After any other error, call it again.
+        """
+        request = conversation_pb2.ConversationDeleteRequest(
+            user=check_name("user", user), context_id=check_name("context id", context_id)
+        )
+        reply = await self._mesh.ask("conversation-delete", request, conversation_pb2.ConversationDeleteResponse)
+        with suppress(NotFoundError):
+            while not reply.done:
+                reply = await self._mesh.ask("conversation-delete", request, type(reply))
 
     async def memories(self, *, user: str) -> tuple[Memory, ...]:
         """Return what is remembered of a user, oldest first."""

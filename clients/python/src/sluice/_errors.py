@@ -43,7 +43,7 @@ class UnavailableError(SluiceError):
 
 
 class NotFoundError(SluiceError):
-    """The user has no such task or memory, or the task no such file."""
+    """The user has no such task, conversation or memory, or the task no such file."""
 
 
 class TaskIdTakenError(SluiceError):

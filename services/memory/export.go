@@ -1,0 +1,34 @@
+package memory
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/store"
+)
+
+// exportVerbs give an operator what the public verbs withhold.
+var exportVerbs = map[string]verb{"notes": typed((*api).notes), "audit": typed((*api).audit)}
+
+func (a *api) notes(ctx context.Context, req *meshv1.NotesRequest) (*meshv1.Notes, error) {
+	kept, err := a.kept(ctx, req.GetUser(), req.GetContextId())
+	return &meshv1.Notes{Summary: kept.Summary, WorkMemory: kept.Work, State: kept.State}, err
+}
+
+func (a *api) audit(ctx context.Context, req *meshv1.AuditRequest) (*meshv1.AuditPage, error) {
+	if req.GetUser() == "" {
+		return nil, errNoUser
+	}
+	query := store.AuditQuery{
+		Tenant: a.tenant, TaskID: req.GetTaskId(), Limit: largestPage, PageToken: req.GetPageToken(),
+	}
+	if req.GetTaskId() == "" {
+		query.Actor = req.GetUser()
+	}
+	records, token, err := a.store.Audit(ctx, query)
+	if errors.Is(err, store.ErrBadPageToken) {
+		return nil, errBadPageToken
+	}
+	return &meshv1.AuditPage{Records: records, NextPageToken: token}, err
+}
