@@ -15,7 +15,9 @@ import (
 	"github.com/sluice/sluice/services/gateway/internal/a2adoor"
 	"github.com/sluice/sluice/services/gateway/internal/aguidoor"
 	"github.com/sluice/sluice/services/gateway/internal/completionsdoor"
+	"github.com/sluice/sluice/services/gateway/internal/conversationsdoor"
 	"github.com/sluice/sluice/services/gateway/internal/core"
+	"github.com/sluice/sluice/services/gateway/internal/pagedoor"
 )
 
 // Service is the gateway.
@@ -23,7 +25,7 @@ type Service struct {
 	core *core.Gateway
 	a2a  *a2adoor.Door
 
-	completions, agui core.Door
+	completions, agui, conversations core.Door
 }
 
 // New returns the service.
@@ -31,7 +33,7 @@ func New(b *bus.Bus, projects *config.Projects) *Service {
 	gateway := core.New(b, projects)
 	return &Service{
 		core: gateway, a2a: a2adoor.New(gateway, b),
-		completions: completionsdoor.New(b.Log), agui: aguidoor.New(b.Log),
+		completions: completionsdoor.New(b.Log), agui: aguidoor.New(b.Log), conversations: conversationsdoor.New(b.Log),
 	}
 }
 
@@ -48,6 +50,10 @@ func (s *Service) doorFor(r *http.Request) core.Door {
 		return s.completions
 	case path == aguidoor.Path:
 		return s.agui
+	case conversationsdoor.Serves(path):
+		return s.conversations
+	case path == pagedoor.Path:
+		return pagedoor.Door{}
 	}
 	return s.a2a
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -98,9 +99,22 @@ func TestPartsLargerThanAMessageGoThereAndBack(t *testing.T) {
 				t.Errorf("part %d came back as %d bytes, want %d", i, len(got), len(want))
 			}
 		}
-		unreleased := m.Trace(task.GetTaskId())[0].Envelope.GetRequest().GetParts()[1].GetBlob().GetChunks()[0]
-		if _, f := download(meshtest.User, unreleased); f.GetErrorCode() != sluicev1.CodeNotFound {
-			t.Errorf("downloading a chunk that was not released: %v", f)
+		// The request as it was uploaded has not passed the input policy, and an envelope holds anything.
+		shown := append(m.Trace(task.GetTaskId())[0].Envelope.GetRequest().GetParts(), task.GetArtifact().GetParts()...)
+		stored, err := m.Bus.Blobs.List(m.Context(), meshtest.Tenant, task.GetTaskId())
+		refused := 0
+		for _, chunk := range stored[bus.TaskRef{Tenant: meshtest.Tenant, Task: task.GetTaskId()}] {
+			isShown := slices.ContainsFunc(shown, func(p *sluicev1.Part) bool {
+				return slices.Contains(p.GetBlob().GetChunks(), chunk)
+			})
+			if _, f := download(meshtest.User, chunk); f != nil {
+				refused++
+			} else if !isShown && (bus.IsWork(chunk) || bus.IsUpload(chunk)) {
+				t.Errorf("the chunk %s was not released, and can be downloaded", chunk)
+			}
+		}
+		if refused == 0 {
+			t.Errorf("no chunk of %v was refused: %v", stored, err)
 		}
 	})
 }

@@ -9,11 +9,28 @@ import (
 )
 
 // exportVerbs give an operator what the public verbs withhold.
-var exportVerbs = map[string]verb{"notes": typed((*api).notes), "audit": typed((*api).audit)}
+var exportVerbs = map[string]verb{
+	"notes": typed((*api).notes), "usage": typed((*api).usageTotals), "audit": typed((*api).audit),
+}
 
 func (a *api) notes(ctx context.Context, req *meshv1.NotesRequest) (*meshv1.Notes, error) {
 	kept, err := a.kept(ctx, req.GetUser(), req.GetContextId())
 	return &meshv1.Notes{Summary: kept.Summary, WorkMemory: kept.Work, State: kept.State}, err
+}
+
+func (a *api) usageTotals(ctx context.Context, req *meshv1.UsageRequest) (*meshv1.UsageTotals, error) {
+	if req.GetUser() == "" {
+		return nil, errNoUser
+	}
+	rows, err := a.store.Usage(ctx, store.UsageQuery{Tenant: a.tenant, User: req.GetUser(), ByModel: true})
+	totals := new(meshv1.UsageTotals)
+	for _, row := range rows {
+		totals.Models = append(totals.Models, &meshv1.Charge{
+			Model: row.Model, InputTokens: row.Input, OutputTokens: row.Output, Cost: row.Cost,
+			EstimatedTokens: row.Estimated, UnpricedTokens: row.Unpriced,
+		})
+	}
+	return totals, err
 }
 
 func (a *api) audit(ctx context.Context, req *meshv1.AuditRequest) (*meshv1.AuditPage, error) {

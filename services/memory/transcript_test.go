@@ -2,6 +2,7 @@ package memory_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/app/export"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/store"
@@ -195,5 +199,31 @@ func TestDeletingAConversationLeavesNothingOfIt(t *testing.T) {
 			t.Errorf("a second deletion: %v", err)
 		}
 		r.wantText(r.prompt(in("c", "hello")), "!# Earlier", "!summary")
+	})
+}
+
+func TestAnExportHasAllOfOnePersonAndNothingOfAnother(t *testing.T) {
+	eachBackend(t, func(t *testing.T, backend string) {
+		r := newRig(t, backend, everything, note)
+		r.Send(withFile(in("c", "find drums")))
+		r.Send(in("c", "hobby=chess"))
+		r.decide(r.Send(in("d", "review it")), "approve", "")
+		r.Send(from("lee", in("c", "city=Daegu")))
+		r.Drain()
+		var out bytes.Buffer
+		kim := export.Person{Orchestrator: r.ID, Tenant: meshtest.Tenant, User: meshtest.User}
+		r.ok(export.Write(r.Context(), &out, r.Conn, kim))
+		if !gjson.Valid(out.String()) {
+			t.Fatalf("not JSON:\n%s", &out)
+		}
+		for path, want := range map[string]string{
+			"memories.#.text": `["chess"]`, "conversations.#.contextId": `["c","d"]`, "tasks.#.user": `["kim","kim","kim"]`,
+			"conversations.0.notes.summary": "find drums", "conversations.0.notes.workMemory": `"facts":{"name":"drums-found"}`,
+			"conversations.0.exchanges.0.request.1.raw": base64.StdEncoding.EncodeToString([]byte("xylophone")),
+			"usage.#.model": `["controller","scribe"]`, "audit.#.actor": `"park"`,
+		} {
+			r.wantText(gjson.Get(out.String(), path).Raw, want)
+		}
+		r.wantText(out.String(), "!Daegu", `!"lee"`)
 	})
 }

@@ -10,10 +10,12 @@ async def test_a_conversation_is_listed_read_and_deleted(connection, key):
     done = await client.reply(paused.id, "A-17", user=key)
     await client.send("hello", user=key, context_id="other")
 
+    page = await client.conversations(user=key)
+    listed = {c.context_id: c.title for c in page.conversations}
+    assert (listed, page.next_page_token) == ({"other": "hello", "상담": "ask"}, None)
     page = await client.conversations(user=key, page_size=1)
     rest = await client.conversations(user=key, page_token=page.next_page_token)
-    listed = {c.context_id: c.title for c in page.conversations + rest.conversations}
-    assert (listed, rest.next_page_token) == ({"other": "hello", "상담": "ask"}, None)
+    assert page.conversations[0] not in rest.conversations
 
     exchanges = await client.conversation("상담", user=key)
     assert [(e.request_text, e.answer_text, e.state) for e in exchanges] == [

@@ -17,9 +17,15 @@ import (
 )
 
 func newMemoryCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "memory", Short: "Look at what is remembered of a user, or erase it"}
+	cmd := &cobra.Command{Use: "memory", Short: "Look at what is remembered of a user, export it or erase it"}
 	c := addClientFlags(cmd, "", "the `USER` (required)")
-	cmd.AddCommand(newMemoryListCommand(c), newMemoryDeleteCommand(c), newMemoryForgetCommand(c))
+	cmd.AddCommand(newMemoryListCommand(c), newMemoryDeleteCommand(c), newMemoryExportCommand(c),
+		newMemoryForgetCommand(c))
+	return requireUser(cmd, c)
+}
+
+// requireUser keeps no user from meaning every user in a group's commands.
+func requireUser(cmd *cobra.Command, c *clientFlags) *cobra.Command {
 	for _, sub := range cmd.Commands() {
 		sub.Args = cobra.MatchAll(sub.Args, func(*cobra.Command, []string) error {
 			if c.user == "" {

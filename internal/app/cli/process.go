@@ -31,6 +31,8 @@ type processFlags struct {
 	logLevel             slog.Level
 	logJSON              bool
 	logUpstream          bool
+	// gateway is the address that run has opened for it, or nil.
+	gateway net.Addr
 }
 
 func addProcessFlags(cmd *cobra.Command) *processFlags {
@@ -78,7 +80,7 @@ func (p *processFlags) run(cmd *cobra.Command, nc *nats.Conn, options app.Option
 			return err
 		}
 		defer l.Close()
-		options.HTTP = l
+		options.HTTP, p.gateway = l, l.Addr()
 		fmt.Fprintf(cmd.OutOrStdout(), "GATEWAY_URL=http://%s\n", l.Addr())
 	}
 	if slices.Contains(options.Services, "hitl") && p.console != "" {

@@ -60,6 +60,7 @@ func newRoot() *cobra.Command {
 		newSendCommand(),
 		newChatCommand(),
 		newTaskCommand(),
+		newConversationCommand(),
 		newMemoryCommand(),
 		newReviewCommand(),
 		newAuditCommand(),

@@ -126,6 +126,9 @@ func (u *upCommand) run() error {
 		}
 	}
 	return u.processFlags.run(u.cmd, u.nc, options, func() {
+		if project.Gateway.ChatPage {
+			u.printChatLink()
+		}
 		fmt.Fprintf(u.cmd.OutOrStdout(), "Orchestrator %s is ready with configuration %.12s\nNATS_URL=%s\n",
 			project.Orchestrator.ID, project.Digest, server.URL())
 		helpers.Go(func() {
@@ -134,6 +137,12 @@ func (u *upCommand) run() error {
 			}
 		})
 	})
+}
+
+func (u *upCommand) printChatLink() {
+	if u.gateway != nil {
+		fmt.Fprintf(u.cmd.OutOrStdout(), "Chat at http://%s/chat\n", u.gateway)
+	}
 }
 
 // claimData returns the data folder, locked, since two servers in one would ruin it.
@@ -222,6 +231,7 @@ func (u *upCommand) apply(ctx context.Context, project *config.Project) error {
 
 // reload applies the folder if it has changed. A bad edit leaves the mesh as it is.
 func (u *upCommand) reload(ctx context.Context) {
+	hadChat := u.current.Gateway.ChatPage
 	project, err := loadProject(u.cmd, u.dir)
 	switch was := u.current.Orchestrator; {
 	case err != nil:
@@ -236,6 +246,9 @@ func (u *upCommand) reload(ctx context.Context) {
 		u.refusal = ""
 		listWarnings(u.cmd, project.Warnings)
 		fmt.Fprintf(u.cmd.OutOrStdout(), "Applied configuration %.12s\n", project.Digest)
+		if project.Gateway.ChatPage && !hadChat {
+			u.printChatLink()
+		}
 	} else if ctx.Err() == nil && err.Error() != u.refusal {
 		u.refusal = err.Error()
 		u.cmd.PrintErrf("%s\nNot applied; configuration %.12s is still in force\n", printableText(u.refusal),

@@ -252,11 +252,101 @@ func (x *AuditPage) GetNextPageToken() string {
 	return ""
 }
 
+// UsageRequest is the verb `usage`.
+type UsageRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UsageRequest) Reset() {
+	*x = UsageRequest{}
+	mi := &file_sluice_mesh_v1_export_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UsageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UsageRequest) ProtoMessage() {}
+
+func (x *UsageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_mesh_v1_export_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UsageRequest.ProtoReflect.Descriptor instead.
+func (*UsageRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_mesh_v1_export_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *UsageRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+// UsageTotals has the sum of a user's charges for each model.
+type UsageTotals struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Models        []*Charge              `protobuf:"bytes,1,rep,name=models,proto3" json:"models,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UsageTotals) Reset() {
+	*x = UsageTotals{}
+	mi := &file_sluice_mesh_v1_export_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UsageTotals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UsageTotals) ProtoMessage() {}
+
+func (x *UsageTotals) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_mesh_v1_export_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UsageTotals.ProtoReflect.Descriptor instead.
+func (*UsageTotals) Descriptor() ([]byte, []int) {
+	return file_sluice_mesh_v1_export_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *UsageTotals) GetModels() []*Charge {
+	if x != nil {
+		return x.Models
+	}
+	return nil
+}
+
 var File_sluice_mesh_v1_export_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_export_proto_rawDesc = "" +
 	"\n" +
-	"\x1bsluice/mesh/v1/export.proto\x12\x0esluice.mesh.v1\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/work.proto\"A\n" +
+	"\x1bsluice/mesh/v1/export.proto\x12\x0esluice.mesh.v1\x1a\x1asluice/mesh/v1/audit.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\"A\n" +
 	"\fNotesRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1d\n" +
 	"\n" +
@@ -273,7 +363,11 @@ const file_sluice_mesh_v1_export_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"j\n" +
 	"\tAuditPage\x125\n" +
 	"\arecords\x18\x01 \x03(\v2\x1b.sluice.mesh.v1.AuditRecordR\arecords\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageTokenB6Z4github.com/sluice/sluice/internal/base/meshv1b\x06proto3"
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\"\n" +
+	"\fUsageRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\"=\n" +
+	"\vUsageTotals\x12.\n" +
+	"\x06models\x18\x01 \x03(\v2\x16.sluice.mesh.v1.ChargeR\x06modelsB6Z4github.com/sluice/sluice/internal/base/meshv1b\x06proto3"
 
 var (
 	file_sluice_mesh_v1_export_proto_rawDescOnce sync.Once
@@ -287,23 +381,27 @@ func file_sluice_mesh_v1_export_proto_rawDescGZIP() []byte {
 	return file_sluice_mesh_v1_export_proto_rawDescData
 }
 
-var file_sluice_mesh_v1_export_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_sluice_mesh_v1_export_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_sluice_mesh_v1_export_proto_goTypes = []any{
 	(*NotesRequest)(nil), // 0: sluice.mesh.v1.NotesRequest
 	(*Notes)(nil),        // 1: sluice.mesh.v1.Notes
 	(*AuditRequest)(nil), // 2: sluice.mesh.v1.AuditRequest
 	(*AuditPage)(nil),    // 3: sluice.mesh.v1.AuditPage
-	(*WorkMemory)(nil),   // 4: sluice.mesh.v1.WorkMemory
-	(*AuditRecord)(nil),  // 5: sluice.mesh.v1.AuditRecord
+	(*UsageRequest)(nil), // 4: sluice.mesh.v1.UsageRequest
+	(*UsageTotals)(nil),  // 5: sluice.mesh.v1.UsageTotals
+	(*WorkMemory)(nil),   // 6: sluice.mesh.v1.WorkMemory
+	(*AuditRecord)(nil),  // 7: sluice.mesh.v1.AuditRecord
+	(*Charge)(nil),       // 8: sluice.mesh.v1.Charge
 }
 var file_sluice_mesh_v1_export_proto_depIdxs = []int32{
-	4, // 0: sluice.mesh.v1.Notes.work_memory:type_name -> sluice.mesh.v1.WorkMemory
-	5, // 1: sluice.mesh.v1.AuditPage.records:type_name -> sluice.mesh.v1.AuditRecord
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	6, // 0: sluice.mesh.v1.Notes.work_memory:type_name -> sluice.mesh.v1.WorkMemory
+	7, // 1: sluice.mesh.v1.AuditPage.records:type_name -> sluice.mesh.v1.AuditRecord
+	8, // 2: sluice.mesh.v1.UsageTotals.models:type_name -> sluice.mesh.v1.Charge
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_export_proto_init() }
@@ -312,6 +410,7 @@ func file_sluice_mesh_v1_export_proto_init() {
 		return
 	}
 	file_sluice_mesh_v1_audit_proto_init()
+	file_sluice_mesh_v1_usage_proto_init()
 	file_sluice_mesh_v1_work_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -319,7 +418,7 @@ func file_sluice_mesh_v1_export_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_export_proto_rawDesc), len(file_sluice_mesh_v1_export_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

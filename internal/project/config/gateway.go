@@ -20,6 +20,8 @@ type Gateway struct {
 	RateLimit int
 	// MaxOpenTasks and MaxStreams are for each user, and 0 unless the project states them.
 	MaxOpenTasks, MaxStreams int
+	// ChatPage says that /chat is served.
+	ChatPage bool
 }
 
 func (l *loader) gateway() {
@@ -37,6 +39,7 @@ func (l *loader) gateway() {
 		RateLimit:    n.Get("rate_limit").Int(0, 1, math.MaxInt32),
 		MaxOpenTasks: n.Get("max_open_tasks").Int(0, 1, math.MaxInt32),
 		MaxStreams:   n.Get("max_streams").Int(0, 1, math.MaxInt32),
+		ChatPage:     n.Get("chat_page").Bool(false),
 	}
 }
 

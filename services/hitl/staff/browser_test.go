@@ -1,15 +1,11 @@
 package staff_test
 
 import (
-	"context"
-	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	chrome "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/input"
@@ -17,100 +13,39 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/internal/testkit/browsertest"
 	"github.com/sluice/sluice/internal/testkit/issuertest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
-	"github.com/sluice/sluice/internal/testkit/skip"
 )
 
-var screenshots = flag.String("screenshots", "",
-	"save a wide and a narrow picture of each page of the console in this `folder`")
+type browser struct{ browsertest.Browser }
 
-type browser struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func openBrowser(t *testing.T) browser {
-	path, err := exec.LookPath("chromium")
-	if err != nil {
-		skip.Missing(t, err)
-	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
-		chromedp.StartTimeout(2*time.Minute),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	b := browser{t, ctx}
-	b.do(chromedp.EmulateViewport(1100, 640))
-	return b
-}
-
-func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	if err := chromedp.Do(b.ctx, steps...); err != nil {
-		b.t.Fatal(err)
-	}
-}
+func openBrowser(t *testing.T) browser { return browser{browsertest.Open(t)} }
 
 // load does what leads to another page, and wants that page's status.
 func (b browser) load(status int64, steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	res, err := chromedp.RunResponse(b.ctx, steps...)
+	b.T.Helper()
+	res, err := chromedp.RunResponse(b.Context, steps...)
 	if err != nil || res.Status != status {
-		b.t.Fatalf("got %v, %v; want the status %d", res, err, status)
+		b.T.Fatalf("got %v, %v; want the status %d", res, err, status)
 	}
-}
-
-func (b browser) eval(expression string) string {
-	b.t.Helper()
-	text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	if err != nil {
-		b.t.Fatal(err)
-	}
-	return text
 }
 
 func (b browser) shows(selector, want string) {
-	b.t.Helper()
-	if got := b.eval(fmt.Sprintf("document.querySelector(%q)?.innerText", selector)); !strings.Contains(got, want) {
-		b.t.Errorf("%s shows %q, without %q", selector, got, want)
+	b.T.Helper()
+	if got := b.Eval(fmt.Sprintf("document.querySelector(%q)?.innerText", selector)); !strings.Contains(got, want) {
+		b.T.Errorf("%s shows %q, without %q", selector, got, want)
 	}
 }
 
 // retype types over the first occurrence of a text in the editable field.
 func (b browser) retype(old, typed string) {
-	b.t.Helper()
-	b.eval(fmt.Sprintf("(f => (f.focus(), f.setSelectionRange(f.value.indexOf(%q), f.value.indexOf(%[1]q) + "+
+	b.T.Helper()
+	b.Eval(fmt.Sprintf("(f => (f.focus(), f.setSelectionRange(f.value.indexOf(%q), f.value.indexOf(%[1]q) + "+
 		"%[1]q.length)))(document.getElementById('edited'))", old))
-	if _, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: typed}); err != nil {
-		b.t.Fatal(err)
-	}
-}
-
-// fits holds a page to the width of a phone and of a desktop.
-func (b browser) fits(name string) {
-	b.t.Helper()
-	for _, width := range []int64{360, 1100} {
-		b.do(chromedp.EmulateViewport(width, 640))
-		if b.eval("document.documentElement.scrollWidth <= innerWidth") != "true" {
-			b.t.Errorf("the page %s is wider than %d pixels", name, width)
-		}
-		if *screenshots != "" {
-			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-			if err == nil {
-				err = os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, width)), picture, 0o600)
-			}
-			if err != nil {
-				b.t.Fatal(err)
-			}
-		}
+	if _, err := chromedp.Call(b.Context, input.InsertText, input.InsertTextParams{Text: typed}); err != nil {
+		b.T.Fatal(err)
 	}
 }
 
@@ -122,24 +57,24 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	r := start(t, tokens+"{{oidc}}")
 	b := openBrowser(t)
 	b.load(200, chromedp.Navigate(r.url))
-	b.fits("login")
+	b.Fits("login")
 	b.load(200, chromedp.SendKeys(chromedp.CSS("#token"), "park-token"+kb.Enter))
 	b.shows("#live", "Nothing is waiting")
-	equal(t, b.eval("document.cookie"), "")
+	equal(t, b.Eval("document.cookie"), "")
 
 	// A pause arrives, and is edited and approved by keyboard.
 	const markup = `<img src=x onerror="document.title='run'"><script>document.title='run'</script></textarea> 환불해 주세요`
 	first, question := refund(markup), meshtest.Text("주전자를 반품했는데 환불은 언제 되나요?")
 	question.TaskId, question.User = "t-2041", "이서연"
 	id, review, contested := r.pause(first), r.pause(question), r.pause(refund(strings.Repeat("long", 100)))
-	b.do(chromedp.WaitVisible(chromedp.CSS(`a[href="/pauses/` + contested + `"]`)))
-	b.fits("queue")
+	b.Do(chromedp.WaitVisible(chromedp.CSS(`a[href="/pauses/` + contested + `"]`)))
+	b.Fits("queue")
 	b.load(200, chromedp.SendKeys(chromedp.CSS(`a[href="/pauses/`+id+`"]`), kb.Enter))
 	b.shows("#conversation", markup)
-	equal(t, b.eval("[document.title, document.querySelectorAll('main img, main script').length]"),
+	equal(t, b.Eval("[document.title, document.querySelectorAll('main img, main script').length]"),
 		"Approve refund · Sluice,0")
 	// Without a Korean font, every syllable is drawn as the same box.
-	equal(t, b.eval(`new Set([..."환불"].map(syllable => { const c = document.createElement("canvas"), pen = `+
+	equal(t, b.Eval(`new Set([..."환불"].map(syllable => { const c = document.createElement("canvas"), pen = `+
 		`c.getContext("2d");
 		pen.font = "30px " + getComputedStyle(document.body).fontFamily; pen.fillText(syllable, 0, 40); return `+
 		`c.toDataURL() })).size`), "2")
@@ -148,7 +83,7 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	b.load(400, chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(chromedp.ModifierCtrl)))
 	b.shows("[role=alert]", "must be a JSON object")
 	b.retype("4x0", "40")
-	b.fits("approval")
+	b.Fits("approval")
 	b.load(200, chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
 	b.shows("#settled", "Decided: edit")
 	equal(t, r.ended(first), "refunded")
@@ -159,16 +94,16 @@ func TestTheConsoleInABrowser(t *testing.T) {
 		b.shows("#steps", want)
 	}
 	b.shows("#activity", "by park")
-	b.fits("timeline")
+	b.Fits("timeline")
 
 	// Someone else is first.
 	b.load(200, chromedp.Navigate(r.url+"/pauses/"+contested))
-	b.fits("long")
+	b.Fits("long")
 	r.api(200, "han", "POST pauses/"+contested+"/decision", `{"decisionId":"d","action":"reject"}`)
 	b.load(409, click("#approve button"))
 	b.shows("[role=alert]", "Your decision was not applied")
 	b.shows("#settled", "Decided: reject")
-	b.fits("conflict")
+	b.Fits("conflict")
 
 	// Another person logs in through the issuer, and rewords a draft.
 	b.load(200, click(".who button"))
@@ -177,37 +112,37 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	b.load(200, click("#issuer"))
 	b.shows("#evidence", "We are sorry")
 	b.retype("3일", "이틀")
-	b.fits("review")
+	b.Fits("review")
 	b.load(200, click("#approve button"))
 	equal(t, r.ended(question), strings.Replace(draft, "3일", "이틀", 1))
 
 	b.load(200, click(`nav a[href="/audit"]`))
-	b.fits("audit")
+	b.Fits("audit")
 	b.load(200, chromedp.SendKeys(chromedp.CSS("[name=actor]"), "han"+kb.Enter))
 	b.shows("tbody", "reject")
-	equal(t, b.eval("document.querySelectorAll('tbody tr').length"), "1")
+	equal(t, b.Eval("document.querySelectorAll('tbody tr').length"), "1")
 	equal(t, len(r.bank.Calls()), 1)
 }
 
 // middle returns the place of an element in the window.
 func (b browser) middle(selector string) (x, y float64) {
-	b.t.Helper()
-	box := gjson.Parse(b.eval(fmt.Sprintf("JSON.stringify(document.querySelector(%q).getBoundingClientRect())",
+	b.T.Helper()
+	box := gjson.Parse(b.Eval(fmt.Sprintf("JSON.stringify(document.querySelector(%q).getBoundingClientRect())",
 		selector)))
 	return box.Get("x").Num + box.Get("width").Num/2, box.Get("y").Num + box.Get("height").Num/2
 }
 
 // download does what saves a file, and returns the file's text.
 func (b browser) download(name string, step chromedp.Action[chromedp.Void]) string {
-	b.t.Helper()
-	folder := b.t.TempDir()
+	b.T.Helper()
+	folder := b.T.TempDir()
 	allow := chrome.SetDownloadBehaviorParams{Behavior: chrome.SetDownloadBehaviorBehaviorAllow, DownloadPath: folder}
-	if _, err := chromedp.Call(b.ctx, chrome.SetDownloadBehavior, allow); err != nil {
-		b.t.Fatal(err)
+	if _, err := chromedp.Call(b.Context, chrome.SetDownloadBehavior, allow); err != nil {
+		b.T.Fatal(err)
 	}
-	b.do(step)
+	b.Do(step)
 	var text []byte
-	natstest.Eventually(b.t, "the download", func() bool {
+	natstest.Eventually(b.T, "the download", func() bool {
 		text, _ = os.ReadFile(filepath.Join(folder, name))
 		return len(text) > 0
 	})
@@ -230,11 +165,11 @@ func TestSlipsInTheConsoleDecideAndDiscloseNothing(t *testing.T) {
 	x, y := b.middle("#approve button")
 	b.load(200, chromedp.Navigate(r.url))
 	b.load(200, chromedp.MouseClickXY(x, y))
-	b.eval(`performance.now = () => 0, sent = 0, document.addEventListener("submit", () => sent++)`)
-	equal(t, b.eval(fmt.Sprintf("document.elementFromPoint(%v, %v).innerText", x, y)), "Approve")
-	b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)), chromedp.MouseClickXY(x, y))
-	equal(t, b.eval("sent"), "0")
-	b.eval("performance.now = () => 60000")
+	b.Eval(`performance.now = () => 0, sent = 0, document.addEventListener("submit", () => sent++)`)
+	equal(t, b.Eval(fmt.Sprintf("document.elementFromPoint(%v, %v).innerText", x, y)), "Approve")
+	b.Do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)), chromedp.MouseClickXY(x, y))
+	equal(t, b.Eval("sent"), "0")
+	b.Eval("performance.now = () => 60000")
 	b.load(200, chromedp.MouseClickXY(x, y))
 	b.shows("#settled", "Decided: approve")
 	r.bank.Await(1)
@@ -245,14 +180,14 @@ func TestSlipsInTheConsoleDecideAndDiscloseNothing(t *testing.T) {
 	b.retype("sorry", "forbidden")
 	b.load(400, click("#approve button"))
 	b.shows("[role=alert]", "The output policy would block this")
-	equal(t, b.eval("document.getElementById('edited').value"), strings.Replace(draft, "sorry", "forbidden", 1))
+	equal(t, b.Eval("document.getElementById('edited').value"), strings.Replace(draft, "sorry", "forbidden", 1))
 	b.retype("forbidden", "very sorry")
 	b.load(200, chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(chromedp.ModifierCtrl)))
 	equal(t, r.ended(question), strings.Replace(draft, "sorry", "very sorry", 1))
 
 	// The export takes a filter that has been typed and not submitted.
 	b.load(200, chromedp.Navigate(r.url+"/audit"))
-	b.do(chromedp.SendKeys(chromedp.CSS("[name=taskId]"), question.GetTaskId()))
+	b.Do(chromedp.SendKeys(chromedp.CSS("[name=taskId]"), question.GetTaskId()))
 	rows := strings.Split(strings.TrimSpace(b.download("audit.csv", click("#export"))), "\n")[1:]
 	equal(t, len(rows), len(r.Audit(question.GetTaskId())))
 	for _, row := range rows {

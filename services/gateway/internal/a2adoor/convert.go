@@ -32,20 +32,23 @@ func place(task *sluicev1.Task) map[string]any {
 }
 
 // snapshot waits for room, and converts a task.
-func (c *call) snapshot(ctx context.Context, task *sluicev1.Task) (*a2a.Task, error) {
-	if err := c.Reserve(ctx, core.PartsOf(task)); err != nil {
+func (c *call) snapshot(ctx context.Context, task *sluicev1.Task, history []message) (*a2a.Task, error) {
+	if err := c.Reserve(ctx, append(core.PartsOf(task), partsIn(history)...)); err != nil {
 		return nil, err
 	}
-	return c.convert(ctx, task)
+	return c.convert(ctx, task, history)
 }
 
-func (c *call) convert(ctx context.Context, task *sluicev1.Task) (*a2a.Task, error) {
+func (c *call) convert(ctx context.Context, task *sluicev1.Task, history []message) (*a2a.Task, error) {
 	status, err := c.status(ctx, task)
 	if err != nil {
 		return nil, err
 	}
 	out := &a2a.Task{
 		ID: a2a.TaskID(task.GetTaskId()), ContextID: task.GetContextId(), Status: status, Metadata: place(task),
+	}
+	if out.History, err = c.messages(ctx, task, history); err != nil {
+		return nil, err
 	}
 	if task.GetArtifact() != nil {
 		artifact, err := c.artifact(ctx, task, task.GetArtifact().GetParts())

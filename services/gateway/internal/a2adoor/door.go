@@ -81,10 +81,11 @@ func (*Door) ServePublic(
 // Serve hands a request to the SDK's transport for its binding and version. What is wrong
 // with its content travels in the call, so that the transport words it as the binding requires.
 func (d *Door) Serve(w http.ResponseWriter, r *http.Request, admitted *core.Call, body []byte) {
-	c := &call{Call: admitted, door: d}
+	c := &call{Call: admitted, door: d, base: core.BaseURL(r, admitted.Table)}
 	transport, served := d.rest, a2a.Version
 	asked := version(r)
 	if r.URL.Path == rpcPath {
+		c.protoLength = protoHistoryLength(body)
 		// Only the method names of 0.3 have a slash.
 		c.legacy = asked != a2a.Version && strings.Contains(gjson.GetBytes(body, "method").Str, "/")
 		if c.legacy {

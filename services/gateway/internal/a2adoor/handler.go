@@ -21,6 +21,10 @@ type call struct {
 	legacy bool
 	// unfit is why the request cannot be served, whatever its method.
 	unfit error
+	// base is the gateway's address, for links to files.
+	base string
+	// protoLength is a historyLength that the request has spelled history_length.
+	protoLength *int
 }
 
 type callKey struct{}
@@ -120,23 +124,20 @@ func (handler) GetExtendedAgentCard(context.Context, *a2a.GetExtendedAgentCardRe
 	return nil, a2a.NewError(a2a.ErrUnsupportedOperation, say.English("a2a.no_extended_card"))
 }
 
-// checkHistory accepts any length that A2A does: a task has no history to trim.
-func checkHistory(length *int) error {
-	if length != nil && *length < 0 {
-		return invalid("a2a.history_length")
-	}
-	return nil
-}
-
 func (c *call) get(ctx context.Context, req *a2a.GetTaskRequest) (*a2a.Task, error) {
-	if err := checkHistory(req.HistoryLength); err != nil {
+	length, err := c.historyLength(req.HistoryLength, wholeHistory)
+	if err != nil {
 		return nil, err
 	}
 	task, err := c.LookUp(ctx, string(req.ID))
 	if err != nil {
 		return nil, err
 	}
-	return c.snapshot(ctx, task)
+	history, err := c.history(ctx, task.GetTaskId(), length)
+	if err != nil {
+		return nil, err
+	}
+	return c.snapshot(ctx, task, history)
 }
 
 func (c *call) cancel(ctx context.Context, req *a2a.CancelTaskRequest) (*a2a.Task, error) {
@@ -147,7 +148,7 @@ func (c *call) cancel(ctx context.Context, req *a2a.CancelTaskRequest) (*a2a.Tas
 	if err != nil {
 		return nil, err
 	}
-	return c.snapshot(ctx, task)
+	return c.snapshot(ctx, task, nil)
 }
 
 // subscribe goes on through pauses, so that a chat gets an answer that staff release later.
@@ -157,13 +158,15 @@ func (c *call) subscribe(ctx context.Context, req *a2a.SubscribeToTaskRequest, e
 			// In 0.3 a new pause is marked as the stream's final event.
 			updates = core.OneTurn(updates)
 		}
-		return c.public(ctx, c.relay(ctx, task, updates, emit))
+		return c.public(ctx, c.relay(ctx, task, nil, updates, emit))
 	})
 }
 
 // relay sends a snapshot, and then the updates that follow it.
-func (c *call) relay(ctx context.Context, task *sluicev1.Task, updates core.Updates, emit emitter) error {
-	first, err := c.snapshot(ctx, task)
+func (c *call) relay(
+	ctx context.Context, task *sluicev1.Task, history []message, updates core.Updates, emit emitter,
+) error {
+	first, err := c.snapshot(ctx, task, history)
 	if err == nil {
 		err = emit(first)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/services/gateway/internal/core"
 )
 
 const (
@@ -48,7 +49,8 @@ func (c *call) list(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.ListTa
 	if size < 1 || size > largestPage {
 		return nil, invalid("a2a.page_size", "limit", largestPage)
 	}
-	if err := checkHistory(req.HistoryLength); err != nil {
+	length, err := c.historyLength(req.HistoryLength, 0)
+	if err != nil {
 		return nil, err
 	}
 	var at bookmark
@@ -78,10 +80,20 @@ func (c *call) list(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.ListTa
 		return at.Task != "" && markOf(task).compare(at) <= 0
 	})
 	slices.SortFunc(tasks, func(a, b *sluicev1.Task) int { return markOf(a).compare(markOf(b)) })
-	passed := min(size, len(tasks))
+	histories, passed, err := c.histories(ctx, tasks[:min(size, len(tasks))], length)
+	if err != nil {
+		return nil, err
+	}
 	page := tasks[:passed]
 	if req.IncludeArtifacts {
 		page, passed, err = c.Page(ctx, page)
+	}
+	if err == nil && length > 0 {
+		var parts []*sluicev1.Part
+		for _, task := range page {
+			parts = append(append(parts, core.PartsOf(task)...), partsIn(histories[task.GetTaskId()])...)
+		}
+		err = c.Reserve(ctx, parts)
 	}
 	if err != nil {
 		return nil, err
@@ -94,7 +106,7 @@ func (c *call) list(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.ListTa
 		res.NextPageToken = bookmark{Window: window.GetNextPageToken(), Passed: res.TotalSize}.token()
 	}
 	for _, task := range page {
-		converted, err := c.convert(ctx, task)
+		converted, err := c.convert(ctx, task, histories[task.GetTaskId()])
 		if err != nil {
 			return nil, err
 		}

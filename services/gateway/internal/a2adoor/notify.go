@@ -196,7 +196,7 @@ func (n *notifier) attempt(ctx context.Context, w *webhook, task *sluicev1.Task)
 	}
 	n.legacy = w.Legacy
 	defer n.ReleaseReply()
-	snapshot, err := n.snapshot(ctx, task)
+	snapshot, err := n.snapshot(ctx, task, nil)
 	if err != nil {
 		return err
 	}

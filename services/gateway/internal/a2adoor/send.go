@@ -46,9 +46,6 @@ func (c *call) submit(ctx context.Context, req *a2a.SendMessageRequest) (*core.S
 	if len(message.GetParts()) == 0 {
 		return nil, invalid("request.empty")
 	}
-	if err := checkHistory(options.HistoryLength); err != nil {
-		return nil, err
-	}
 	message.BeforeSend = func(ctx context.Context, task *sluicev1.Task) (err error) {
 		if options.PushConfig != nil && !task.GetStatus().GetState().Terminal() {
 			_, err = c.register(ctx, options.PushConfig, task.GetSequence())
@@ -64,6 +61,10 @@ func (c *call) submit(ctx context.Context, req *a2a.SendMessageRequest) (*core.S
 }
 
 func (c *call) send(ctx context.Context, req *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
+	length, err := c.historyLength(cmp.Or(req.Config, &a2a.SendMessageConfig{}).HistoryLength, wholeHistory)
+	if err != nil {
+		return nil, err
+	}
 	sent, err := c.submit(ctx, req)
 	if err != nil {
 		return nil, err
@@ -77,10 +78,14 @@ func (c *call) send(ctx context.Context, req *a2a.SendMessageRequest) (a2a.SendM
 	if err != nil {
 		return nil, err
 	}
-	return c.snapshot(ctx, task)
+	return c.snapshot(ctx, task, c.historyAfterSend(ctx, task, length))
 }
 
 func (c *call) stream(ctx context.Context, req *a2a.SendMessageRequest, emit emitter) error {
+	length, err := c.historyLength(cmp.Or(req.Config, &a2a.SendMessageConfig{}).HistoryLength, wholeHistory)
+	if err != nil {
+		return err
+	}
 	sent, err := c.submit(ctx, req)
 	if err != nil {
 		return err
@@ -90,5 +95,5 @@ func (c *call) stream(ctx context.Context, req *a2a.SendMessageRequest, emit emi
 	if err != nil {
 		return err
 	}
-	return c.relay(ctx, first, updates, emit)
+	return c.relay(ctx, first, c.historyAfterSend(ctx, first, length), updates, emit)
 }
