@@ -124,13 +124,27 @@ func resultOf(r replay.Result) Result {
 // output policy is in stream mode and nothing else has to see it whole.
 //
 // The call is made once the workflow has returned, so return these values as they are.
-// If the call fails, the task does.
+// If the call fails, the task does. [AfterAnswer] gets the answer once it has ended.
 func CallStream(ctx context.Context, key, agent string, input Message) (Message, error) {
 	m, err := input.Proto()
 	if err == nil {
 		replay.From(ctx).Last(replay.Call{Key: key, Alias: agent, Input: m})
 	}
 	return Message{}, err
+}
+
+// AfterAnswer has fn called with the task's answer once all of it has been released, as the user got
+// it: after review and the output policy. It is the way to keep something of an answer that comes from
+// [CallStream] or [Route]. It is not called if the task fails or is canceled, or staff reject the answer.
+//
+// Fn may use the state and the work memory, and what it writes is stored with the turn, once, before
+// the conversation's next turn begins. It cannot call, ask, generate or take a [Step], and has five
+// seconds; slow work belongs in [Middleware].AfterTurn. If it fails, its writes are dropped and the
+// task stays completed.
+func AfterAnswer(ctx context.Context, fn func(ctx context.Context, answer Message) error) {
+	replay.From(ctx).AfterAnswer(func(ctx context.Context, answer *sluicev1.Message) error {
+		return fn(ctx, FromProto(answer))
+	})
 }
 
 // Route hands the task to the rules, which match input in the place of the request and

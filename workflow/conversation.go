@@ -27,6 +27,14 @@ func Task(ctx context.Context) TaskInfo {
 	return TaskInfo{s.TaskID, s.ContextID, s.User, s.Tenant, slices.Clone(s.Roles)}
 }
 
+// TurnID returns the id of the turn that a context belongs to. A task has a new turn for each message
+// and each decision of staff, and the id stays the same however often a step is delivered again. It is
+// unique within its task.
+//
+// In a workflow it is the turn in which the function first got to that place, so it is safe to replay:
+// before an [Ask] it stays the request's turn, and after it it is the reply's.
+func TurnID(ctx context.Context) string { return replay.TurnID(ctx) }
+
 // App decodes the project's [app.<namespace>] table into a T, by its toml tags. A key that
 // T lacks is an error, which sluice.App has "sluice check" report. A workflow keeps the
 // table as its task first read it, whatever is applied later.
@@ -62,7 +70,8 @@ func History(ctx context.Context) (turns []Turn, summary string) {
 
 // Fold returns what the user has said as one message, oldest first: in up to the given
 // number of earlier turns, in the request, and in their replies to [Ask] so far. Texts are
-// a line each. [Message.Decode] then merges the data of a schema, the newest fields winning.
+// a line each. [Message.Decode] then merges the data of a schema, the newest fields winning,
+// and [Message.MergeBy] does so for each of several things.
 func Fold(ctx context.Context, turns int) Message {
 	var messages []Message
 	if turns > 0 {

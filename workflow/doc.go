@@ -38,6 +38,6 @@
 // # The program's other code
 //
 // [Middleware], [Generator], [Evaluator] and [ReviewPort] are the other things that a
-// program can add. Of this package's functions they can use [Task] and [App]; the rest
-// panic with any context but a workflow's.
+// program can add. Of this package's functions they can use [Task], [TurnID] and [App];
+// the rest panic with any context but a workflow's.
 package workflow

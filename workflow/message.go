@@ -157,11 +157,11 @@ func decode[T any](data []byte) (value T, err error) {
 	return value, err
 }
 
-// tree returns received data as maps, slices and scalars.
+// tree returns a copy of the data as maps, slices and scalars, or nil if JSON cannot hold it.
 func (d Data) tree() (tree any) {
-	data, _ := d.Value.(json.RawMessage)
+	data, _ := encode(d.Value)
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	_ = decoder.Decode(&tree) // It was valid when it was received.
+	_ = decoder.Decode(&tree) // It is valid or empty.
 	return tree
 }

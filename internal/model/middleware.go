@@ -20,21 +20,22 @@ func (c *Client) wrapped(ctx context.Context, hooks []workflow.Middleware, req R
 	var broken error
 	call := callOf(req)
 	call.Model, call.Stream = c.model.ID, out != nil
-	text, err := extension.Model(ctx, hooks, call, func(ctx context.Context, call workflow.ModelCall) (string, error) {
+	ask := func(ctx context.Context, call workflow.ModelCall) (string, workflow.Usage, error) {
 		if last.Streamed {
-			return "", extension.ErrStreamed
+			return "", workflow.Usage{}, extension.ErrStreamed
 		}
 		changed, err := withCall(req, call)
 		if err != nil {
-			return "", err
+			return "", workflow.Usage{}, err
 		}
 		to := out
 		if !call.Stream {
 			to = nil
 		}
 		last, broken = c.askAny(ctx, changed, to)
-		return last.Text, broken
-	})
+		return last.Text, workflow.Usage{InputTokens: last.Usage.Input, OutputTokens: last.Usage.Output}, broken
+	}
+	text, err := extension.Model(ctx, hooks, call, ask)
 	switch {
 	case last.Streamed && broken != nil:
 		return last, broken

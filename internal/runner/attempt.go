@@ -86,6 +86,9 @@ func (w *Work) handle(ctx context.Context) (next turn.Stage, err error) {
 	if w.Project != nil && w.delivery.projects.Code != nil {
 		ctx = w.Project.Scope(ctx, w.Env)
 	}
+	if err := w.begin(ctx); err != nil {
+		return turn.Done, err
+	}
 	return w.traced(w.meter.In(ctx))
 }
 

@@ -63,6 +63,10 @@ func refusal(failure *sluicev1.Failure) error {
 }
 
 func (w *Work) needsVerdict() bool {
+	if w.Env.GetAwaitedVerdict() != "" && w.hooksBeginning() {
+		// A hook may keep what it sees.
+		return true
+	}
 	return w.delivery.row.NeedsVerdict(w.Env, func(call *meshv1.Call) bool {
 		// Only agents that state no safety count. A declared side effect waits for the verdict at its pause.
 		agent := w.Project.Agents[call.GetAlias()]

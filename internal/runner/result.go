@@ -18,7 +18,7 @@ var (
 	ErrShutdown = errors.New("the service is stopping")
 
 	errTimedOut = fault.New(sluicev1.CodeUpstreamTimeout, errors.New("the turn ran out of time"))
-	errRefused  = errors.New("the parallel input guard refused the request")
+	errRefused  = errors.New("a parallel input guard or a hook refused the request")
 )
 
 // errGaveUp marks an entry that keeps failing before its turn is open, when the user cannot be told.

@@ -94,11 +94,16 @@ func ofTask(tenant string, task *sluicev1.Task, id, digest string) *meshv1.Envel
 
 // AfterOpen returns the stage with which an open turn begins.
 func AfterOpen(env *meshv1.Envelope) Stage {
-	switch {
-	case env.GetOutcome() != nil:
+	if env.GetOutcome() != nil {
 		return Release
-	case len(env.GetPauses()) > 0:
+	}
+	// A restore's turn only marks what may have run, which nothing may keep it from.
+	env.Beginning = env.GetCause() != meshv1.Envelope_CAUSE_RESTORE
+	if len(env.GetPauses()) > 0 {
 		return Resume
 	}
 	return Route
 }
+
+// Begin says that the work on an open turn has started.
+func Begin(env *meshv1.Envelope) { env.Beginning = false }

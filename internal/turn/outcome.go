@@ -64,6 +64,7 @@ func SendBack(env *meshv1.Envelope, draft []*sluicev1.Part, feedback string) Sta
 // stage that tells the user. After a refusal, nothing of the message is left but its id.
 func End(env *meshv1.Envelope, outcome *meshv1.Outcome) Stage {
 	env.Outcome = outcome
+	env.Beginning = false
 	env.Emission = nil
 	env.Streaming = false
 	dropHistory(env, len(env.GetPauses()) > 0)

@@ -49,7 +49,7 @@ func AfterRelease(env *meshv1.Envelope, emitted bool) Stage {
 
 // PrepareClose is for a turn whose last event is out. It leaves no unverified content in the
 // envelope but what a pause needs. With keepResults, a completed task's calls stay too, for memory
-// or an evaluator.
+// or an evaluator. So they do for a workflow that close will replay.
 func PrepareClose(env *meshv1.Envelope, keepResults bool) Stage {
 	state, outcome := env.GetTask().GetStatus().GetState(), env.GetOutcome()
 	env.Outcome = &meshv1.Outcome{
@@ -61,6 +61,7 @@ func PrepareClose(env *meshv1.Envelope, keepResults bool) Stage {
 	dropHistory(env, !state.Terminal())
 	env.Summary = ""
 	env.Memories = nil
+	keepResults = keepResults || env.GetProgress().GetWorkflow().GetAfterAnswer()
 	if state.Terminal() && (!keepResults || state != sluicev1.State_STATE_COMPLETED) {
 		env.Calls = leftOpen(env.GetCalls())
 		env.Progress = nil

@@ -153,8 +153,8 @@ func TestTransitions(t *testing.T) {
 			working + `task {status {state: STATE_INPUT_REQUIRED}}`, closing(false), turn.Close,
 			working + `task {status {state: STATE_INPUT_REQUIRED}} outcome {state: STATE_INPUT_REQUIRED}`,
 		},
-		{"a new task is routed", ``, turn.AfterOpen, turn.Route, ``},
-		{"a paused task is resumed", `pauses {}`, turn.AfterOpen, turn.Resume, `pauses {}`},
+		{"a new task is routed", ``, turn.AfterOpen, turn.Route, `beginning: true`},
+		{"a paused task is resumed", `pauses {}`, turn.AfterOpen, turn.Resume, `pauses {} beginning: true`},
 		{"unless its turn has ended", `pauses {} outcome {}`, turn.AfterOpen, turn.Release, `pauses {} outcome {}`},
 	} {
 		env := envelope(t, c.before)

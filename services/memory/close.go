@@ -32,6 +32,9 @@ func (s *Service) close(ctx context.Context, w *runner.Work, st store.Store) (tu
 		c.Exchange = exchange(env)
 		c.MaxMessages = w.Project.Limits.MaxMessages
 		c.MaxBytes = w.Project.Limits.MaxStateBytes
+		if err := giveUp(ctx, w, "after_answer", s.afterAnswer(ctx, w)); err != nil {
+			return turn.Done, err
+		}
 		c.Work, c.State = s.work(ctx, w), state(w)
 		// Before the close, so that the conversation's next turn knows them, and only until
 		// then, so that a redelivery does not bring back one that has been deleted.
@@ -66,6 +69,8 @@ func (s *Service) close(ctx context.Context, w *runner.Work, st store.Store) (tu
 		// A cancel that came too late for the turn, and too early to find the pause stored.
 		if canceled, err := s.bus.Flags.Canceled(ctx, env); err != nil {
 			return turn.Done, err
+		} else if canceled && hooksEnd(w) {
+			return turn.Reflect, s.cancelPause(ctx, env.GetTenant(), env.GetTask())
 		} else if canceled {
 			return turn.Done, s.cancelPause(ctx, env.GetTenant(), env.GetTask())
 		}
@@ -90,7 +95,7 @@ func (s *Service) close(ctx context.Context, w *runner.Work, st store.Store) (tu
 	switch {
 	case w.Project == nil:
 		return turn.Done, nil
-	case w.Project.Reflects() && c.Exchange != nil:
+	case reflects(w), hooksEnd(w):
 		return turn.Reflect, nil
 	}
 	return afterReflection(w), nil
@@ -115,15 +120,23 @@ func exchange(env *meshv1.Envelope) *meshv1.Exchange {
 		TaskId: env.GetTaskId(), Turn: env.GetTurn(), Time: task.GetUpdatedAt(), Request: withoutBytes(said.GetParts()),
 		ContextId: task.GetContextId(),
 	}
-	if state := task.GetStatus().GetState(); state == sluicev1.State_STATE_COMPLETED {
-		e.Answer = withoutBytes(task.GetArtifact().GetParts())
-	} else if state == sluicev1.State_STATE_INPUT_REQUIRED {
-		e.Answer = withoutBytes(task.GetStatus().GetParts())
-	}
+	e.Answer = withoutBytes(released(task))
 	if len(e.GetRequest())+len(e.GetAnswer()) == 0 {
 		return nil
 	}
 	return e
+}
+
+// released returns a task's answer, or the question of its pause.
+func released(task *sluicev1.Task) []*sluicev1.Part {
+	switch task.GetStatus().GetState() {
+	case sluicev1.State_STATE_COMPLETED:
+		return task.GetArtifact().GetParts()
+	case sluicev1.State_STATE_INPUT_REQUIRED:
+		return task.GetStatus().GetParts()
+	default:
+		return nil
+	}
 }
 
 func withoutBytes(parts []*sluicev1.Part) []*sluicev1.Part {

@@ -19,7 +19,7 @@ var (
 	}, []string{"state", "code"})
 	reflectionsFailed = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "sluice_reflections_failed_total",
-		Help: "Summaries and extractions of facts that were given up, by error code.",
+		Help: "Summaries, extractions of facts and hooks after an answer that were given up, by error code.",
 	}, []string{"job", "code"})
 	turnSeconds = metrics.Factory.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "sluice_turn_seconds", Help: "Time from a message's arrival in the inbox to the close of its turn.",

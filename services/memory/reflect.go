@@ -28,10 +28,10 @@ const (
 	// maxFacts is how many facts one task may add.
 	maxFacts = 5
 
-	extractionRule = "From the user's words, note lasting facts that the user states about themselves and that would " +
-		"help in a later " +
-		"conversation, such as preferences and circumstances. Most messages have none. Leave out what is already " +
-		"known. " +
+	// A project's prompt takes the place of extractionTask. The answer's form is not its to change.
+	extractionTask = "From the user's words, note lasting facts that the user states about themselves and that would " +
+		"help in a later conversation, such as preferences and circumstances. Most messages have none."
+	extractionRule = "Leave out what is already known. " +
 		`Answer with one JSON object: {"facts": [{"topic": "…", "text": "…"}]}. ` + recall.FactRule + "\n"
 	extractionSchema = `{"type":"object","properties":{"facts":{"type":"array","items":` + recall.FactSchema +
 		`}},"required":["facts"],"additionalProperties":false}`
@@ -45,9 +45,28 @@ type reflection struct {
 	conversation store.Conversation
 }
 
-// reflect extracts memories and folds the conversation. The user has their answer, so a
-// model's failure is only logged.
+// reflects reports whether a model is to read the turn.
+func reflects(w *runner.Work) bool { return w.Project.Reflects() && exchange(w.Env) != nil }
+
+// reflect tells a program's hooks of the turn, extracts memories and folds the conversation. The user
+// has their answer, so a failure is only logged.
 func (s *Service) reflect(ctx context.Context, w *runner.Work) (turn.Stage, error) {
+	hooked := hooksEnd(w)
+	if hooked {
+		if err := giveUp(ctx, w, "after_turn", s.afterTurn(ctx, w)); err != nil {
+			return turn.Done, err
+		}
+	}
+	if !reflects(w) {
+		return afterReflection(w), nil
+	}
+	if hooked {
+		// What follows is slow, and is delivered again for as long as the store is away.
+		w.Env.EndHooked = true
+		if err := w.Note(ctx); err != nil {
+			return turn.Done, err
+		}
+	}
 	st, err := s.store(ctx)
 	if err != nil {
 		return turn.Done, fault.Outage(err)
@@ -63,12 +82,8 @@ func (s *Service) reflect(ctx context.Context, w *runner.Work) (turn.Stage, erro
 		name string
 		do   func(context.Context) error
 	}{{"extraction", r.extract}, {"summary", r.summarize}} {
-		if err := job.do(ctx); fault.IsOutage(err) || errors.Is(context.Cause(ctx), runner.ErrShutdown) {
-			return turn.Done, fault.Outage(cmp.Or(err, ctx.Err()))
-		} else if err != nil {
-			f := fault.Of(err)
-			reflectionsFailed.WithLabelValues(job.name, f.Code).Inc()
-			w.Log.Warn("a reflection failed", "job", job.name, "code", f.Code, "cause", f.Why())
+		if err := giveUp(ctx, w, job.name, job.do(ctx)); err != nil {
+			return turn.Done, err
 		}
 	}
 	return afterReflection(w), nil
@@ -110,7 +125,8 @@ func (r reflection) extract(ctx context.Context) error {
 	said := fenced(messages)
 	known := recall.List(recall.Memories(user.GetMemories(), said))
 	reply, err := complete(ctx, settings.Extractor, model.Request{
-		System: extractionRule + fence.Rule, User: fence.Data("already known", known) + "\n" + said,
+		System: cmp.Or(settings.Prompt, extractionTask) + "\n\n" + extractionRule + fence.Rule,
+		User:   fence.Data("already known", known) + "\n" + said,
 		Schema: json.RawMessage(extractionSchema), Strict: true,
 	})
 	if err != nil {

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,10 +24,10 @@ const (
 	shortMessageBytes = 1 << 10
 
 	summaryRule = "You keep the running summary of a conversation between a user and an assistant. " +
-		"Merge the summary so far with the messages that follow it. Keep what a later turn may need: what the user " +
-		"wants, " +
-		"names, numbers, decisions and open questions. Write at most 200 words in the user's language, and nothing " +
-		"but the summary.\n"
+		"Merge the summary so far with the messages that follow it, and write nothing but the new summary."
+	// A project's prompt takes the place of summaryStyle.
+	summaryStyle = "Keep what a later turn may need: what the user wants, names, numbers, decisions and open " +
+		"questions. Write at most 200 words in the user's language."
 )
 
 // summarize folds the oldest exchanges. Turns go on meanwhile, and they are only taken
@@ -63,8 +64,10 @@ func (r reflection) summarize(ctx context.Context) error {
 // merge returns the summary with the messages worked in. What is too long for the model is worked
 // in half by half, since a later try would only have more to read.
 func (r reflection) merge(ctx context.Context, summary string, messages []message) (string, error) {
-	merged, err := complete(ctx, r.Project.Memory.Summarization.Model, model.Request{
-		System: summaryRule + fence.Rule, User: fence.Data("summary so far", summary) + "\n" + fenced(messages),
+	settings := r.Project.Memory.Summarization
+	merged, err := complete(ctx, settings.Model, model.Request{
+		System: summaryRule + "\n\n" + cmp.Or(settings.Prompt, summaryStyle) + "\n\n" + fence.Rule,
+		User:   fence.Data("summary so far", summary) + "\n" + fenced(messages),
 	})
 	if first, second := halves(messages); errors.Is(err, provider.ErrTooLong) && first != nil {
 		summary, err = r.merge(ctx, summary, first)

@@ -72,7 +72,8 @@ type Outcome struct {
 }
 
 // Send starts a task with a message, or answers the question that one waits on. If the
-// task fails, the error holds a *[sluicev1.Failure] and the text of the workflow's error.
+// task fails, the error holds a *[sluicev1.Failure] and the text of the workflow's error. So it does
+// if a function that was given to [workflow.AfterAnswer] fails, which a mesh would only log.
 func (c *Conversation) Send(ctx context.Context, message workflow.Message) (outcome Outcome, err error) {
 	request, err := message.Proto()
 	if err != nil {
@@ -88,6 +89,9 @@ func (c *Conversation) Send(ctx context.Context, message workflow.Message) (outc
 	c.env.History = append(c.env.History, &meshv1.Exchange{
 		TaskId: c.env.GetTaskId(), Request: request.GetParts(), Answer: answer.GetParts(),
 	})
+	if err == nil && !c.paused && !outcome.Routed && c.env.GetProgress().GetWorkflow().GetAfterAnswer() {
+		err = replay.Conclude(ctx, host, extension.Replayable(c.Workflow), answer)
+	}
 	if f, ok := errors.AsType[*fault.Error](err); ok {
 		cause := cmp.Or(errors.Unwrap(f.Cause), f.Cause)
 		if f.Detail != "" {
@@ -108,6 +112,7 @@ func (c *Conversation) open(request *sluicev1.Message) {
 	for _, topic := range slices.Sorted(maps.Keys(c.Memories)) {
 		env.Memories = append(env.Memories, &sluicev1.Memory{Topic: topic, Text: c.Memories[topic]})
 	}
+	env.Turn = "turn-" + strconv.Itoa(len(env.GetHistory())+1)
 	if c.paused {
 		replay.Answered(env.GetProgress().GetWorkflow(), request)
 		return

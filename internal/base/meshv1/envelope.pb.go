@@ -177,6 +177,10 @@ type Envelope struct {
 	First *FirstMessage `protobuf:"bytes,70,opt,name=first,proto3" json:"first,omitempty"`
 	// What models have used in this turn, until close stores it; and then in the stage that is at work.
 	Charges []*Charge `protobuf:"bytes,80,rep,name=charges,proto3" json:"charges,omitempty"`
+	// The turn is open, and a program's BeforeTurn hooks are yet to let it begin.
+	Beginning bool `protobuf:"varint,130,opt,name=beginning,proto3" json:"beginning,omitempty"`
+	// The turn has closed, and a program's AfterTurn hooks have seen it.
+	EndHooked bool `protobuf:"varint,131,opt,name=end_hooked,json=endHooked,proto3" json:"end_hooked,omitempty"`
 	// `history` came with the task's message and has passed the input policy. It is not the stored one.
 	HistoryResent bool `protobuf:"varint,90,opt,name=history_resent,json=historyResent,proto3" json:"history_resent,omitempty"`
 	// The tag of the language in which Sluice speaks to the user. Empty means the project's.
@@ -516,6 +520,20 @@ func (x *Envelope) GetCharges() []*Charge {
 		return x.Charges
 	}
 	return nil
+}
+
+func (x *Envelope) GetBeginning() bool {
+	if x != nil {
+		return x.Beginning
+	}
+	return false
+}
+
+func (x *Envelope) GetEndHooked() bool {
+	if x != nil {
+		return x.EndHooked
+	}
+	return false
 }
 
 func (x *Envelope) GetHistoryResent() bool {
@@ -1044,7 +1062,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xd4\x0f\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\x93\x10\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1092,7 +1110,10 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\bmemories\x185 \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x122\n" +
 	"\x05trace\x18< \x01(\v2\x1c.sluice.mesh.v1.TraceContextR\x05trace\x122\n" +
 	"\x05first\x18F \x01(\v2\x1c.sluice.mesh.v1.FirstMessageR\x05first\x120\n" +
-	"\acharges\x18P \x03(\v2\x16.sluice.mesh.v1.ChargeR\acharges\x12%\n" +
+	"\acharges\x18P \x03(\v2\x16.sluice.mesh.v1.ChargeR\acharges\x12\x1d\n" +
+	"\tbeginning\x18\x82\x01 \x01(\bR\tbeginning\x12\x1e\n" +
+	"\n" +
+	"end_hooked\x18\x83\x01 \x01(\bR\tendHooked\x12%\n" +
 	"\x0ehistory_resent\x18Z \x01(\bR\rhistoryResent\x12\x1a\n" +
 	"\blanguage\x18d \x01(\tR\blanguage\x12%\n" +
 	"\x0elanguage_named\x18e \x01(\bR\rlanguageNamed\"\x8e\x01\n" +

@@ -105,7 +105,9 @@ type Workflow struct {
 	// Set once it has handed the task to the rules: their $input.
 	Input *v1.Message `protobuf:"bytes,7,opt,name=input,proto3" json:"input,omitempty"`
 	// It reads a message's text parts as lines. One that began in format 1 reads them run together.
-	Lines         bool `protobuf:"varint,8,opt,name=lines,proto3" json:"lines,omitempty"`
+	Lines bool `protobuf:"varint,8,opt,name=lines,proto3" json:"lines,omitempty"`
+	// It wants the released answer, so close runs it once more.
+	AfterAnswer   bool `protobuf:"varint,130,opt,name=after_answer,json=afterAnswer,proto3" json:"after_answer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -192,6 +194,13 @@ func (x *Workflow) GetInput() *v1.Message {
 func (x *Workflow) GetLines() bool {
 	if x != nil {
 		return x.Lines
+	}
+	return false
+}
+
+func (x *Workflow) GetAfterAnswer() bool {
+	if x != nil {
+		return x.AfterAnswer
 	}
 	return false
 }
@@ -315,7 +324,7 @@ var File_sluice_mesh_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/workflow.proto\x12\x0esluice.mesh.v1\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xe2\x02\n" +
+	"\x1dsluice/mesh/v1/workflow.proto\x12\x0esluice.mesh.v1\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\x86\x03\n" +
 	"\bWorkflow\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12,\n" +
@@ -326,7 +335,8 @@ const file_sluice_mesh_v1_workflow_proto_rawDesc = "" +
 	"operations\x126\n" +
 	"\x04seen\x18\x06 \x03(\v2\".sluice.mesh.v1.Workflow.SeenEntryR\x04seen\x12(\n" +
 	"\x05input\x18\a \x01(\v2\x12.sluice.v1.MessageR\x05input\x12\x14\n" +
-	"\x05lines\x18\b \x01(\bR\x05lines\x1a7\n" +
+	"\x05lines\x18\b \x01(\bR\x05lines\x12\"\n" +
+	"\fafter_answer\x18\x82\x01 \x01(\bR\vafterAnswer\x1a7\n" +
 	"\tSeenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xb7\x03\n" +

@@ -24,6 +24,8 @@ type Memory struct {
 type Summarization struct {
 	Model                       *Model
 	TriggerTokens, KeepMessages int
+	// Prompt is the text of the project's own prompt, or empty.
+	Prompt string
 	// SeesAnswers is false if a program that reads the summary may not see earlier answers.
 	SeesAnswers bool
 }
@@ -38,6 +40,8 @@ type UserMemory struct {
 	// Extractor is the model of mode = "auto", and otherwise nil.
 	Extractor *Model
 	MaxItems  int
+	// Prompt is the text of the project's own prompt for the extractor, or empty.
+	Prompt string
 }
 
 // The values of WorkContext.Mode.
@@ -95,6 +99,7 @@ func (l *loader) summarization() {
 	}
 	s := &Summarization{
 		Model:         document.Ref(n.Get("model").Required(), l.Models, aModel),
+		Prompt:        document.Ref(n.Get("prompt"), l.Prompts, aPrompt),
 		TriggerTokens: n.Get("trigger_tokens").Int(4000, 1, math.MaxInt32),
 		KeepMessages:  n.Get("keep_messages").Int(min(10, l.Limits.MaxMessages/2), 0, math.MaxInt32),
 		SeesAnswers:   true,
@@ -116,6 +121,10 @@ func (l *loader) userMemory() {
 		model = model.Required()
 	}
 	user := &UserMemory{Extractor: document.Ref(model, l.Models, aModel), MaxItems: n.Get("max_items").Int(100, 1, 500)}
+	user.Prompt = document.Ref(n.Get("prompt"), l.Prompts, aPrompt)
+	if mode == "explicit" && user.Prompt != "" {
+		n.Get("prompt").Warnf(`prompt is read only with mode = "auto"; tell the controller what to remember in its own`)
+	}
 	if mode == "off" {
 		return
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/modeltest"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	"github.com/sluice/sluice/services/hitl/desk"
 	"github.com/sluice/sluice/workflow"
 )
@@ -92,7 +91,7 @@ tools.order = { pinned = { user = "$identity.user" } }`, model.URL) +
 	task = say(m, "second", "refund", `{"id":"B-2"}`)
 	m.Drain()
 	task = decide(m, task, "approve", "")
-	if said := sluicev1.Text(task.GetStatus().GetParts()); !strings.Contains(said, "went through") {
+	if !strings.Contains(task.String(), "pauseId") {
 		t.Errorf("after a 502 the task is %s", meshtest.Show(task))
 	}
 	mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/project/replay"
@@ -106,19 +107,25 @@ func ModelHooks(ctx context.Context) []workflow.Middleware {
 	return list
 }
 
+// AskModel makes a model call, and says what that used even if it failed.
+type AskModel func(context.Context, workflow.ModelCall) (string, workflow.Usage, error)
+
 // Model makes a model call through middleware. The errors that ask returns come back as
 // they are.
-func Model(
-	ctx context.Context, list []workflow.Middleware, call workflow.ModelCall, ask workflow.ModelHandler,
-) (string, error) {
+func Model(ctx context.Context, list []workflow.Middleware, call workflow.ModelCall, ask AskModel) (string, error) {
 	id := call.Model
+	// A wrapper may leave a call running, so these are read while it could still add to them.
+	var input, output atomic.Int64
 	return through(ctx, func(ctx context.Context, g *gate) (string, error) {
 		handler := workflow.ModelHandler(func(ctx context.Context, call workflow.ModelCall) (answer string, err error) {
 			err = g.pass(ctx, func(ctx context.Context) (err error) {
 				if call.Model != id {
 					return errTarget
 				}
-				answer, err = ask(ctx, call)
+				var used workflow.Usage
+				answer, used, err = ask(ctx, call)
+				input.Add(int64(used.InputTokens))
+				output.Add(int64(used.OutputTokens))
 				return err
 			})
 			return answer, err
@@ -139,6 +146,7 @@ func Model(
 			}
 		}
 		answer, err := handler(ctx, call)
+		call.Usage = workflow.Usage{InputTokens: int(input.Load()), OutputTokens: int(output.Load())}
 		for _, m := range slices.Backward(list) {
 			if m.AfterModel != nil && err == nil {
 				answer, err = m.AfterModel(ctx, call, answer)

@@ -16,8 +16,8 @@ import (
 
 // Scope is what any of a program's own code may know of the task that it is called for.
 type Scope struct {
-	TaskID, ContextID, User, Tenant string
-	Roles                           []string
+	TaskID, Turn, ContextID, User, Tenant string
+	Roles                                 []string
 	// App returns an [app.<namespace>] as TOML.
 	App func(namespace string) []byte
 }
@@ -27,7 +27,7 @@ type scopeKey struct{}
 // ScopeOf returns a turn's scope.
 func ScopeOf(env *meshv1.Envelope, app map[string][]byte) Scope {
 	return Scope{
-		env.GetTaskId(), env.GetContextId(), env.GetUser(), env.GetTenant(), env.GetRoles(),
+		env.GetTaskId(), env.GetTurn(), env.GetContextId(), env.GetUser(), env.GetTenant(), env.GetRoles(),
 		func(namespace string) []byte { return app[namespace] },
 	}
 }

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -91,6 +92,10 @@ func (s *Session) seen(name string, read func() []byte) []byte {
 
 // view returns a copy of some fields of the envelope, as the task first saw them.
 func (s *Session) view(name string, fields *meshv1.Envelope) *meshv1.Envelope {
+	if _, seen := s.record.GetSeen()[name]; !seen && s.answered && name != "work" {
+		// The envelope no longer has them.
+		s.misuse("first reads the "+name+" after its answer", "Read it before AfterAnswer")
+	}
 	view := new(meshv1.Envelope)
 	// The envelope that they come from has been through both already.
 	_ = proto.Unmarshal(s.seen(name, func() []byte { data, _ := proto.Marshal(fields); return data }), view)
@@ -101,6 +106,20 @@ func (s *Session) app(namespace string) (settings []byte) {
 	namespace = strings.ToValidUTF8(namespace, "\uFFFD")
 	s.do(func() { settings = s.seen("app."+namespace, func() []byte { return s.App[namespace] }) })
 	return settings
+}
+
+// TurnID returns the id of the turn that a context belongs to. A workflow gets the turn in which it first
+// came as far as it is now, so that a replay after a pause reads the same.
+func TurnID(ctx context.Context) string {
+	id := ScopeFrom(ctx).Turn
+	if s, inWorkflow := ctx.Value(sessionKey{}).(*Session); inWorkflow {
+		s.do(func() {
+			if !s.concluding {
+				id = string(s.seen(fmt.Sprint("turn.", s.next), func() []byte { return []byte(id) }))
+			}
+		})
+	}
+	return id
 }
 
 // Earlier returns the conversation's turns that belong to other tasks, and the summary of

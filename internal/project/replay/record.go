@@ -42,6 +42,9 @@ func (s *Session) begin(kind meshv1.Operation_Kind, digest []byte) (op *meshv1.O
 			"Move it out of the Step, and use Gather in place of goroutines")
 	case s.last != nil && kind != meshv1.Operation_KIND_STATE:
 		s.misuse("goes on after CallStream or Route", "Return their values as they are")
+	case s.next == len(operations) && s.answered && kind != meshv1.Operation_KIND_STATE:
+		s.misuse("starts an operation after its answer",
+			"Use only the state and the work memory in AfterAnswer, and do the rest in an AfterTurn hook")
 	case s.next == len(operations):
 		return nil, true
 	case operations[s.next].GetKind() != kind || !bytes.Equal(operations[s.next].GetDigest(), digest):

@@ -50,6 +50,9 @@ type Host struct {
 	ReadFile func(context.Context, *sluicev1.Blob) ([]byte, error)
 	// Note makes the envelope durable.
 	Note func(context.Context) error
+
+	// answered is set by Conclude: the task is over, so nothing new can be done but to the state.
+	answered bool
 }
 
 // Prompt is all that a generator is shown.
@@ -90,6 +93,9 @@ type Session struct {
 	inStep   bool
 	// given maps the errors that the function was given to their calls, if they have one.
 	given map[*sluicev1.Failure]given
+	// afterAnswer is what the function has registered, and concluding says that those are being called.
+	afterAnswer []AnswerFunc
+	concluding  bool
 	// last is how the task ends if the function now returns.
 	last *Stop
 	stop *Stop
