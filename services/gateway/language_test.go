@@ -14,7 +14,7 @@ import (
 
 func TestAcceptLanguageAndMetadataChooseTheLanguage(t *testing.T) {
 	t.Parallel()
-	d := startDesk(t, "")
+	d := startDesk(t, "[final_response]\nhuman_review = true\n")
 	korean := []string{"Accept-Language", "fr;q=0.9, ko-KR;q=0.8, en;q=0.7"}
 	c := dial(t, d.GatewayURL, "jsonrpc", korean...)
 	expect(t, send(t, c, say("fail")), "FAILED||요청을 끝까지 처리하지 못했습니다.")
@@ -29,6 +29,10 @@ func TestAcceptLanguageAndMetadataChooseTheLanguage(t *testing.T) {
 	raw(t, "POST", d.GatewayURL+"/message:send", `{"message":{"messageId":"m","role":"ROLE_USER","contextId":"`+
 		strings.Repeat("c", 300)+`","parts":[{"text":"hi"}],"metadata":{"language":"ko"}}}`).
 		expect(t, http.StatusBadRequest, "contextId 값은 256자를 넘을 수 없습니다.")
+	// The mesh says the first sentence, and the door the second.
+	raw(t, "POST", d.GatewayURL+completion,
+		`{"model":"`+d.ID+`","messages":[{"role":"user","content":"hi"}],"metadata":{"language":"ko"}}`).
+		expect(t, http.StatusOK, "담당자가 답변을 검토하고 있습니다.", "나중에 메시지를")
 }
 
 func TestAWordWithOnlyAContextAnswersItsOneOpenPause(t *testing.T) {

@@ -42,6 +42,7 @@ func parseMessageID(id string) messageID {
 
 // Send has a chat's last message start a task or answer a pause, unless it has done so before.
 func Send(ctx context.Context, call *core.Call, chat Chat) (*Turn, error) {
+	call.HeedLanguage(chat.Metadata)
 	s := &search{Chat: chat, call: call, digests: chat.digests()}
 	own, err := s.attempts(ctx, s.digest())
 	if err != nil {
@@ -145,6 +146,7 @@ func OwnApprovals(status *sluicev1.Status) (own []client.Approval) {
 func Resume(
 	ctx context.Context, call *core.Call, task *sluicev1.Task, mark Mark, digest string, m *sluicev1.Message,
 ) (*Turn, error) {
+	call.HeedLanguage(m.GetMetadata())
 	if mark.Kind == ForStaff {
 		return attach(call, task, noNote), nil
 	}
