@@ -15,11 +15,16 @@ def run(*command, mesh):
 
 
 @pytest.mark.javascript
-def test_the_javascript_sdk(mesh, tmp_path):
+@pytest.mark.parametrize("module", ["javascript_sdk.mjs", "chat_clients.mjs"])
+def test_the_javascript_clients(mesh, tmp_path, module):
     # Node looks for packages beside the module, and they are kept outside the checkout.
     (tmp_path / "node_modules").symlink_to(os.environ["SLUICE_TEST_NODE_MODULES"])
-    run("node", shutil.copy(HERE / "javascript_sdk.mjs", tmp_path), mesh=mesh)
+    run("node", shutil.copy(HERE / module, tmp_path), mesh=mesh)
 
 
 def test_the_python_sdk_of_the_0_3_line(mesh):
     run(os.environ["SLUICE_TEST_LEGACY_PYTHON"], HERE / "legacy_sdk.py", mesh=mesh)
+
+
+def test_openai_and_langchain(mesh):
+    run(os.environ["SLUICE_TEST_CHAT_PYTHON"], HERE / "chat_clients.py", mesh=mesh)
