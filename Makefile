@@ -95,7 +95,7 @@ bench:
 CHAOS = go test -count=1 -timeout 2h -tags chaos -v ./internal/testkit/chaos
 
 chaos:
-	$(CHAOS) -run Faults $(CHAOSFLAGS)
+	$(CHAOS) -run 'Faults|DyingGateways' $(CHAOSFLAGS)
 
 chaos-short:
 	$(CHAOS) -run 'Faults|RollingRestart|PointAt|UpGoesOn' -tasks 1000 -faults killed,silent $(CHAOSFLAGS)

@@ -49,10 +49,20 @@ func (tr trial) underFaults(victims []string, more func(n int) bool) {
 	ctx, calm := context.WithCancel(tr.site.t.Context())
 	var breaking sync.WaitGroup
 	breaking.Go(func() { f.run(ctx, *seed) })
+	var chats []*chat
+	var talking sync.WaitGroup
+	talking.Go(func() { chats = tr.users.chats(ctx, *seed, max(1, *rate/10)) })
 	started := time.Now()
 	tasks := tr.users.run(*seed, *rate, more, func() { calm(); breaking.Wait() })
 	tr.site.t.Logf("seed %d, state in %s, %v\nfaults: %s", *seed, *backend, time.Since(started).Round(time.Second),
 		tally(f.done))
+	talking.Wait()
+	tries := 0
+	for _, c := range chats {
+		tr.chat(c)
+		tries += len(c.responses)
+	}
+	tr.site.t.Logf("chats: %d, in %d requests", len(chats), tries)
 	tr.judge(tasks)
 }
 
@@ -108,6 +118,13 @@ func TestFaults(t *testing.T) {
 	tr.report("")
 }
 
+// TestDyingGateways gives them all the faults of services, so that most chats lose one in mid-request.
+func TestDyingGateways(t *testing.T) {
+	tr := newTrial(t, nil, "--ack-wait", ackWait.String())
+	tr.underFaults([]string{"gateway"}, func(n int) bool { return n < min(*taskCount, 1000) })
+	tr.report("")
+}
+
 // TestTheCheckerCanFail takes one safeguard out of the binary at a time.
 func TestTheCheckerCanFail(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -117,6 +134,9 @@ func TestTheCheckerCanFail(t *testing.T) {
 	}{
 		"no compare-and-set": {noFork, []string{"caller", "guard-out"}, []edit{
 			{"internal/bus/cas.go", "jetstream.WithExpectLastSequenceForSubject(after, guard), ", ""},
+		}},
+		"a repeated chat runs again": {atMostOnce, []string{"gateway"}, []edit{
+			{"services/guard-out/guardout.go", "len(sideEffects(r.Env)) > 0", "false"},
 		}},
 		"no claim": {atMostOnce, []string{"caller"}, []edit{
 			{"services/caller/claim.go", "s.w.Note(s.w.Uninterrupted())", "error(nil)"},

@@ -68,6 +68,10 @@ func startChildren(t testing.TB) *children {
 // answer that is pieced together from two shows.
 func (c *children) record(call *agenttest.Call, sentences int) string {
 	input := strings.Join(call.Data(), "")
+	if said, isChat := strings.CutPrefix(call.Text(), "chat:"); isChat {
+		words := strings.Fields(said)
+		input = fmt.Sprintf(`{"schema":%q,"task":%q}`, words[0], words[1])
+	}
 	// Without a "k" it cannot spell the secret's name, which the checker looks for.
 	nonce := strings.ReplaceAll(strings.ToLower(rand.Text()[:8]), "k", "0")
 	var answer strings.Builder
@@ -111,6 +115,11 @@ writer = { target = %q, safety = "read_only" }
 drafter = { target = %q, safety = "read_only", review = true }
 bank = { target = %q, safety = "side_effecting", timeout = "5s" }
 vault = { target = %[7]q, safety = "side_effecting", timeout = "5s", approval = { approver = "staff" } }
+[agents.till]
+target = %[7]q
+safety = "side_effecting"
+timeout = "5s"
+approval.auto_approve_when = { path = "identity.user", op = "exists" }
 `, orchestrator, backend, revision, c.quick.URL, c.writer.URL, c.drafter.URL, c.bank.URL),
 		"policies/p.toml": fmt.Sprintf(
 			"[sensitive_info]\ntypes = [\"EMAIL_ADDRESS\"]\n[[regex]]\nid = \"word\"\nkeywords = [%q]\n", taboo,
@@ -132,6 +141,10 @@ user = "kim"
 		files["okf/routing_rule__"+string(k.kind)+".md"] = fmt.Sprintf(
 			"---\ntype: routing_rule\ntitle: t\nwhen: {schema: %s}\nthen: {call: %s}\n---\n", k.kind, k.agent,
 		)
+	}
+	for k, agent := range chatAgents {
+		files["okf/routing_rule__chat_"+string(k)+".md"] = fmt.Sprintf("---\ntype: routing_rule\n"+
+			"when: {facts: [{path: request.text, op: contains, value: 'chat:%s'}]}\nthen: {call: %s}\n---\n", k, agent)
 	}
 	return files
 }
