@@ -52,12 +52,13 @@ func (r ran) entry(i int, status string, payload any) map[string]any {
 	return map[string]any{"interruptId": id, "status": status, "payload": payload}
 }
 
-const abandoned = "cancelled" //nolint:misspell // The protocol's word.
+const abandoned = "cancelled"
 
 func testRuns(t *testing.T, c talk) {
 	thought := c.typed("user", "1", "think hard").run().ends("success", "Thought.")
 	const order = "RUN_STARTED ACTIVITY_SNAPSHOT TEXT_MESSAGE_START TEXT_MESSAGE_CONTENT TEXT_MESSAGE_END RUN_FINISHED "
-	if thought.types != order || !strings.Contains(thought.body, "Looking for [REDACTED]") {
+	if thought.types != order || thought.last.Get("usage.0.outputTokens").Int() == 0 ||
+		!strings.Contains(thought.body, "Looking for [REDACTED]") {
 		t.Errorf("the run was %s", thought.body)
 	}
 	c.typed("user", "2", "forbidden").run().ends("GUARDRAIL_BLOCKED", "Not here.")

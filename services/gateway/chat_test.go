@@ -188,8 +188,11 @@ func testKilledGateway(t *testing.T, c talk) {
 		{"role": "assistant", "content": %q}, {"role": "user", "content": "yes"}]}`, key, asked.text)
 	req := must(http.NewRequestWithContext(deadline(t), http.MethodPost, doomed.URL+completion,
 		strings.NewReader(body)))(t)
-	res := must(append(withHeaders{"Content-Type", "application/json", "Sluice-User", c.user}, as("BACKEND")...).
-		RoundTrip(req))(t)
+	headers := append(withHeaders{"Content-Type", "application/json", "Sluice-User", c.user}, as("BACKEND")...)
+	res, err := headers.RoundTrip(req)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer res.Body.Close()
 	natstest.Eventually(t, "the payment to begin", func() bool { return c.shop.payments(key) == 1 })
 	doomed.kill()
@@ -249,6 +252,21 @@ func testHistory(t *testing.T, c talk) {
 		}
 	}
 	c.say(strings.Repeat("a ", 25_001)).is("", "CONTRACT_VIOLATION")
+
+	for _, stream := range []bool{false, true} {
+		got := c.post(c.shop.url()+completion, map[string]any{
+			"messages": c.with("user", "think again").messages, "stream": stream,
+			"stream_options": map[string]any{"include_usage": true},
+		})
+		usage, chunks := gjson.Get(got.body, "usage"), dataOf(got.body)
+		if stream {
+			usage = chunks[len(chunks)-2].Get("usage")
+		}
+		in, out := usage.Get("prompt_tokens").Int(), usage.Get("completion_tokens").Int()
+		if out == 0 || in <= out || usage.Get("total_tokens").Int() != in+out {
+			t.Errorf("the usage is wrong in %s", got.body)
+		}
+	}
 }
 
 func testFiles(t *testing.T, c talk) {
@@ -279,7 +297,7 @@ func testStreams(t *testing.T, c talk) {
 		key := name()
 		go func() {
 			defer close(c.shop.gate(key))
-			natstest.Eventually(t, "a first segment", func() bool { return c.hasStreamed() })
+			natstest.Eventually(t, "a first segment", c.hasStreamed)
 		}()
 		got := c.say(verb + " " + key)
 		got.text = strings.Replace(got.text, "three \n", "\n", 1)

@@ -86,7 +86,7 @@ func (u users) talk(ctx context.Context, c *chat) error {
 			resume = []object{{"interruptId": asked.interrupt, "status": "resolved", "payload": c.kind == approved}}
 		} else {
 			word := map[kind]string{approved: "yes", rejected: "no"}[c.kind]
-			history = append(request[:1:1], c.message("assistant", asked.text, 1), c.message("user", word, 2))
+			history = []object{request[0], c.message("assistant", asked.text, 1), c.message("user", word, 2)}
 		}
 		c.decided = time.Now()
 		for range 2 {
@@ -134,7 +134,9 @@ func (u users) post(ctx context.Context, c *chat, messages, resume []object) (re
 	path, fields := "/v1/chat/completions", object{"messages": messages, "stream": true}
 	if c.agui {
 		path = "/ag-ui"
-		fields = object{"threadId": c.label, "runId": fmt.Sprint(len(c.responses)), "messages": messages, "resume": resume}
+		fields = object{
+			"threadId": c.label, "runId": fmt.Sprint(len(c.responses)), "messages": messages, "resume": resume,
+		}
 	}
 	body, _ := json.Marshal(fields)
 	url := "http://" + u.gateways[rand.IntN(len(u.gateways))] + path
@@ -204,21 +206,23 @@ func (c checker) chat(ch *chat) {
 		c.violate(ends, ch.label, "%s chat: %v", ch.kind, ch.trouble)
 	} else if !ch.endedRightly(len(visits)) {
 		last := ch.final[len(ch.final)-1]
-		c.violate(rightEnd, ch.label, "%s chat, after %d calls, ended as %s: %q", ch.kind, len(visits), last.end, last.text)
+		c.violate(rightEnd, ch.label, "%s chat, after %d calls, ended as %s: %q",
+			ch.kind, len(visits), last.end, last.text)
 	}
 }
 
 // endedRightly allows what a fault may cause: a failure that can be retried, and a wait for staff to settle a call.
-func (ch *chat) endedRightly(calls int) bool {
-	if slices.ContainsFunc(ch.final, func(r response) bool { return r.retryable || strings.Contains(r.text, "staff") }) {
+func (c *chat) endedRightly(calls int) bool {
+	faulted := func(r response) bool { return r.retryable || strings.Contains(r.text, "staff") }
+	if slices.ContainsFunc(c.final, faulted) {
 		return true
 	}
-	last := ch.final[len(ch.final)-1]
-	switch ch.kind {
+	last := c.final[len(c.final)-1]
+	switch c.kind {
 	case blocked, censored:
 		return last.end == "content_filter" || last.end == "GUARDRAIL_BLOCKED"
 	case rejected:
-		return strings.Contains(ch.final[1].text, "not approved")
+		return strings.Contains(c.final[1].text, "not approved")
 	case streamed:
 		return calls > 1 && (last.end == "stop" || last.end == "success")
 	}

@@ -22,7 +22,7 @@ import (
 
 const (
 	resolved  = "resolved"
-	abandoned = "cancelled" //nolint:misspell // The protocol's word.
+	abandoned = "cancelled"
 )
 
 // An entry answers one interrupt. That one's id is the pause's mark, and for an approval a colon and its id.
