@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/internal/testkit/modeltest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 const (
@@ -46,7 +47,7 @@ func TestChatDoors(t *testing.T) {
 		"history": testHistory, "files": testFiles, "streams": testStreams, "bad requests": testBadRequests,
 		"two approvals": testTwoApprovals, "two in one step": testOneStep, "repeats": testRepeats,
 		"a killed gateway": testKilledGateway, "conversations": testConversations, "expiry": testExpiry,
-		"AG-UI runs": testRuns, "AG-UI interrupts": testInterrupts,
+		"deleted chats": testDeleted, "AG-UI runs": testRuns, "AG-UI interrupts": testInterrupts,
 	} {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
@@ -226,6 +227,39 @@ func testConversations(t *testing.T, c talk) {
 	}
 	c.headers = []string{"Sluice-Conversation", "c-1"}
 	c.say("where to").is(c.say("where from").text, "stop")
+}
+
+// forget deletes the conversation of one of the user's tasks, counted from the newest.
+func (c talk) forget(n int) {
+	c.t.Helper()
+	var listed sluicev1.ListResponse
+	c.shop.Request("list", &sluicev1.ListRequest{User: c.user}, &listed)
+	natstest.Eventually(c.t, "the conversation to go", func() bool {
+		return raw(c.t, http.MethodDelete, c.shop.url()+"/conversations/"+listed.GetTasks()[n].GetContextId(), "",
+			append(as("BACKEND"), "Sluice-User", c.user)...).status == http.StatusNotFound
+	})
+}
+
+func testDeleted(t *testing.T, c talk) {
+	first := c.say("where am I")
+	c.forget(0)
+	if c.say("where am I").text == first.text {
+		t.Error("the child was given the context of a deleted conversation")
+	}
+	// The approval that fills the gap lies before the two that were rejected, and is still found.
+	key := name()
+	for range 3 {
+		c.say("refund " + key).say("no").gets("not approved")
+	}
+	c.forget(2)
+	stale := c.say("refund " + key).gets(asks)
+	c.forget(0)
+	asked := c.say("refund " + key).gets(asks)
+	stale.say("yes").gets(closed)
+	c.shop.expectPayments(t, key, 0)
+	asked.say("yes").gets("paid")
+	c.say("refund " + key).gets(repeated)
+	c.shop.expectPayments(t, key, 1)
 }
 
 func testHistory(t *testing.T, c talk) {

@@ -1,8 +1,11 @@
 package dialog
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"slices"
+	"strings"
 
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -165,10 +168,11 @@ func (s *search) pauseShown(ends []*sluicev1.Task, answer int) Mark {
 
 // conversation returns where a new task belongs. That is with the previous one, unless another chat that began
 // in the same words has gone on there: what a conversation keeps must not pass from one to the other.
-// Empty means a new conversation.
 func (s *search) conversation(ctx context.Context, p previous) (string, error) {
+	// A task's id comes again once the task has gone, and a conversation or a child's context may outlive that.
+	fresh := strings.ToLower(rand.Text())
 	if s.ContextID != "" || p.task == nil {
-		return s.ContextID, nil
+		return cmp.Or(s.ContextID, fresh), nil
 	}
 	listed, err := s.call.List(ctx, &sluicev1.ListRequest{ContextId: p.task.GetContextId()})
 	if err != nil {
@@ -178,7 +182,7 @@ func (s *search) conversation(ctx context.Context, p previous) (string, error) {
 		// A client may drop a message that failed.
 		ours := task.GetMessageId() == s.digest() || task.GetStatus().GetState() == sluicev1.State_STATE_FAILED
 		if newer(task, p.task) && !ours {
-			return "", nil
+			return fresh, nil
 		}
 	}
 	return p.task.GetContextId(), nil
