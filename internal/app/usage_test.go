@@ -3,6 +3,7 @@ package app_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -286,6 +287,11 @@ func TestAStreamIsChargedHoweverItEnds(t *testing.T) {
 		meshtest.Completed(t, task, "Here it is.")
 		s.wantUsage(task, 2000, "controller=1000 writer=1000")
 	})
+	t.Run("of an answer that is already whole", func(t *testing.T) {
+		t.Parallel()
+		s := openShop(t, "jetstream", meshtest.Masked+"mode = \"stream\"\n", meshtest.Options{})
+		s.wantUsage(s.Ask("use desk"), 2100, "agent:desk=100 controller=2000")
+	})
 	t.Run("blocked", func(t *testing.T) {
 		s := start(t, "offensive")
 		meshtest.Failed(t, s.Ask("hello"), sluicev1.CodeGuardrailBlocked)
@@ -298,6 +304,43 @@ func TestAStreamIsChargedHoweverItEnds(t *testing.T) {
 		s.Cancel(submit)
 		wantEstimate(s)
 	})
+}
+
+func TestAModelChildIsChargedToTheModelThatAnswered(t *testing.T) {
+	t.Parallel()
+	down := modeltest.Status(http.StatusServiceUnavailable)
+	down.Header = http.Header{"Retry-After-Ms": {"1"}}
+	s := shop{t: t, Mesh: meshtest.Start(t, meshtest.Desk("model:first", meshtest.Masked+fmt.Sprintf(`mode = "stream"
+[models]
+first = { base_url = %q, model = "writer", fallback = ["second"] }
+second = { base_url = %q, model = "writer", provider_flavor = "openai", price = { input = 250, output = 0 } }
+`, modeltest.Start(t, down).URL, modeltest.Func(t, shopModel).URL)))}
+	task := s.Ask("hello")
+	meshtest.Completed(t, task, "Here it is.")
+	s.wantUsage(task, 1000, "second=1000")
+	if cost := s.rows(store.UsageQuery{})[0].Cost; cost != 0.25 {
+		t.Errorf("the cost is %v, want 0.25", cost)
+	}
+}
+
+func TestEachStepOfAToolLoopIsChargedOnce(t *testing.T) {
+	t.Parallel()
+	// So much text comes before each call that its step is handed to guard-out as a draft.
+	step := modeltest.Reply{Chunks: []string{strings.Repeat("Let me see. ", 100)}, PromptTokens: 1000}
+	call := step
+	call.Calls = []modeltest.Call{{ID: "c", Name: "desk", Arguments: `{}`}}
+	files := meshtest.Desk(agenttest.Start(t, shopTool).URL, meshtest.Masked+fmt.Sprintf(`mode = "stream"
+[models]
+m = { base_url = %q, model = "m", provider_flavor = "openai" }
+[agentic.main]
+model = "m"
+prompt = "any"
+style = "tools"
+tools.desk.description = "Finds."
+`, modeltest.Start(t, call, call, step).URL)).With("prompts/any.md", "Help.")
+	delete(files, "okf/routing_rule__all.md")
+	s := shop{t: t, Mesh: meshtest.Start(t, files)}
+	s.wantUsage(s.Ask("hello"), 3200, "agent:desk=200 m=3000")
 }
 
 func TestABudgetStopsOnlyThoseWhoHaveUsedItUp(t *testing.T) {

@@ -27,9 +27,14 @@ func MergeDraftEnd(env, end *meshv1.Envelope) {
 	env.Outcome = end.GetOutcome()
 	env.Progress = end.GetProgress()
 	env.Calls = end.GetCalls()
-	env.Charges = usage.Merge(env.GetCharges(), end.GetCharges()...)
 	env.LastCall = end.GetLastCall()
 	env.TurnToolCalls = end.GetTurnToolCalls()
+	// The producer seals what it has used. Any other charge is the envelope's own, which may be its own end.
+	for _, charge := range end.GetCharges() {
+		if charge.GetId() != "" {
+			env.Charges = usage.Merge(env.GetCharges(), charge)
+		}
+	}
 }
 
 // AfterRelease returns where a turn goes on that release has not ended. emitted says that what it
