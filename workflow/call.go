@@ -34,6 +34,7 @@ type Result struct {
 	// State is that of the child's task, such as "completed". It is empty if there was no
 	// task, and "responded" if an approver answered in the place of a call that did not run.
 	// Only staff's answer is a result: a user's counts as a rejection, with their words as the text.
+	// For an HTTP service's refusal it is the status, such as "404".
 	State string
 	// InputRequired reports whether the child asked the user something before it answered.
 	InputRequired bool

@@ -176,7 +176,9 @@ func TestARefusedRepeatProvesNothing(t *testing.T) {
 	}), acts, "idempotent = true")
 	req := use("a", `{}`)
 	d.fails(req, sluicev1.CodeChildFailed)
-	expect(t, d.ask(req), "APPLICATION_ERROR")
+	if first := d.ask(req); first.GetChildState() != "409" {
+		t.Errorf("a first try that is refused gives %v", first)
+	}
 	req.Resent = true
 	d.fails(req, sluicev1.CodeChildFailed)
 	for range 4 {

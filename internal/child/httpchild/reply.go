@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -78,7 +79,7 @@ func (r reply) refusal(c *child.Call) *meshv1.Result {
 		}
 		text += ": " + said
 	}
-	result := c.ExplainedRefusal("", text, parts)
+	result := c.ExplainedRefusal(strconv.Itoa(r.status), text, parts)
 	result.Detail = fmt.Sprintf("The service answered with HTTP status %d.", r.status)
 	return result
 }

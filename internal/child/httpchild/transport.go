@@ -89,7 +89,7 @@ func (Transport) Ask(ctx context.Context, c *child.Call) (result *meshv1.Result,
 	req, err := build(c.Agent.Endpoint.Method, template, c.Arguments())
 	if err != nil {
 		// Whoever wrote the arguments can mend them.
-		result = c.ExplainedRefusal("", "Nothing was sent: "+err.Error()+".", nil)
+		result = c.ExplainedRefusal("invalid-arguments", "Nothing was sent: "+err.Error()+".", nil)
 		result.Detail = "The arguments do not fit the target " + c.Agent.Endpoint.Path + ", so nothing was sent."
 		return result, nil
 	}
