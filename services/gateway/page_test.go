@@ -171,10 +171,17 @@ func TestTheChatPageInABrowser(t *testing.T) {
 	p.shows("#transcript > :last-child", "A-17 주문을 환불할까요?", "승인", "거절", "!bank", "!{")
 	p.shows("nav", "안녕", "환불해 주세요")
 	p.Fits("chat-approval")
+	// A message about something else leaves the approval standing.
+	p.say("잠깐만요")
+	p.shows("#transcript > :last-child .answer", "잠깐만요")
 	p.click(".approve")
 	p.shows("#transcript > :last-child", "승인함", "환불했습니다.")
 	p.shows(".choices", "!승인")
-	if len(bank.Calls()) != 1 {
+	p.say("하나 더 환불해 주세요")
+	p.shows(".choices", "승인")
+	p.say("네")
+	p.shows("#transcript > :last-child", "네", "환불했습니다.")
+	if len(bank.Calls()) != 2 {
 		t.Errorf("the bank was called %d times", len(bank.Calls()))
 	}
 

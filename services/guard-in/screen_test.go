@@ -169,8 +169,19 @@ func TestAParallelGuardHoldsBackEveryEventUntilItsVerdict(t *testing.T) {
 		if events := m.Events(submit.GetTaskId()); len(events) > 0 {
 			t.Fatalf("events before the verdict: %v", events)
 		}
+		readBack := func() string {
+			var transcript sluicev1.Transcript
+			m.Request("history", &sluicev1.HistoryRequest{TaskId: submit.GetTaskId()}, &transcript)
+			return sluicev1.Text(transcript.GetExchanges()[0].GetRequest())
+		}
+		if got := readBack(); got != "" {
+			t.Errorf("%q can be read back before the verdict", got)
+		}
 		answers <- c.verdict
 		task := m.Await(submit)
+		if got := readBack(); (got == c.text) != (c.code == "") {
+			t.Errorf("%v: %q is read back", c, got)
+		}
 		if c.code == "" {
 			meshtest.Completed(t, task, c.text)
 			continue

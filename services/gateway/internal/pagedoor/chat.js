@@ -1,7 +1,7 @@
 // What the page does. It shows the stored transcript, and lays over it only what is on its way: a message
 // that is being sent, and an answer that is streaming. So a reload shows the same.
 
-// A browser keeps six connections to a host, for all of its tabs.
+// A browser keeps six connections to a host, for all of its tabs. So a tab that is hidden has no stream.
 const MOST_STREAMS = 2;
 const RETRY_MS = 2000;
 
@@ -107,7 +107,7 @@ function render() {
 // followOpenTasks takes the turn that runs first, and then the newest pauses, which staff may end.
 function followOpenTasks(c) {
   const paused = c.exchanges.filter((e) => e.open && e.state !== "STATE_WORKING").reverse();
-  const wanted = [...running(c), ...paused].slice(0, MOST_STREAMS);
+  const wanted = [...running(c), ...paused].slice(0, document.hidden ? 0 : MOST_STREAMS);
   for (const [taskId, stream] of c.streams) {
     if (wanted.some((e) => e.taskId === taskId)) continue;
     stream.stop.abort();
@@ -274,5 +274,6 @@ $("conversations").addEventListener("click", (event) => {
   if (event.target.matches("a")) $("menu").ariaExpanded = "false";
 });
 $("new").addEventListener("click", () => { location.hash = ""; });
+document.addEventListener("visibilitychange", () => document.hidden ? followOpenTasks(chat) : reload(chat));
 addEventListener("hashchange", show);
 show();
