@@ -32,7 +32,8 @@ func (p chatPage) shows(selector string, pieces ...string) {
 	}()
 	natstest.Eventually(p.T, fmt.Sprintf("%s to show %q", selector, pieces), func() bool {
 		text = p.Eval(fmt.Sprintf(
-			"[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText).join('|')", selector))
+			"[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText).join('|')",
+			selector))
 		for _, piece := range pieces {
 			if piece, absent := strings.CutPrefix(piece, "!"); strings.Contains(text, piece) == absent {
 				return false
@@ -192,7 +193,8 @@ func TestTheChatPageInABrowser(t *testing.T) {
 	queue, _, err := d.Store().ListPauses(d.Context(), store.PauseQuery{Tenant: meshtest.Tenant, Limit: 1})
 	reviewers := staff.New(d.Bus, d.Projects, func(context.Context) (store.Store, error) { return d.Store(), nil })
 	must(reviewers.Decide(d.Context(), meshtest.Tenant, &meshv1.Decision{
-		PauseId: must(queue, err)(t)[0].GetPause().GetId(), DecisionId: "d", Action: "edit", Text: "전화드리겠습니다.", Actor: "park",
+		PauseId: must(queue, err)(t)[0].GetPause().GetId(), DecisionId: "d",
+		Action: "edit", Text: "전화드리겠습니다.", Actor: "park",
 	}, []string{"reviewer"}))(t)
 	p.shows("#transcript > :last-child", "전화드리겠습니다.", "!reviewId")
 

@@ -31,7 +31,8 @@ func lines(t *sluicev1.Transcript) (all []string) {
 		if e.GetFailure() != nil {
 			end = e.GetFailure().GetErrorCode()
 		}
-		all = append(all, fmt.Sprintf("%.30s|%.10s|%s", sluicev1.Text(e.GetRequest()), sluicev1.Text(e.GetAnswer()), end))
+		request, answer := sluicev1.Text(e.GetRequest()), sluicev1.Text(e.GetAnswer())
+		all = append(all, fmt.Sprintf("%.30s|%.10s|%s", request, answer, end))
 	}
 	return all
 }
@@ -41,7 +42,7 @@ func (r rig) wantTranscript(contextID string, want ...string) *sluicev1.Transcri
 	whole, err := r.client.Conversation(r.Context(), meshtest.User, contextID)
 	r.ok(err)
 	paged := new(sluicev1.Transcript)
-	query := &sluicev1.ConversationGetRequest{User: meshtest.User, ContextId: contextID, PageSize: 1}
+	query := &sluicev1.ConversationGetRequest{User: meshtest.User, ContextId: contextID, PageSize: uint32(1 + len(want)/9)}
 	for more := true; more; more = query.GetPageToken() != "" {
 		page, err := r.client.ConversationPage(r.Context(), query)
 		r.ok(err)
@@ -91,7 +92,8 @@ func TestATranscriptHasEveryTurnAsItWasStored(t *testing.T) {
 		running := r.startSlowly("c", "go")
 		park(r.Mesh, in("c", "next"))
 		whole := r.wantTranscript("c", "안녕,\n [REDACTED]|ok|completed", "review it|The answer|input_required",
-			"leak it||GUARDRAIL_BLOCKED", "||GUARDRAIL_BLOCKED", "|edited|completed", "go slowly||working", "next||working")
+			"leak it||GUARDRAIL_BLOCKED", "||GUARDRAIL_BLOCKED", "|edited|completed",
+			"go slowly||working", "next||working")
 		r.wantText(whole.String(), "!rash", "!forbidden", "!wholesale", running.GetMessage().GetMessageId())
 		r.wantText(strings.Join(r.conversations(meshtest.User), "\n"), "c: 안녕, [REDACTED]", "!lee")
 
@@ -130,10 +132,27 @@ func TestAConversationOutlivesItsTasks(t *testing.T) {
 	})
 }
 
+func TestATranscriptIsWholeBeyondTheLimitOnMessages(t *testing.T) {
+	onBothStores(t, func(t *testing.T, start starter) {
+		m := start(scripted(t, nil), "")
+		api, err := client.New(m.Conn, m.ID)
+		r := rig{Mesh: m, client: api}
+		r.ok(err)
+		var want []string
+		for i := range 55 { // More than a page of the store's tasks.
+			_, err := api.Send(r.Context(), in("c", fmt.Sprint(i)))
+			r.ok(err)
+			want = append(want, fmt.Sprintf("%d|%[1]d|completed", i))
+		}
+		r.wantTranscript("c", want...)
+		r.wantText(strings.Join(r.conversations(meshtest.User), ""), "c: 0")
+	})
+}
+
 func TestALongTaskOfLargeTurnsIsReadWhole(t *testing.T) {
 	t.Parallel()
 	child := agenttest.Start(t, func(c *agenttest.Call) { c.Ask(c.Text()) })
-	m := meshtest.Start(t, meshtest.Desk(child.URL, meshtest.Orchestrator("")+"[retention]\njournal_keep = \"200ms\"\n"))
+	m := meshtest.Start(t, meshtest.Desk(child.URL, "[retention]\njournal_keep = \"200ms\"\n"))
 	api, err := client.New(m.Conn, m.ID)
 	r := rig{Mesh: m, client: api}
 	r.ok(err)
@@ -160,7 +179,7 @@ func TestALongTaskOfLargeTurnsIsReadWhole(t *testing.T) {
 		asked = append(asked, len(sluicev1.Text(e.GetRequest())))
 		answered = append(answered, len(sluicev1.Text(e.GetAnswer())))
 	}
-	if want := append(sizes, 0); !slices.Equal(asked, want) || !slices.Equal(answered, want) {
+	if want := slices.Concat(sizes, []int{0}); !slices.Equal(asked, want) || !slices.Equal(answered, want) {
 		t.Errorf("requests of %v and answers of %v bytes, want %v", asked, answered, want)
 	}
 }
@@ -180,7 +199,8 @@ func TestDeletingAConversationLeavesNothingOfIt(t *testing.T) {
 		r.Publish(meshtest.ReplyTo(paused, "xylophone, with no context id"))
 
 		reply := new(sluicev1.ConversationDeleteResponse)
-		r.Request("conversation-delete", &sluicev1.ConversationDeleteRequest{User: meshtest.User, ContextId: "c"}, reply)
+		request := &sluicev1.ConversationDeleteRequest{User: meshtest.User, ContextId: "c"}
+		r.Request("conversation-delete", request, reply)
 		if reply.GetDone() {
 			t.Fatal("it is done while the inbox has its messages")
 		}
@@ -192,10 +212,12 @@ func TestDeletingAConversationLeavesNothingOfIt(t *testing.T) {
 		pauses, _, err := r.Store().ListPauses(r.Context(), store.PauseQuery{Tenant: meshtest.Tenant, Limit: 9})
 		r.ok(err)
 		left := slices.Concat(r.conversations(meshtest.User), r.conversations("lee"))
-		if len(pauses)+len(r.Events(paused.GetTaskId())) > 0 || !slices.Equal(left, []string{"d: another", "c: lee's own"}) {
-			t.Errorf("pauses: %v; events: %v; conversations: %q", pauses, r.Events(paused.GetTaskId()), left)
+		events := r.Events(paused.GetTaskId())
+		if len(pauses)+len(events) > 0 || !slices.Equal(left, []string{"d: another", "c: lee's own"}) {
+			t.Errorf("pauses: %v; events: %v; conversations: %q", pauses, events, left)
 		}
-		if err := r.client.DeleteConversation(r.Context(), meshtest.User, "c"); !errors.Is(err, client.ErrNoConversation) {
+		err = r.client.DeleteConversation(r.Context(), meshtest.User, "c")
+		if !errors.Is(err, client.ErrNoConversation) {
 			t.Errorf("a second deletion: %v", err)
 		}
 		r.wantText(r.prompt(in("c", "hello")), "!# Earlier", "!summary")
@@ -217,10 +239,12 @@ func TestAnExportHasAllOfOnePersonAndNothingOfAnother(t *testing.T) {
 			t.Fatalf("not JSON:\n%s", &out)
 		}
 		for path, want := range map[string]string{
-			"memories.#.text": `["chess"]`, "conversations.#.contextId": `["c","d"]`, "tasks.#.user": `["kim","kim","kim"]`,
-			"conversations.0.notes.summary": "find drums", "conversations.0.notes.workMemory": `"facts":{"name":"drums-found"}`,
+			"memories.#.text": `["chess"]`, "conversations.#.contextId": `["c","d"]`,
+			"tasks.#.user":                              `["kim","kim","kim"]`,
+			"conversations.0.notes.summary":             "find drums",
+			"conversations.0.notes.workMemory":          `"facts":{"name":"drums-found"}`,
 			"conversations.0.exchanges.0.request.1.raw": base64.StdEncoding.EncodeToString([]byte("xylophone")),
-			"usage.#.model": `["controller","scribe"]`, "audit.#.actor": `"park"`,
+			"usage.#.model":                             `["controller","scribe"]`, "audit.#.actor": `"park"`,
 		} {
 			r.wantText(gjson.Get(out.String(), path).Raw, want)
 		}

@@ -91,7 +91,8 @@ func (s *Store) EraseConversation(ctx context.Context, c store.Conversation) err
 			return err
 		}
 		var hasTask bool
-		err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM sluice_tasks WHERE user_key = $2 AND conversation = ANY ($1))`,
+		err = tx.QueryRow(ctx,
+			`SELECT EXISTS (SELECT FROM sluice_tasks WHERE user_key = $2 AND conversation = ANY ($1))`,
 			keys, user).Scan(&hasTask)
 		if hasTask {
 			return store.ErrChanged

@@ -142,7 +142,8 @@ func (q *request) read(ctx context.Context, contextID string) (proto.Message, er
 
 // delete goes on if the client leaves, so that closing a page does not keep half a conversation.
 func (q *request) delete(contextID string) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(q.r.Context()), q.Project.Orchestrator.TurnTimeout+patience)
+	longest := q.Project.Orchestrator.TurnTimeout + patience
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(q.r.Context()), longest)
 	defer cancel()
 	// It may wait as long as a stream does, so it counts as one.
 	if err := q.Streaming(func() error { return q.DeleteConversation(ctx, contextID) }); err != nil {

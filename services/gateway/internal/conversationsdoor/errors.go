@@ -25,9 +25,8 @@ func (*Door) Refuse(w http.ResponseWriter, _ *http.Request, f *core.Refusal) {
 	code := cmp.Or(codes[f.Status], sluicev1.CodeInvalidRequest)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(f.Status)
-	_ = json.NewEncoder(w).Encode(map[string]any{ // Nobody is left to tell.
-		"error": map[string]any{"errorCode": code, "message": f.Sentence, "retryable": fault.New(code, nil).Retryable()},
-	})
+	failure := map[string]any{"errorCode": code, "message": f.Sentence, "retryable": fault.New(code, nil).Retryable()}
+	_ = json.NewEncoder(w).Encode(map[string]any{"error": failure}) // Nobody is left to tell.
 }
 
 // fail turns a request away with what its sender may know of an error.
