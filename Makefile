@@ -48,7 +48,7 @@ test-go:
 
 # Needs MODEL_URL, the base URL of a running llama.cpp server.
 test-model:
-	go test -count=1 -timeout 15m -tags model -p 1 -run RealModel -v ./internal/guardrail ./services/router
+	go test -count=1 -timeout 15m -tags model -p 1 -parallel 1 -run RealModel -v ./internal/guardrail ./services/router
 
 lint: breaking $(GOLANGCI_LINT)
 	$(BUF) lint

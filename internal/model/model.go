@@ -1,7 +1,8 @@
 // Package model asks a project's models, with all that does not depend on their API: a program's
 // middleware, the timeout, fallbacks, the fit of a prompt to the window, and the removal of reasoning.
 //
-// It belongs to layer 2. Package provider says what an API has to do, and each other folder is one API.
+// It belongs to layer 2. Package provider says what an API has to do, its folders hold what the APIs share,
+// and each other folder is one API.
 package model
 
 import (
