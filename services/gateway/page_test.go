@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit/browsertest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	staff "github.com/sluice/sluice/services/hitl/desk"
 )
 
@@ -206,4 +207,29 @@ func TestTheChatPageInABrowser(t *testing.T) {
 	if places := d.Find("역시"); len(places) > 0 {
 		t.Errorf("the deleted conversation is still in %v", places)
 	}
+
+	// A link brings its token, and leads to a conversation that has a file beyond its first page.
+	for i := range 51 {
+		submit := meshtest.Text(fmt.Sprint("turn ", i, "."))
+		submit.ContextId = "long"
+		if i == 0 {
+			submit.Message.Parts[0] = sluicev1.FilePart("명세.html", "text/html", []byte("<b>bytes"))
+		}
+		d.Send(submit)
+	}
+	p.Eval("(sessionStorage.clear(), location.hash = 'c=long&token=kims-own-token')")
+	p.shows("#transcript", "turn 50.", "turn 1.", "!명세")
+	if address := p.Eval("location.hash"); address != "#c=long" {
+		t.Errorf("the address keeps %s", address)
+	}
+	p.reload()
+	p.click("#earlier")
+	p.Eval("URL.createObjectURL = (b) => b.text().then((s) => document.querySelector('h1').append(b.type, s))")
+	p.Eval("HTMLAnchorElement.prototype.click = () => {}")
+	p.click(".request .file")
+	p.shows("h1", "application/octet-stream<b>bytes")
+	p.Do(chromedp.EmulateViewport(360, 640))
+	p.click("#menu")
+	p.shows("nav", "새 대화", "안녕")
+	p.Fits("chat-menu")
 }

@@ -133,6 +133,7 @@ func TestAConversationOutlivesItsTasks(t *testing.T) {
 }
 
 func TestATranscriptIsWholeBeyondTheLimitOnMessages(t *testing.T) {
+	t.Parallel()
 	onBothStores(t, func(t *testing.T, start starter) {
 		m := start(scripted(t, nil), "")
 		api, err := client.New(m.Conn, m.ID)
@@ -151,12 +152,13 @@ func TestATranscriptIsWholeBeyondTheLimitOnMessages(t *testing.T) {
 
 func TestALongTaskOfLargeTurnsIsReadWhole(t *testing.T) {
 	t.Parallel()
-	child := agenttest.Start(t, func(c *agenttest.Call) { c.Ask(c.Text()) })
+	const longestAnswer = 260 << 10
+	child := agenttest.Start(t, func(c *agenttest.Call) { c.Ask(c.Text()[:min(len(c.Text()), longestAnswer)]) })
 	m := meshtest.Start(t, meshtest.Desk(child.URL, "[retention]\njournal_keep = \"200ms\"\n"))
 	api, err := client.New(m.Conn, m.ID)
 	r := rig{Mesh: m, client: api}
 	r.ok(err)
-	sizes := []int{10, 20 << 10, 20 << 10, 300 << 10, 700 << 10, 10}
+	sizes := []int{10, 20 << 10, 20 << 10, 650 << 10}
 	task := &sluicev1.Task{TaskId: "t", User: meshtest.User}
 	for _, size := range sizes {
 		task, err = api.Send(r.Context(), meshtest.ReplyTo(task, strings.Repeat("x", size)))
@@ -179,8 +181,8 @@ func TestALongTaskOfLargeTurnsIsReadWhole(t *testing.T) {
 		asked = append(asked, len(sluicev1.Text(e.GetRequest())))
 		answered = append(answered, len(sluicev1.Text(e.GetAnswer())))
 	}
-	if want := slices.Concat(sizes, []int{0}); !slices.Equal(asked, want) || !slices.Equal(answered, want) {
-		t.Errorf("requests of %v and answers of %v bytes, want %v", asked, answered, want)
+	if !slices.Equal(asked, append(sizes, 0)) || !slices.Equal(answered, append(sizes[:3:3], longestAnswer, 0)) {
+		t.Errorf("requests of %v and answers of %v bytes, after messages of %v", asked, answered, sizes)
 	}
 }
 

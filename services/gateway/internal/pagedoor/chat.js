@@ -154,11 +154,7 @@ function agree(exchange, status) {
 function fold({ answer = [] }, event) {
   const update = event.artifactUpdate;
   if (event.task) answer = event.task.artifacts?.[0].parts ?? [];
-  if (update) answer = update.append ? [...answer] : [];
-  for (const part of update?.artifact.parts ?? []) {
-    const continues = part.text !== undefined && answer.at(-1)?.text !== undefined;
-    answer.push(continues ? { text: answer.pop().text + part.text } : part);
-  }
+  if (update) answer = joined([...update.append ? answer : [], ...update.artifact.parts]);
   const status = (event.task ?? event.statusUpdate)?.status;
   const note = status?.state === "TASK_STATE_WORKING" && status.message?.parts.map((p) => p.text ?? "").join("");
   return { answer, note };

@@ -17,6 +17,16 @@ const button = (text, className, onclick) => element("button", { type: "button",
 const schemaOf = (part) => String(part.metadata?.schema ?? part.data?.schema);
 const approvalsIn = (parts = []) => parts.find((p) => schemaOf(p) === APPROVAL_REQUEST)?.data.approvals;
 
+// joined runs neighbouring texts together, as every other reader of an answer does.
+function joined(parts) {
+  const all = [];
+  for (const part of parts) {
+    const continues = part.text !== undefined && all.at(-1)?.text !== undefined;
+    all.push(continues ? { text: all.pop().text + part.text } : part);
+  }
+  return all;
+}
+
 function fileView(part, taskId) {
   const name = part.filename || words.file;
   if (part.url && !storedPath(part.url, taskId)) {
@@ -59,7 +69,7 @@ function answerViews(exchange) {
   const approvals = state === "STATE_INPUT_REQUIRED" && approvalsIn(answer);
   const views = approvals
     ? approvals.map((approval) => approvalView(approval, exchange))
-    : answer.map((part) => partView(part, taskId));
+    : joined(answer).map((part) => partView(part, taskId));
   if (approvals && !approvals[0].question) views.unshift(partView(answer[0], taskId));
   // A refused reply comes before the question that is asked again, and any other failure ends the answer.
   if (failure) views[state === "STATE_INPUT_REQUIRED" ? "unshift" : "push"](paragraph(failure.message, "failure"));
