@@ -42,7 +42,8 @@ func (r rig) wantTranscript(contextID string, want ...string) *sluicev1.Transcri
 	whole, err := r.client.Conversation(r.Context(), meshtest.User, contextID)
 	r.ok(err)
 	paged := new(sluicev1.Transcript)
-	query := &sluicev1.ConversationGetRequest{User: meshtest.User, ContextId: contextID, PageSize: uint32(1 + len(want)/9)}
+	size := uint32(1 + len(want)/9)
+	query := &sluicev1.ConversationGetRequest{User: meshtest.User, ContextId: contextID, PageSize: size}
 	for more := true; more; more = query.GetPageToken() != "" {
 		page, err := r.client.ConversationPage(r.Context(), query)
 		r.ok(err)
