@@ -132,7 +132,8 @@ func TestBadRequests(t *testing.T) {
 	for method, status := range map[string]int{http.MethodOptions: 204, post: 200} {
 		got := raw(t, method, rest, hi, "Origin", "https://app.example.com")
 		got.expect(t, status)
-		if got.header.Get("Access-Control-Allow-Origin") != "https://app.example.com" {
+		if got.header.Get("Access-Control-Allow-Origin") != "https://app.example.com" ||
+			!strings.Contains(got.header.Get("Access-Control-Expose-Headers"), "X-Should-Retry") {
 			t.Errorf("%s gave %v", method, got.header)
 		}
 	}

@@ -46,7 +46,7 @@ func crossOrigin(
 		return false, Refuse(http.StatusForbidden, "gateway.origin")
 	}
 	header.Set("Access-Control-Allow-Origin", origin)
-	header.Set("Access-Control-Expose-Headers", "Retry-After, WWW-Authenticate")
+	header.Set("Access-Control-Expose-Headers", "Retry-After, WWW-Authenticate, X-Should-Retry")
 	if r.Method != http.MethodOptions {
 		return false, nil
 	}
