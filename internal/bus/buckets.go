@@ -2,11 +2,13 @@ package bus
 
 import (
 	"context"
+	"errors"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice/sluice/internal/base/backoff"
 	"github.com/sluice/sluice/internal/base/fault"
+	"github.com/sluice/sluice/internal/base/subjects"
 )
 
 // The buckets whose values belong to one service. The bus only creates them.
@@ -15,7 +17,7 @@ const (
 	PushBucket = "push"
 	// SessionsBucket is the console's.
 	SessionsBucket = "sessions"
-	// VerdictsBucket is guard-in's. Whatever is lost of it is only judged again.
+	// VerdictsBucket is guard-in's. Its keys begin with [VerdictsOf]. Whatever is lost of it is only judged again.
 	VerdictsBucket = "verdicts"
 )
 
@@ -59,9 +61,28 @@ func (b *Bucket) Follow(ctx context.Context, update func(jetstream.KeyValueEntry
 
 // PurgeTask deletes a task's keys, and leaves no marker. Its error is an outage.
 func (b *Bucket) PurgeTask(ctx context.Context, tenant, task string) error {
+	return b.purgeKeys(ctx, tenant+"."+task+".")
+}
+
+// VerdictsOf returns how the keys of a user's verdicts begin.
+func VerdictsOf(tenant, user string) string { return subjects.ID(tenant, user) + "." }
+
+// EraseVerdicts deletes all of a user's verdicts, which would confirm a guess at what they wrote.
+func (b *Bus) EraseVerdicts(ctx context.Context, tenant, user string) error {
+	verdicts, err := b.Bucket(ctx, VerdictsBucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		return nil
+	}
+	if err != nil {
+		return fault.Outage(err)
+	}
+	return verdicts.purgeKeys(ctx, VerdictsOf(tenant, user))
+}
+
+func (b *Bucket) purgeKeys(ctx context.Context, prefix string) error {
 	stream, err := b.js.Stream(ctx, "KV_"+b.Bucket())
 	if err == nil {
-		err = stream.Purge(ctx, jetstream.WithPurgeSubject("$KV."+b.Bucket()+"."+tenant+"."+task+".*"))
+		err = stream.Purge(ctx, jetstream.WithPurgeSubject("$KV."+b.Bucket()+"."+prefix+"*"))
 	}
 	return fault.Outage(err)
 }

@@ -83,7 +83,7 @@ func (s *Service) screenEarlier(ctx context.Context, w runner.Intake, text strin
 
 // checkEarlier runs all of the guardrail. A block is no error here.
 func (s *Service) checkEarlier(ctx context.Context, w runner.Intake, text string) (screening, error) {
-	id := w.Submit.ID + "-" + verdictKey(w.Env, text)
+	id := w.Submit.ID + "-" + verdictName(w.Env, text)
 	first, later, err := s.checks(w, id)
 	if err != nil {
 		return screening{}, err

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/turn"
@@ -137,5 +138,55 @@ func TestAnEarlierMessageIsJudgedOnceByAllReplicas(t *testing.T) {
 		if strings.Contains(place, "verdicts") {
 			t.Errorf("%s holds content", place)
 		}
+	}
+}
+
+func TestAGuardAgentsVerdictsGoWithWhatTheUserDeletes(t *testing.T) {
+	t.Parallel()
+	judge := agenttest.Start(t, func(c *agenttest.Call) {
+		c.Reply(agenttest.Text(map[bool]string{true: "block", false: "allow"}[c.Text() == "xylophone"]))
+	})
+	m := meshtest.Start(t, meshtest.Desk(agenttest.Start(t, agenttest.Echo).URL, fmt.Sprintf(`
+[agents.judge]
+target = %q
+safety = "read_only"
+[guardrails.input]
+agent = "judge"
+run = "parallel"
+`, judge.URL)))
+	send := func(user, text string) *sluicev1.Task {
+		submit := withHistory(text, "hello", "> hi", "xylophone")
+		submit.User = user
+		task := m.Send(submit)
+		meshtest.Completed(t, task, text)
+		if got := historyRead(m, task); got != "hello>hi" {
+			t.Errorf("the router read %q", got)
+		}
+		m.Drain()
+		return task
+	}
+	expectKept := func(user string, want bool) {
+		t.Helper()
+		if places := m.Find(bus.VerdictsOf(meshtest.Tenant, user)); (len(places) > 0) != want {
+			t.Errorf("the verdicts of %s are in %v", user, places)
+		}
+	}
+	send("kim", "one")
+	send("kim", "two")
+	if calls := len(judge.Calls()); calls != 5 {
+		t.Errorf("5 messages were judged %d times", calls)
+	}
+	lees := send("lee", "one")
+	if places := m.Find("xylophone"); len(places) > 0 {
+		t.Errorf("the blocked message is kept in %v", places)
+	}
+	m.Request("memory-forget", &sluicev1.MemoryForgetRequest{User: "kim"}, new(sluicev1.MemoryForgetResponse))
+	expectKept("kim", false)
+	expectKept("lee", true)
+	m.Request("conversation-delete", &sluicev1.ConversationDeleteRequest{User: "lee", ContextId: lees.GetContextId()},
+		new(sluicev1.ConversationDeleteResponse))
+	expectKept("lee", false)
+	if places := m.Find("hello"); len(places) > 0 {
+		t.Errorf("the history is kept in %v", places)
 	}
 }

@@ -35,6 +35,10 @@ func digest(purpose string, env *meshv1.Envelope, text string) [sha256.Size]byte
 }
 
 func verdictKey(env *meshv1.Envelope, text string) string {
+	return bus.VerdictsOf(env.GetTenant(), env.GetUser()) + verdictName(env, text)
+}
+
+func verdictName(env *meshv1.Envelope, text string) string {
 	return fmt.Sprintf("%x", digest("name", env, text))
 }
 

@@ -150,6 +150,10 @@ func (d *deletion) finish(ctx context.Context) error {
 		return err
 	}
 	d.found = true
+	// A verdict does not say which conversation it came from.
+	if err := d.bus.EraseVerdicts(ctx, d.tenant, d.name.User); err != nil {
+		return err
+	}
 	err := d.store.EraseConversation(ctx, d.name)
 	if errors.Is(err, store.ErrChanged) {
 		d.pending = true

@@ -203,6 +203,9 @@ func (e *erasure) finish(ctx context.Context) error {
 	if e.pending {
 		return nil
 	}
+	if err := e.bus.EraseVerdicts(ctx, e.tenant, e.user); err != nil {
+		return err
+	}
 	if err := e.store.EraseConversations(ctx, e.mark); err != nil {
 		return err
 	}

@@ -54,6 +54,8 @@ var needs = map[string]func(*grant){
 		g.publish(g.Restores("*")) // It notices a store that is out of step.
 		g.read(g.Of("events"), g.Of("inbox"))
 		g.api("STREAM.PURGE", g.Of("journal"), g.Of("events"), g.Of("drafts"), g.Of("blobs"), g.bucket(bus.PushBucket))
+		g.api("STREAM.INFO", g.bucket(bus.VerdictsBucket))
+		g.api("STREAM.PURGE", g.bucket(bus.VerdictsBucket))
 		// Erasure withdraws a user's submits, and the trim deletes logs that lie behind a slow call.
 		g.api("STREAM.MSG.DELETE", g.Of("inbox"), g.Of("journal"))
 		g.api("STREAM.MSG.DELETE", g.Written()...) // StorageError asks in this way.
