@@ -116,6 +116,15 @@ func testInterrupts(t *testing.T, c talk) {
 	c.run(asked.entry(0, "resolved", "forbidden")).ends("interrupt", "Not here.")
 	c.run(asked.entry(0, "resolved", "A-17")).ends("success", "to A-17")
 
+	// A message is known by its id, also if it first drew a question.
+	key = name()
+	which := c.typed("user", "9", "think which")
+	asked = c.run(which.run().ends("interrupt", "Which order?").entry(0, "resolved", key)).ends("interrupt", asks)
+	which.run().ends("interrupt", asks)
+	c.run(asked.entry(0, "resolved", yes)).ends("success", "Thought.")
+	which.run().ends("success", repeated)
+	c.shop.expectPayments(t, key, 1)
+
 	waiting := c.typed("user", "8", "draft a letter").run().ends("interrupt", "our staff")
 	c.run(waiting.entry(0, "resolved", nil)).ends("interrupt", "our staff")
 	c.shop.release(t, c.user, "Dear customer")

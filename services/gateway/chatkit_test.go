@@ -22,7 +22,7 @@ import (
 	staff "github.com/sluice/sluice/services/hitl/desk"
 )
 
-// shop is a mesh for the chat doors. A message's first word chooses its agent, and "think" the controller.
+// shop is a mesh for the chat doors. A message's first word chooses its agent, and "think" or "loop" a controller.
 type shop struct {
 	*desk
 	bank  *agenttest.Agent
@@ -45,7 +45,7 @@ func startShop(t *testing.T) *shop {
 			c.Reply(agenttest.Text(fmt.Sprintf("paid %s as payment %d", c.Text(), c.N)))
 		}
 	})
-	s.model = modeltest.Func(t, decide)
+	s.model = modeltest.Func(t, s.decide)
 	files := meshtest.Desk(s.child.URL, tokens+streamed+fmt.Sprintf(`
 [agents]
 pay = { target = %[1]q, safety = "side_effecting" }
@@ -63,10 +63,16 @@ model = "m"
 prompt = "main"
 public_emissions = true
 tools.pay = { input = "request", description = "Pays." }
+[agentic.loop]
+style = "tools"
+model = "m"
+prompt = "main"
+tools.pay = { input = "request", description = "Pays." }
+tools.small = { input = "request", description = "Tips." }
 `, s.bank.URL, s.child.URL, s.model.URL)).With("prompts/main.md", "You run a shop.")
 	for word, then := range map[string]string{
 		"refund": "call: pay", "wire": "call: pay", "leaky": "call: pay", "tip": "call: small", "late": "call: late",
-		"draft": "call: draft", "think": "agentic: main",
+		"draft": "call: draft", "think": "agentic: main", "loop": "agentic: loop",
 	} {
 		files["okf/routing_rule__"+word+".md"] = fmt.Sprintf("---\ntype: routing_rule\npriority: 1\n"+
 			"when: {facts: [{path: request.text, op: contains, value: '%s '}]}\nthen: {%s}\n---\n", word, then)
@@ -104,7 +110,10 @@ func (s *shop) answer(c *agenttest.Call) {
 }
 
 // decide is the controller: it asks, pays twice, or answers, as the current request says.
-func decide(r modeltest.Request) modeltest.Reply {
+func (s *shop) decide(r modeltest.Request) modeltest.Reply {
+	if r.Body.Get("tools").Exists() {
+		return s.loop(r.Body.Get("messages.@reverse.0"))
+	}
 	_, current, _ := strings.Cut(r.Prompt(), "# The current request")
 	switch {
 	case strings.Contains(current, "was called"):
@@ -116,6 +125,21 @@ func decide(r modeltest.Request) modeltest.Reply {
 		return modeltest.Say(`{"action": "ask", "text": "Which order?"}`)
 	}
 	return modeltest.Say(`{"action": "final", "text": "Thought.", "emission": "Looking for kim@example.com"}`)
+}
+
+// loop is the controller in the tools style. It writes at length before a call, and asks in an ordinary answer.
+func (s *shop) loop(last gjson.Result) modeltest.Reply {
+	words := strings.Fields(last.Get("content").Str)
+	switch {
+	case last.Get("role").Str == "tool":
+		return modeltest.Say("Done.")
+	case len(words) < 3:
+		return modeltest.Say("Which order?")
+	}
+	reply := modeltest.Calls(modeltest.Call{ID: "1", Name: words[1], Arguments: "{}"})
+	reply.Chunks = slices.Repeat([]string{"Let me see. "}, 40)
+	reply.Hold = s.gate(words[2])
+	return reply
 }
 
 func (s *shop) url() string { return s.urls[s.requests.Add(1)%2] }

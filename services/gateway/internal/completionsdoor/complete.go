@@ -22,8 +22,8 @@ type completion struct {
 	// events is nil unless a stream has begun. Without one, the answer is gathered in text.
 	events *core.Events
 	text   strings.Builder
-	// begun says that the message has some text.
-	begun bool
+	// begun says that the answer has some text, and withdrawn that the stream ends with text that is no part of it.
+	begun, withdrawn bool
 }
 
 func (d *Door) complete(w http.ResponseWriter, r *http.Request, call *core.Call, body []byte) {
@@ -135,17 +135,17 @@ func (c *completion) finish(ctx context.Context, end dialog.End) error {
 
 // Text implements dialog.Reader. What a stream has sent cannot be taken back, so a new answer follows it.
 func (c *completion) Text(ctx context.Context, text string, anew bool) error {
-	if anew && c.events == nil {
+	if anew && c.begun {
 		c.text.Reset()
-		c.begun = false
+		c.begun, c.withdrawn = false, c.events != nil
 	}
 	if text == "" {
 		return nil
 	}
-	if anew && c.begun {
+	if c.withdrawn {
 		text = "\n\n" + text
 	}
-	c.begun = true
+	c.begun, c.withdrawn = true, false
 	if c.events == nil {
 		c.text.WriteString(text)
 		return nil

@@ -11,8 +11,12 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// retryWindow is how long after a task's last event a client's automatic retry is taken to be for that task.
-const retryWindow = time.Minute
+const (
+	// retryWindow is how long after a task's last event a client's automatic retry is taken to be for that task.
+	retryWindow = time.Minute
+	// askers is how many of a request's newest attempts are searched for one that has had the same reply.
+	askers = 32
+)
 
 // attempts are the tasks that one history has started. They are numbered from 0.
 type attempts struct {
@@ -63,13 +67,34 @@ func (s *search) attempts(ctx context.Context, digest string) (attempts, error) 
 	return found, nil
 }
 
+// recent returns the newest attempt, and then those with the highest numbers, up to a limit.
+func (s *search) recent(ctx context.Context, found attempts, limit int) ([]*sluicev1.Task, error) {
+	if found.newest == nil {
+		return nil, nil
+	}
+	tasks := []*sluicev1.Task{found.newest}
+	for n := found.next - 1; n >= max(0, found.next-limit); n-- {
+		if id := s.attemptID(found.digest, n); id != found.newest.GetTaskId() {
+			task, err := s.lookUp(ctx, id)
+			if err != nil {
+				return nil, err
+			}
+			if task != nil {
+				tasks = append(tasks, task)
+			}
+		}
+	}
+	return tasks, nil
+}
+
 func newer(a, b *sluicev1.Task) bool {
 	return a.GetCreatedAt().AsTime().After(b.GetCreatedAt().AsTime())
 }
 
 // stands reports whether a history that comes again gets the task that it started before. It does if that task
 // has had a side effect or may yet have one, unless it first asked a question: what it did then follows from
-// the reply, which this history does not have.
+// the reply, which this history does not have, and [search.answered] knows that reply when it comes again.
+// A message with an id is no new chat in the same words, so whatever has followed from it counts.
 func (s *search) stands(ctx context.Context, task *sluicev1.Task) (bool, error) {
 	status := task.GetStatus()
 	if s.retried(task) && status.GetFailure() == nil && task.GetMessageId() == s.digest() {
@@ -78,12 +103,57 @@ func (s *search) stands(ctx context.Context, task *sluicev1.Task) (bool, error) 
 	if status.GetState().Terminal() && !status.GetHadSideEffect() {
 		return false, nil
 	}
+	if s.Messages[len(s.Messages)-1].ID != "" {
+		return committed(task), nil
+	}
 	ends, err := s.turnEnds(ctx, task)
 	if err != nil || len(ends) == 0 {
 		return true, err
 	}
 	first := ends[0]
 	return !paused(first) || MarkOf(first).Kind != Question || first.GetStatus().GetHadSideEffect(), nil
+}
+
+// committed reports whether a task has had a side effect, or may have one without another question.
+func committed(task *sluicev1.Task) bool {
+	status := task.GetStatus()
+	asks := paused(task) && MarkOf(task).Kind == Question
+	return status.GetHadSideEffect() || !status.GetState().Terminal() && !asks
+}
+
+// answered returns another attempt of the same request that has taken this very reply to the same question, and
+// is committed. It is nil if there is none.
+func (s *search) answered(ctx context.Context, p previous) (*sluicev1.Task, error) {
+	if p.mark.Kind != Question || p.request < 0 {
+		return nil, nil
+	}
+	found, err := s.attempts(ctx, s.digests[p.request])
+	if err != nil {
+		return nil, err
+	}
+	tasks, err := s.recent(ctx, found, askers)
+	if err != nil {
+		return nil, err
+	}
+	for _, task := range tasks {
+		if task.GetTaskId() == p.task.GetTaskId() || !committed(task) {
+			continue
+		}
+		// Its history outlasts its events.
+		taken := false
+		err := s.call.History(ctx, task.GetTaskId(), func(e *sluicev1.Exchange) bool {
+			refused := e.GetState() == sluicev1.State_STATE_INPUT_REQUIRED && e.GetFailure() != nil
+			taken = parseMessageID(e.GetMessageId()).digest == s.digest() && !refused
+			return !taken
+		})
+		if taken {
+			return task, nil
+		}
+		if err != nil && !errors.Is(err, client.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return nil, nil
 }
 
 func (s *search) retried(task *sluicev1.Task) bool {

@@ -59,17 +59,21 @@ func (m Message) parts() []*sluicev1.Part {
 	return append([]*sluicev1.Part{sluicev1.TextPart(m.Text)}, m.Files...)
 }
 
-// digests returns a name for the history up to each message. Spacing and Unicode's forms make no difference.
-// A message with an id needs no history to be known by.
+// digests returns a name for the history up to each message. Spacing and Unicode's forms make no difference, and
+// nor does the mark of a pause, which is new whenever the pause is. A message with an id is known by that alone.
 func (chat Chat) digests() []string {
 	digests, before := make([]string, len(chat.Messages)), ""
 	for i, m := range chat.Messages {
 		if m.ID != "" {
 			before = ""
 		}
+		text := m.Text
+		if mark, _ := ParseMark(text); mark.Kind != repeated {
+			text = withoutMarks(text)
+		}
 		words := []string{
 			chat.ContextID, chat.Person, before, m.ID, strconv.FormatBool(m.Answer),
-			strings.Join(strings.Fields(norm.NFC.String(m.Text)), " "),
+			strings.Join(strings.Fields(norm.NFC.String(text)), " "),
 		}
 		for _, file := range m.Files {
 			words = append(words, file.GetUrl(), string(file.GetRaw()))

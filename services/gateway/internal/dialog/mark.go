@@ -47,7 +47,8 @@ type Mark struct {
 var (
 	markText  = `([a-z2-7]{16})\\?\.([aqsr])([a-z2-7]{5})([0-9]{1,9})\b`
 	markAlone = regexp.MustCompile(markText)
-	markLine  = regexp.MustCompile(`\s*(\[//\]:\s*)?#` + markText)
+	// markLine also matches one that a client has escaped or cut short.
+	markLine = regexp.MustCompile(`\s*((\\?\[//\\?\]:\s*)?\\?#` + markText + `|\[//\]: #[a-z0-9.]*$)`)
 )
 
 // MarkOf returns the mark of a task that is paused, and whose status is loaded.

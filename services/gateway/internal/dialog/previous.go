@@ -86,17 +86,9 @@ func (s *search) requestOf(task string, marked int) int {
 
 // bestAttempt returns the attempt that best explains the answer at a place, and of two alike the newer.
 func (s *search) bestAttempt(ctx context.Context, found attempts, request, answer int) (best previous, _ error) {
-	tasks := []*sluicev1.Task{found.newest}
-	for n := found.next - 1; n >= max(0, found.next-candidates); n-- {
-		if id := s.attemptID(found.digest, n); id != found.newest.GetTaskId() {
-			task, err := s.lookUp(ctx, id)
-			if err != nil {
-				return previous{}, err
-			}
-			if task != nil {
-				tasks = append(tasks, task)
-			}
-		}
+	tasks, err := s.recent(ctx, found, candidates)
+	if err != nil {
+		return previous{}, err
 	}
 	for _, task := range tasks {
 		ends, err := s.turnEnds(ctx, task)

@@ -51,15 +51,18 @@ func Send(ctx context.Context, call *core.Call, chat Chat) (*Turn, error) {
 	if task := own.newest; task != nil {
 		if stands, err := s.stands(ctx, task); err != nil {
 			return nil, err
-		} else if stands && task.GetStatus().GetHadSideEffect() && !s.retried(task) {
-			return attach(call, task, noteRepeated), nil
 		} else if stands {
-			return attach(call, task, noNote), nil
+			return s.repeat(task), nil
 		}
 	}
 	p, err := s.previous(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if task, err := s.answered(ctx, p); err != nil {
+		return nil, err
+	} else if task != nil {
+		return s.repeat(task), nil
 	}
 	last := chat.Messages[len(chat.Messages)-1]
 	status := p.task.GetStatus()
@@ -77,6 +80,14 @@ func Send(ctx context.Context, call *core.Call, chat Chat) (*Turn, error) {
 			&sluicev1.Message{Parts: s.withDecision(last, p.task), Metadata: chat.Metadata})
 	}
 	return s.start(ctx, own, p, last)
+}
+
+// repeat answers a history with the task that it has had before.
+func (s *search) repeat(task *sluicev1.Task) *Turn {
+	if task.GetStatus().GetHadSideEffect() && !s.retried(task) {
+		return attach(s.call, task, noteRepeated)
+	}
+	return attach(s.call, task, noNote)
 }
 
 // answersAnew reports whether a reply to a question that is closed gets a task of its own. It does unless

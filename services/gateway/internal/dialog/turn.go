@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	"github.com/sluice/sluice/services/gateway/internal/core"
@@ -38,7 +39,7 @@ type Turn struct {
 
 // A Reader is given what the output policy has released, as it comes.
 type Reader interface {
-	// Text adds to the answer. With anew, it begins an answer that replaces what has come before.
+	// Text adds to the answer. With anew, what has come before is withdrawn, and the text may be empty.
 	Text(ctx context.Context, text string, anew bool) error
 	// Emission is a note on what the task is doing.
 	Emission(ctx context.Context, parts []*sluicev1.Part) error
@@ -153,10 +154,12 @@ func (t *Turn) update(ctx context.Context, r Reader, update *sluicev1.ArtifactUp
 	parts, err := t.load(ctx, slices.DeleteFunc(slices.Clone(update.GetParts()), (*sluicev1.Part).IsFile))
 	text := sluicev1.Text(parts)
 	switch {
-	case err != nil || text == "":
+	case err != nil:
 		return err
 	case !update.GetAppend():
 		return t.replace(ctx, r, text)
+	case text == "":
+		return nil
 	}
 	t.shown.WriteString(text)
 	return r.Text(ctx, text, false)
@@ -196,8 +199,8 @@ func (t *Turn) word(end *End) {
 		t.wordPause(end)
 		return
 	}
-	if mayHaveRun := language.Say("task.may_have_run"); status.GetHadSideEffect() && end.Words != mayHaveRun {
-		end.Words += " " + mayHaveRun
+	if status.GetHadSideEffect() && t.languageOf(end.Words, "task.may_have_run") == nil {
+		end.Words += " " + language.Say("task.may_have_run")
 	}
 	// News of an earlier task is no failure of this message, and must not keep the chat from going on.
 	if !end.Blocked && t.note == noNote && failure.GetErrorCode() != sluicev1.CodePauseExpired {
@@ -211,11 +214,11 @@ func (t *Turn) word(end *End) {
 
 func (t *Turn) wordPause(end *End) {
 	status, language := end.Task.GetStatus(), t.call.Language
-	if own := OwnApprovals(status); len(own) > 0 && end.Words == language.Say("reply.several") {
+	if own, said := OwnApprovals(status), t.languageOf(end.Words, "reply.several"); len(own) > 0 && said != nil {
 		// A chat is asked one at a time.
 		if agent := t.call.Project.Agents[own[0].Tool]; agent != nil {
-			yes, no := agent.Approval.Words(language)
-			end.Words = language.Say("reply.not_a_decision", "yes", yes, "no", no)
+			yes, no := agent.Approval.Words(said)
+			end.Words = said.Say("reply.not_a_decision", "yes", yes, "no", no)
 		}
 	}
 	end.Mark = MarkOf(end.Task)
@@ -223,6 +226,16 @@ func (t *Turn) wordPause(end *End) {
 	if end.Mark.Kind == ForStaff {
 		end.Words = Paragraphs(end.Words, language.Say("chat.write_again"))
 	}
+}
+
+// languageOf returns the language in which the words are a sentence, or nil. A task's need not be the request's.
+func (t *Turn) languageOf(words string, key say.Key) *say.Language {
+	for _, language := range t.call.Project.Languages.All() {
+		if language.Say(key) == words {
+			return language
+		}
+	}
+	return nil
 }
 
 // addNote puts the note before a pause, whose question has to come last, and after any other words.
