@@ -57,16 +57,27 @@ func IsUpload(chunk string) bool {
 func (b *Blobs) put(
 	ctx context.Context, tenant, task string, kind sluicev1.Blob_Kind, content []byte,
 ) (*sluicev1.Blob, error) {
-	//nolint:gosec // bounded by request and reply limits
-	blob := &sluicev1.Blob{Kind: kind, TaskId: task, Size: uint32(len(content))}
-	for raw := range slices.Chunk(content, subjects.ChunkBytes) {
-		chunk := b.prefix + subjects.ID(string(raw))
-		if err := b.write(ctx, tenant, task, chunk, raw); err != nil {
-			return nil, err
-		}
-		blob.Chunks = append(blob.Chunks, chunk)
+	blob := &sluicev1.Blob{Kind: kind, TaskId: task}
+	if err := b.extend(ctx, tenant, blob, content, nil); err != nil {
+		return nil, err
 	}
 	return blob, nil
+}
+
+// extend adds content to a blob, and writes each of its chunks that is not among the stored ones.
+func (b *Blobs) extend(ctx context.Context, tenant string, blob *sluicev1.Blob, content []byte, stored []string) error {
+	blob.Size += uint32(len(content)) //nolint:gosec // bounded by request and reply limits
+	for raw := range slices.Chunk(content, subjects.ChunkBytes) {
+		chunk := b.prefix + subjects.ID(string(raw))
+		blob.Chunks = append(blob.Chunks, chunk)
+		if slices.Contains(stored, chunk) {
+			continue
+		}
+		if err := b.write(ctx, tenant, blob.GetTaskId(), chunk, raw); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Chunk returns one chunk.

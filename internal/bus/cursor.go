@@ -34,6 +34,8 @@ type Cursor struct {
 	journal *Journal
 	// conversation is named by a log's first entry, if that has to keep its order.
 	conversation string
+	// stored has the chunks of the entry, if it is a large one. Its successor need not write them again.
+	stored []string
 }
 
 // At returns a cursor on an entry.
@@ -42,7 +44,7 @@ func (j *Journal) At(entry uint64) *Cursor { return &Cursor{Entry: entry, Head: 
 // Append adds an envelope for a stage, or a Note. If another write came first, it returns ErrNoted
 // or ErrSuperseded, or ErrEntryMissing if it cannot tell.
 func (c *Cursor) Append(ctx context.Context, env *meshv1.Envelope, stage turn.Stage) error {
-	sequence, err := c.journal.appendInLine(ctx, env, stage, c.Head, c.Entry, c.conversation)
+	sequence, err := c.journal.appendAt(ctx, env, stage, *c)
 	if err == nil {
 		c.Head = sequence
 	}

@@ -98,7 +98,8 @@ func (d *Delivery) Read(ctx context.Context, again bool) (*meshv1.Envelope, *Cur
 			return nil, nil, ErrSuperseded
 		}
 	}
-	env, err := journal.decode(ctx, subject, data)
+	env, stored, err := journal.decodeWithChunks(ctx, subject, data)
+	cursor.stored = stored
 	return env, cursor, err
 }
 

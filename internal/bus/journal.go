@@ -68,14 +68,13 @@ func (j *Journal) Latest(ctx context.Context, tenant, task, id string) (*meshv1.
 func (j *Journal) append(
 	ctx context.Context, env *meshv1.Envelope, stage turn.Stage, after, entry uint64,
 ) (uint64, error) {
-	return j.appendInLine(ctx, env, stage, after, entry, "")
+	return j.appendAt(ctx, env, stage, Cursor{Head: after, Entry: entry})
 }
 
-// appendInLine is append for an entry that keeps its order in a conversation, if one is named.
-func (j *Journal) appendInLine(
-	ctx context.Context, env *meshv1.Envelope, stage turn.Stage, after, entry uint64, conversation string,
-) (uint64, error) {
-	data, err := j.encode(ctx, env)
+// appendAt is append with all that a cursor knows.
+func (j *Journal) appendAt(ctx context.Context, env *meshv1.Envelope, stage turn.Stage, at Cursor) (uint64, error) {
+	after, entry := at.Head, at.Entry
+	data, err := j.encode(ctx, env, at.stored)
 	if err != nil {
 		return 0, err
 	}
@@ -84,8 +83,8 @@ func (j *Journal) appendInLine(
 	if stage == Note {
 		msg.Header.Set(entryHeader, strconv.FormatUint(entry, 10))
 	}
-	if conversation != "" {
-		msg.Header.Set(conversationHeader, conversation)
+	if at.conversation != "" {
+		msg.Header.Set(conversationHeader, at.conversation)
 	}
 	seq, err := j.log.append(ctx, msg, j.subject(env, "*"), after)
 	if !errors.Is(err, errConflict) {
@@ -119,11 +118,11 @@ func stageOf(subject string) turn.Stage {
 	return turn.Stage(subject[strings.LastIndexByte(subject, '.')+1:])
 }
 
-func (j *Journal) encode(ctx context.Context, env *meshv1.Envelope) ([]byte, error) {
+func (j *Journal) encode(ctx context.Context, env *meshv1.Envelope, stored []string) ([]byte, error) {
 	env.Version = Version
 	data, err := proto.Marshal(env)
 	if len(data) > spillBytes {
-		if env, err = j.Pack(ctx, env); err != nil {
+		if env, err = j.pack(ctx, env, stored); err != nil {
 			return nil, err
 		}
 		data, err = proto.Marshal(env)
@@ -137,10 +136,18 @@ func (j *Journal) encode(ctx context.Context, env *meshv1.Envelope) ([]byte, err
 // Pack returns env if it is small, and otherwise a small one that names its turn and
 // refers to a blob for the rest. The journal takes either.
 func (j *Journal) Pack(ctx context.Context, env *meshv1.Envelope) (*meshv1.Envelope, error) {
+	return j.pack(ctx, env, nil)
+}
+
+// pack is Pack for an envelope that may share chunks with the one before it.
+func (j *Journal) pack(ctx context.Context, env *meshv1.Envelope, stored []string) (*meshv1.Envelope, error) {
 	if proto.Size(env) <= spillBytes {
 		return env, nil
 	}
-	blob, err := j.blobs.Spill(ctx, env.GetTenant(), env.GetTaskId(), env)
+	if env.GetTask().GetStatus().GetState().Terminal() {
+		stored = nil // The chunks of a task that has ended may be deleted at any time.
+	}
+	blob, err := j.blobs.spillEnvelope(ctx, env, stored)
 	return &meshv1.Envelope{
 		Version: env.GetVersion(), Tenant: env.GetTenant(), TaskId: env.GetTaskId(), Turn: env.GetTurn(),
 		User: env.GetUser(), ContextId: env.GetContextId(), Cause: env.GetCause(), SubmittedAt: env.GetSubmittedAt(),
@@ -158,19 +165,27 @@ func (j *Journal) unpack(ctx context.Context, env *meshv1.Envelope) (*meshv1.Env
 }
 
 func (j *Journal) decode(ctx context.Context, subject string, data []byte) (*meshv1.Envelope, error) {
+	env, _, err := j.decodeWithChunks(ctx, subject, data)
+	return env, err
+}
+
+// decodeWithChunks also returns the chunks in which a large envelope is stored.
+func (j *Journal) decodeWithChunks(
+	ctx context.Context, subject string, data []byte,
+) (*meshv1.Envelope, []string, error) {
 	env := &meshv1.Envelope{}
 	if proto.Unmarshal(data, env) != nil || env.GetVersion() == 0 ||
 		j.subject(env, string(stageOf(subject))) != subject {
-		return nil, ErrUndecodable
+		return nil, nil, ErrUndecodable
 	}
 	if env.GetVersion() > Version {
-		return nil, fault.Outage(errors.New("the entry was written by a newer release"))
+		return nil, nil, fault.Outage(errors.New("the entry was written by a newer release"))
 	}
-	env, err := j.unpack(ctx, env)
+	whole, err := j.unpack(ctx, env)
 	if _, gone := errors.AsType[*fault.Error](err); gone {
-		return nil, ErrUndecodable
+		return nil, nil, ErrUndecodable
 	}
-	return env, err
+	return whole, env.GetSpilled().GetChunks(), err
 }
 
 // Start begins a turn that no message started. A repeat changes nothing.

@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/base/fault"
+	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/testkit/natstest"
 	"github.com/sluice/sluice/internal/turn"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -94,6 +96,41 @@ func TestALargeEnvelopeTravelsAsABlob(t *testing.T) {
 	r.put(env, turn.Route)
 	if got := sluicev1.Text(r.await("task", turn.Route).GetRequest().GetParts()); got != text {
 		t.Errorf("%d bytes came back, want %d", len(got), len(text))
+	}
+}
+
+func TestALoopWritesEachFinishedCallOnlyAFewTimes(t *testing.T) {
+	const steps, resultBytes = 40, 50_000
+	r := newRig(t, 1)
+	queue, err := r.Queue(t.Context(), turn.Route)
+	r.must(err)
+	deliveries := make(chan *Delivery, 1)
+	go func() {
+		for ctx := t.Context(); ctx.Err() == nil; {
+			_ = queue.Fetch(ctx, ctx, 1, func(d *Delivery) { deliveries <- d })
+		}
+	}()
+	want := r.envelope("task")
+	want.Progress = &meshv1.Progress{Program: "loop"}
+	r.put(want, turn.Route)
+	for step := range steps {
+		delivery := <-deliveries
+		env, cursor, err := delivery.Read(t.Context(), false)
+		r.must(err)
+		if !proto.Equal(env, want) {
+			t.Fatalf("step %d reads another envelope than was written", step)
+		}
+		text := strconv.Itoa(step) + strings.Repeat("x", resultBytes)
+		result := &meshv1.Result{Parts: []*sluicev1.Part{sluicev1.TextPart(text)}}
+		want.Progress.Done = append(want.Progress.Done, &meshv1.Call{Result: result})
+		want.Entry++
+		r.must(cursor.Append(t.Context(), want, turn.Route))
+		delivery.Ack()
+	}
+	info, err := r.Blobs.stream.Info(t.Context())
+	r.must(err)
+	if state := info.State; state.Bytes > 2*steps*resultBytes || state.LastSeq > 2*steps {
+		t.Errorf("%d chunks were written, and %d bytes are kept", state.LastSeq, state.Bytes)
 	}
 }
 
