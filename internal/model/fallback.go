@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/project/config"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // A model that has failed goes to the back of the line for restFactor times as long as it took to fail.
@@ -35,11 +36,17 @@ func (c *Client) askAny(ctx context.Context, req Request, out *Output) (Answer, 
 		return c.ask(ctx, req, out)
 	}
 	line := c.line()
-	for _, m := range line[:len(line)-1] {
+	for i, m := range line[:len(line)-1] {
 		started := time.Now()
 		answer, err := c.askOther(fault.Once(ctx), m, req, out)
 		failure := fault.Of(err)
-		if err == nil || answer.Streamed || ctx.Err() != nil || !failure.Retryable() {
+		switch {
+		case err == nil, answer.Streamed, ctx.Err() != nil:
+			return answer, err
+		case isBadSetup(failure) && slices.Contains(line[i+1:], c.model):
+			// The model itself may be back, and a fallback that cannot work must not keep it resting.
+			return c.ask(ctx, req, out)
+		case !failure.Retryable():
 			return answer, err
 		}
 		rest := max(restFactor*time.Since(started), failure.RetryAfter)
@@ -47,6 +54,11 @@ func (c *Client) askAny(ctx context.Context, req Request, out *Output) (Answer, 
 		slog.Warn("a model failed, so the next is asked", "model", m.ID, "code", failure.Code, "cause", failure.Why())
 	}
 	return c.askOther(ctx, line[len(line)-1], req, out)
+}
+
+// isBadSetup reports whether a failure is such as a wrong key or an unknown model brings.
+func isBadSetup(failure *fault.Error) bool {
+	return failure.Code == sluicev1.CodeAuthRequired || failure.Code == sluicev1.CodeInternalError
 }
 
 // line returns the models in the order in which to ask them.

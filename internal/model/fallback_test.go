@@ -66,6 +66,23 @@ func TestASlowModelIsNotWaitedForAtEachStep(t *testing.T) {
 	}
 }
 
+func TestABrokenFallbackDoesNotProlongAnOutage(t *testing.T) {
+	limited := modeltest.Status(http.StatusTooManyRequests)
+	limited.Header = http.Header{"Retry-After": {"20"}}
+	for status, failure := range map[int]string{
+		http.StatusUnauthorized: "AUTH_REQUIRED", http.StatusNotFound: "INTERNAL_ERROR",
+	} {
+		first := modeltest.Start(t, limited, modeltest.Say("back"))
+		spare := modeltest.Start(t, modeltest.Status(status), modeltest.Status(status))
+		models := pair(t, first, spare, time.Minute)
+		for _, want := range []string{failure, "back"} {
+			if got := outcome(models.Complete(t.Context(), Request{User: "hi"})); got != want {
+				t.Errorf("with a spare that answers %d: got %q, want %q", status, got, want)
+			}
+		}
+	}
+}
+
 func TestAStreamFallsBackOnlyWhileItsTextIsHeld(t *testing.T) {
 	for hold, want := range map[int]string{0: "Half an UPSTREAM_UNAVAILABLE", 10: "The spare's answer "} {
 		first := modeltest.Start(t, modeltest.Reply{Chunks: []string{"Half an"}, Cut: true})
