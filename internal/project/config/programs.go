@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/internal/project/contracts"
 	"github.com/sluice/sluice/internal/project/document"
 	"github.com/sluice/sluice/internal/project/rules"
 )
@@ -177,8 +178,28 @@ func (l *loader) tool(n *document.Node) *Tool {
 	for _, field := range pinned.Fields() {
 		t.Pinned = append(t.Pinned, pin(field))
 	}
+	if contract := l.Contracts.Get(t.RequestSchema); contract != nil && contract.Schema != nil {
+		t.checkContract(schema, contract.Schema)
+	}
 	t.resultPolicy(n)
 	return t
+}
+
+// checkContract reports an argument that every call has and that the contract rules out. Only the model
+// would be told of it, and could not mend it.
+func (t *Tool) checkContract(n *document.Node, schema *contracts.Schema) {
+	var needed []string
+	report := n.Warnf
+	if endpoint := t.Agent.Endpoint; endpoint != nil {
+		needed, report = slices.Clone(endpoint.Arguments), n.Errorf
+	}
+	for _, pin := range t.Pinned {
+		needed = append(needed, pin.Name)
+	}
+	if i := slices.IndexFunc(needed, schema.Forbids); i >= 0 {
+		report("every call of %q has the argument %q, so add it to the properties of the contract %q",
+			t.Agent.Alias, needed[i], t.RequestSchema)
+	}
 }
 
 func pin(n *document.Node) Pin {

@@ -36,6 +36,12 @@ func Compile(source []byte) (*Schema, error) {
 	return &Schema{JSON: source, compiled: compiled}, nil
 }
 
+// Forbids reports whether the schema plainly rules out a property: it lists all that it allows, but not that one.
+func (s *Schema) Forbids(property string) bool {
+	_, listed := s.compiled.Properties[property]
+	return !listed && s.compiled.AdditionalProperties == false && len(s.compiled.PatternProperties) == 0
+}
+
 // ViolationError is data that does not fit a schema. Its Error names only the schema's own
 // keywords, so it may be logged.
 type ViolationError struct {
