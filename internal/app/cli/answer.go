@@ -149,7 +149,8 @@ func explainFailure(cmd *cobra.Command, task *sluicev1.Task) {
 	case sluicev1.CodeNoRoute:
 		cmd.PrintErrln("See why each rule lost with: sluice route preview")
 	default:
-		cmd.PrintErrln("For the cause, look for the task's id in the log of 'sluice up' or 'sluice serve'.")
+		cmd.PrintErrln("See the cause with: sluice task trace", task.GetTaskId())
+		cmd.PrintErrln("For more, look for the task's id in the log of 'sluice up' or 'sluice serve'.")
 	}
 }
 
