@@ -13,7 +13,8 @@ func StartStream(env *meshv1.Envelope) Stage {
 	return Release
 }
 
-// MarkTentative says, before StartStream, that the draft may turn out not to be the answer.
+// MarkTentative says, before StartStream, that the draft may turn out not to be the answer. Of an emission
+// it says that the turn can go on without it.
 func MarkTentative(env *meshv1.Envelope) { env.Tentative = true }
 
 // AbandonStream undoes StartStream, if the turn could not be handed on.

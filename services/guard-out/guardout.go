@@ -74,6 +74,8 @@ func (r *release) run(ctx context.Context) (err error) {
 		return err
 	}
 	switch {
+	case len(env.GetEmission()) > 0 && env.GetTentative():
+		return r.sayIfAllowed(ctx, env.GetEmission())
 	case len(env.GetEmission()) > 0:
 		return r.say(ctx, sluicev1.State_STATE_WORKING, env.GetEmission())
 	case state == sluicev1.State_STATE_INPUT_REQUIRED && len(env.GetPauses()) > 0 &&

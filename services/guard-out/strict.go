@@ -82,6 +82,19 @@ func (r *release) say(ctx context.Context, state sluicev1.State, parts []*sluice
 	return r.tell(ctx, state, verified.GetParts())
 }
 
+// sayIfAllowed releases the text that a model wrote before a tool call. That must not fail the task, so
+// it is dropped unless the policy lets it pass.
+func (r *release) sayIfAllowed(ctx context.Context, parts []*sluicev1.Part) error {
+	if r.guard != nil {
+		verdict, err := r.guard.Check(ctx, &sluicev1.Message{Parts: parts}, r.Env.Evidence()...)
+		if err != nil || verdict.Err() != nil {
+			return context.Cause(ctx)
+		}
+		r.findings, parts = r.guard.Audit(verdict), verdict.Parts
+	}
+	return r.tell(ctx, sluicev1.State_STATE_WORKING, parts)
+}
+
 // tell publishes a status, once for this envelope.
 func (r *release) tell(ctx context.Context, state sluicev1.State, verified []*sluicev1.Part) error {
 	parts, err := r.fit(ctx, verified, partsBudget)

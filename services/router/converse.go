@@ -82,9 +82,6 @@ func (t *turnState) takeCalls(ctx context.Context, box toolbox, reply model.Answ
 		state.Overruns++
 	}
 	d := &decision{Action: actionCall}
-	if !reply.Streamed {
-		d.Emission = reply.Text
-	}
 	step := &meshv1.Step{Text: reply.Text, Opaque: reply.Opaque}
 	t.remark(meshv1.Remark_KIND_STEP)
 	t.progress.Remarks[len(t.progress.GetRemarks())-1].Step = step
@@ -109,8 +106,15 @@ func (t *turnState) takeCalls(ctx context.Context, box toolbox, reply model.Answ
 		}
 		kept.Refused, kept.Reply = !admitted, rememberReplies[admitted]
 	}
+	// The model may have written its whole answer before a call, so that text must not get round a review.
+	if !reply.Streamed && t.project.ReviewOf(t.env, false) == nil {
+		d.Emission = reply.Text
+	}
 	revision := t.progress.GetRevision()
 	m := t.carryOut(d)
+	if t.env.GetEmission() != nil {
+		turn.MarkTentative(t.env)
+	}
 	// No better answer has been written yet.
 	t.progress.Revision = revision
 	return m, nil

@@ -28,10 +28,11 @@ const eager = "[guardrails.output]\nid = 'pii'\npii_action = 'mask'\nmode = 'str
 func (d *desk) shop(keys string, script func(modeltest.Request) modeltest.Reply) *agenttest.MCP {
 	const schema = `{"type":"object","required":["n"],"properties":{"n":{"type":"integer"},"user":{"type":"string"}}}`
 	run := func(_ context.Context, arguments string) (string, error) {
+		filler := strings.Repeat(" filler", int(gjson.Get(arguments, "size").Int()))
 		if gjson.Get(arguments, "n").Int() < 0 {
-			return "", errors.New("no such order")
+			return "", errors.New("no such order" + filler)
 		}
-		return "got " + arguments + strings.Repeat(" filler", int(gjson.Get(arguments, "size").Int())), nil
+		return "got " + arguments + filler, nil
 	}
 	server := agenttest.StartMCP(d.t, agenttest.Tool{Name: "find", Schema: schema, Run: run},
 		agenttest.Tool{Name: "pay", Schema: schema, Run: run})
@@ -189,6 +190,24 @@ func TestTextBeforeACallIsWithdrawnAndTheAnswerStreams(t *testing.T) {
 	}
 }
 
+func TestTextBeforeACallIsANoteOnlyIfThatIsHarmless(t *testing.T) {
+	calling := func(text string) modeltest.Reply {
+		return modeltest.Reply{Chunks: []string{text}, Calls: []modeltest.Call{tool("", "find", `{"n":1}`)}}
+	}
+	for mode, want := range map[string][]string{
+		"disabled": {"Mailing [REDACTED]", "COMPLETED"}, "always": {"!Mailing", "INPUT_REQUIRED"},
+	} {
+		t.Run(mode, func(t *testing.T) {
+			d := newDesk(t, nil)
+			d.shop(fmt.Sprintf("public_emissions = true\nhuman_review = { mode = %q }", mode),
+				inOrder(calling("A forbidden look."), calling("Mailing kim@example.com"), modeltest.Say("done")))
+			task := d.toml(eager).start().Ask("hi")
+			contains(t, fmt.Sprint(d.Events(task.GetTaskId())), append(want, "!forbidden")...)
+			d.steps(3)
+		})
+	}
+}
+
 func TestWhatAStreamLeavesWhenItIsNotAnAnswerAfterAll(t *testing.T) {
 	d := newDesk(t, nil)
 	d.shop("", inOrder(modeltest.Say(longText, "forbidden"), modeltest.Reply{
@@ -303,6 +322,25 @@ func TestOldResultsAreTrimmedToTheWindow(t *testing.T) {
 			contains(t, results[calls-1], strings.Repeat(" filler", 500))
 		})
 	}
+}
+
+func TestOldErrorsAreTrimmedToo(t *testing.T) {
+	const calls = 10
+	d := newDesk(t, nil)
+	d.shop("", func(r modeltest.Request) modeltest.Reply {
+		reply := modeltest.Calls(tool("", "find", `{"n":-1,"size":500}`))
+		if len(toolResults(r)) == calls {
+			reply = modeltest.Say("done")
+		}
+		reply.PromptTokens = 2900
+		return reply
+	})
+	d.files["orchestrator.toml"] = strings.Replace(d.files["orchestrator.toml"], "[models.m]",
+		"[models.m]\ncontext_tokens = 4000", 1)
+	meshtest.Completed(t, d.start().Ask("hi"), "done")
+	results := toolResults(d.steps(calls + 1)[calls])
+	contains(t, results[0], "no such order", "too long to show")
+	contains(t, results[calls-1], strings.Repeat(" filler", 500))
 }
 
 func TestTheJSONStyleMakesManyCallsWithinItsWindow(t *testing.T) {

@@ -143,6 +143,7 @@ func (p *prompt) outcome(call *meshv1.Call) {
 		p.parts("input", call.GetInput().GetParts())
 	}
 	name := "result of "
+	failure, parts := p.view.result(call)
 	switch call.GetResult().GetKind() {
 	case meshv1.Result_KIND_COMPLETED:
 		if call.GetApproval().GetState() == meshv1.Approval_STATE_RESPONDED {
@@ -160,11 +161,11 @@ func (p *prompt) outcome(call *meshv1.Call) {
 		name = "question of "
 	case meshv1.Result_KIND_APPLICATION_ERROR:
 		p.line("%s reported an error.", alias)
-		p.data("error of "+alias, call.GetResult().GetErrorText())
+		p.data("error of "+alias, failure)
 	default:
 		p.line("%s is unavailable.", alias)
 	}
-	p.data(name+alias, p.view.result(call))
+	p.data(name+alias, parts)
 }
 
 // written shows the piece of a call's input that is not the user's message over again.

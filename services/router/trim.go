@@ -1,6 +1,8 @@
 package router
 
 import (
+	"strings"
+
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/model"
 )
@@ -15,12 +17,20 @@ type view struct {
 	shown map[*meshv1.Call]int
 }
 
-func (v view) result(call *meshv1.Call) string {
-	text := model.Parts(call.GetResult().GetParts())
-	if n, trimmed := v.shown[call]; trimmed {
-		return model.Cut(text, n)
+// result returns what is shown of a call's error and of its parts. The two share the call's size.
+func (v view) result(call *meshv1.Call) (failure, parts string) {
+	failure, parts = call.GetResult().GetErrorText(), model.Parts(call.GetResult().GetParts())
+	if strings.Contains(failure, parts) {
+		parts = "" // An HTTP service's refusal quotes its body.
 	}
-	return text
+	switch n, trimmed := v.shown[call]; {
+	case !trimmed:
+		return failure, parts
+	case n <= len(failure):
+		return model.Cut(failure, n), ""
+	default:
+		return failure, model.Cut(parts, n-len(failure))
+	}
 }
 
 // trimmed returns a request that fits a room. The results that the model has read are trimmed first, oldest
@@ -51,7 +61,8 @@ func (t *turnState) trimmed(write func(view) model.Request) func(room int) model
 }
 
 func shownBytes(call *meshv1.Call) int {
-	return min(len(model.Parts(call.GetResult().GetParts())), model.MaxShownBytes)
+	failure, parts := view{}.result(call)
+	return len(failure) + min(len(parts), model.MaxShownBytes)
 }
 
 // trim saves up to excess bytes of a result, and returns how many.
