@@ -220,12 +220,12 @@ func TestAPausedTaskNamesWhatIsGone(t *testing.T) {
 	for want, tt := range map[string]struct{ rule, path, old, replacement string }{
 		`rule "r"`:       {sequence, ruleFile("r"), "then:", "enabled: false\nthen:"},
 		`step "one"`:     {sequence, ruleFile("r"), "id: one", "id: first"},
-		`agent "a"`:      {"", "orchestrator.toml", ".a]", ".b]"},
-		`tool "a"`:       {"", "orchestrator.toml", "[agentic.main.tools.a]", ""},
+		`agent "a"`:      {"", "orchestrator.toml", `."a"]`, `."b"]`},
+		`tool "a"`:       {"", "orchestrator.toml", `[agentic.main.tools."a"]`, ""},
 		`program "main"`: {"", "orchestrator.toml", "agentic.main", "agentic.other"},
 	} {
 		t.Run(want, func(t *testing.T) {
-			d := newDesk(t, scripts{"a": asks("Who?")}).program("[agentic.main.tools.a]", call("a"))
+			d := newDesk(t, scripts{"a": asks("Who?")}).program(`[agentic.main.tools."a"]`, call("a"))
 			if tt.rule != "" {
 				d.rule("r", tt.rule)
 			}
