@@ -2,11 +2,14 @@ package model
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/base/fence"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/model/provider"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // MaxShownBytes bounds each earlier message and each result in a prompt. Children get all of it.
@@ -44,13 +47,27 @@ const noAnswer = "[No answer to this request is on record.]"
 func (r *Request) SayTurn(e *meshv1.Exchange, answers bool) {
 	request, answer := Cut(Parts(e.GetRequest()), MaxShownBytes), ""
 	if answers {
-		answer = Cut(Parts(e.GetAnswer()), MaxShownBytes)
+		answer = Cut(Parts(slices.DeleteFunc(slices.Clone(e.GetAnswer()), isReviewMark)), MaxShownBytes)
+	}
+	if answers && slices.ContainsFunc(e.GetAnswer(), announcesPause) {
+		// As its own words, this would teach a model to ask for approval in text, and then to report a call
+		// that it has not made.
+		r.Say(provider.User, request)
+		r.Say(provider.User, fence.Data("notice that the user got from the system, not from you", answer))
+		return
 	}
 	// A turn that staff began has no request, and no conversation may begin with the assistant.
 	if request != "" || len(r.Messages) > 0 && answer != "" {
 		r.Say(provider.User, request)
 		r.Say(provider.Assistant, cmp.Or(answer, noAnswer))
 	}
+}
+
+func isReviewMark(part *sluicev1.Part) bool { return part.Schema() == subjects.ReviewDecision }
+
+func announcesPause(part *sluicev1.Part) bool {
+	notices := []string{subjects.ApprovalRequest, subjects.ReviewRequest, subjects.UnknownOutcome}
+	return slices.Contains(notices, part.Schema())
 }
 
 // DropTurns returns the newest turns, without enough of the oldest to save excess bytes, and how many

@@ -118,6 +118,11 @@ func TestTheToolsStyleKeepsItsMessagesAcrossAnApproval(t *testing.T) {
 	contains(t, toolResults(step)[1], `got {"n":2}`, "<data-")
 	contains(t, step.Body.Get(`tools.#(function.name=="find")`).Raw, `"integer"`, `!"user"`)
 	contains(t, fmt.Sprint(d.Events(task.GetTaskId())), "!Paying")
+
+	meshtest.Completed(t, d.Send(inConversation(meshtest.Text("thanks"))), "Paid.")
+	later := d.steps(5)[4]
+	contains(t, later.Body.Get(`messages.#(role=="assistant")#`).Raw, "Paid.", "!approv")
+	contains(t, later.Body.Get("messages.3").Raw, "pay order 2", "approv", "yes")
 }
 
 func TestAModelIsToldOfEachCallThatIsRefused(t *testing.T) {
