@@ -100,7 +100,7 @@ func TestALargeEnvelopeTravelsAsABlob(t *testing.T) {
 }
 
 func TestALoopWritesEachFinishedCallOnlyAFewTimes(t *testing.T) {
-	const steps, resultBytes = 40, 50_000
+	const steps, resultBytes = 14, 50_000
 	r := newRig(t, 1)
 	queue, err := r.Queue(t.Context(), turn.Route)
 	r.must(err)

@@ -158,6 +158,7 @@ func (t *turnState) hold(box toolbox, asked provider.ToolCall, left int) (*meshv
 	named := func(alias string) bool { return toolName(alias) == toolName(asked.Name) }
 	at := slices.IndexFunc(box.tools, func(tool offeredTool) bool { return named(tool.Agent.Alias) })
 	var proposed proposedCall
+	arguments := strings.TrimSpace(asked.Arguments)
 	switch {
 	case box.review && asked.Name == config.ReviewTool:
 		// Whatever the model answers next, it has said that staff should see it.
@@ -171,7 +172,7 @@ func (t *turnState) hold(box toolbox, asked provider.ToolCall, left int) (*meshv
 		return nil, errors.New("there is no tool of that name")
 	case left == 0:
 		return nil, fmt.Errorf("this step may make only %d call(s)", callsPerStep(box.room))
-	case strings.TrimSpace(asked.Arguments) != "" && json.Unmarshal([]byte(asked.Arguments), &proposed.Arguments) != nil:
+	case arguments != "" && json.Unmarshal([]byte(arguments), &proposed.Arguments) != nil:
 		return nil, errors.New("its arguments are not one JSON object")
 	}
 	proposed.Text = strings.ToValidUTF8(gjson.Get(asked.Arguments, "text").Str, "\uFFFD")

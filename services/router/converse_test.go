@@ -99,7 +99,8 @@ func received(server *agenttest.MCP) (calls string) {
 func TestTheToolsStyleKeepsItsMessagesAcrossAnApproval(t *testing.T) {
 	d := newDesk(t, nil)
 	pay := modeltest.Reply{
-		Chunks: []string{"Paying now."}, Reasoning: "signed thought", Calls: []modeltest.Call{tool("p1", "pay", `{"n":2}`)},
+		Chunks: []string{"Paying now."}, Reasoning: "signed thought",
+		Calls: []modeltest.Call{tool("p1", "pay", `{"n":2}`)},
 	}
 	server := d.shop("", inOrder(modeltest.Say("Hello."), modeltest.Calls(tool("f1", "find", `{"n":1,"user":"eve"}`)),
 		pay, modeltest.Say("Paid.")))
@@ -133,7 +134,8 @@ func TestAModelIsToldOfEachCallThatIsRefused(t *testing.T) {
 		}
 		help := r.Body.Get(`tools.#(function.description%"도움말*").function.name`).Str
 		return modeltest.Calls(tool("a", "rm -rf", "{}"), tool("a", "find", `{"n":`), tool("", "find", `{"n":"x"}`),
-			tool("b", "find", `{"n":-1}`), tool("c", help, ""), tool("d", "find", `{"n":4}`), tool("e", "pay", `{"n":5}`))
+			tool("b", "find", `{"n":-1}`), tool("c", help, ""), tool("d", "find", `{"n":4}`),
+			tool("e", "pay", `{"n":5}`))
 	})
 	meshtest.Completed(t, d.start().Ask("hi"), "done")
 	step := d.steps(2)[1]
@@ -175,7 +177,8 @@ func TestTextBeforeACallIsWithdrawnAndTheAnswerStreams(t *testing.T) {
 			call, end := make(chan struct{}), make(chan struct{})
 			server := d.shop("", inOrder(
 				modeltest.Reply{
-					Chunks: []string{preamble, "So."}, Hold: call, Calls: []modeltest.Call{tool("a", "find", `{"n":1}`)},
+					Chunks: []string{preamble, "So."}, Hold: call,
+					Calls: []modeltest.Call{tool("a", "find", `{"n":1}`)},
 				},
 				modeltest.Reply{Chunks: []string{"Answer. " + longText, "kim@example.com"}, Hold: end}))
 			submit := meshtest.Text("hi")
@@ -227,7 +230,8 @@ func TestWhatAStreamLeavesWhenItIsNotAnAnswerAfterAll(t *testing.T) {
 func TestTheToolsStyleCanRememberReviseAndAskForReview(t *testing.T) {
 	d := newDesk(t, scripts{"a": agenttest.Say("from a")}).verified("main").rule("r", "then: {call: a, agentic: main}")
 	remember := modeltest.Reply{
-		Chunks: []string{"Noting that."}, Calls: []modeltest.Call{tool("r", "remember", `{"topic":"tea","text":"Likes tea."}`)},
+		Chunks: []string{"Noting that."},
+		Calls:  []modeltest.Call{tool("r", "remember", `{"topic":"tea","text":"Likes tea."}`)},
 	}
 	d.shop("public_emissions = true\nhuman_review = { mode = 'controller' }\n[agentic.main.tools.a]",
 		inOrder(remember, modeltest.Say("poor"), modeltest.Calls(tool("v", "request_review", `{"text":"better"}`))))
