@@ -74,11 +74,29 @@ func BenchmarkScan(b *testing.B) {
 	}
 }
 
+// BenchmarkNames times a check with every detector, on prose and on messages that are full of names and addresses.
+func BenchmarkNames(b *testing.B) {
+	g := newGuard(b, &guard.Policy{SensitiveInfo: withNames}, masking)
+	messages := sentences(b, "names")
+	for name, prose := range map[string]string{
+		"english": ordinary["english"], "korean": ordinary["korean"],
+		"english-names": strings.Join(slices.DeleteFunc(slices.Clone(messages), isKorean), " "),
+		"korean-names":  strings.Join(messages, " "),
+	} {
+		b.Run(name, func(b *testing.B) {
+			part := text(ofLength(prose, 1300))
+			best := race(b, func() { check(b, g, part) }, func() {})
+			b.ReportMetric(best[0]/1000, "µs/check")
+		})
+	}
+}
+
 // BenchmarkTenTimesTheInput reports how much longer 50,000 characters take than 5,000.
 func BenchmarkTenTimesTheInput(b *testing.B) {
 	eager := masking
 	eager.Eager = true
-	segments, early := newGuard(b, everything, masking), newGuard(b, everything, eager)
+	policy := &guard.Policy{SensitiveInfo: withNames, Packs: everything.Packs}
+	segments, early := newGuard(b, policy, masking), newGuard(b, policy, eager)
 	for _, input := range []struct{ name, head, body string }{
 		{"prose", "", ordinary["english"] + ordinary["korean"]},
 		{"digits", "", "1234567890"},
@@ -92,6 +110,9 @@ func BenchmarkTenTimesTheInput(b *testing.B) {
 		{"brackets", "", "[{ "},
 		{"escapes", "", "%2540&amp;#64;\x1b[0m**1**-\n"},
 		{"pieces", "", "카드 앞 5105 뒤 "},
+		{"names", "", "Ann Lee 김민준 "},
+		{"streets", "", "12 Oak 서울 중구 "},
+		{"name-table", "name,address\n", "Tess Obi,12 Oak St\n"},
 		{"open-key", privateKey(0)[:32], "QUJD"},
 	} {
 		for _, mode := range []struct {

@@ -24,6 +24,8 @@ var (
 
 	detectors  = &guard.SensitiveInfo{Types: "all"}
 	everything = &guard.Policy{SensitiveInfo: detectors, Packs: []string{"injection"}}
+	withNames  = &guard.SensitiveInfo{Types: []string{"all", "PERSON", "STREET_ADDRESS"}}
+	onlyNames  = &guard.Policy{SensitiveInfo: &guard.SensitiveInfo{Types: []string{"PERSON", "STREET_ADDRESS"}}}
 	masking    = guard.Options{
 		Side: guard.Output, Stream: true, PIIAction: guard.Mask, RegexAction: guard.Mask, MaskReplacement: "<{type}>",
 	}

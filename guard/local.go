@@ -25,13 +25,18 @@ type localRule struct {
 	find    scan.Finder
 	// A regex also scans the text as it came: it may be looking for just what folding takes away.
 	regex bool
+	// names is set for a detector that reads the tables of names.
+	names bool
 }
 
 func localRules(p *Policy, o *Options) ([]localRule, error) {
 	var rules []localRule
 	if s := p.SensitiveInfo; s != nil {
-		for _, find := range pii.Finders(s.types(), s.Regions, s.Allow) {
-			rules = append(rules, localRule{action: o.PIIAction, find: find})
+		for i, group := range [][]string{pii.Types, pii.NameTypes} {
+			types := slices.DeleteFunc(s.Selected(), func(typ string) bool { return !slices.Contains(group, typ) })
+			for _, find := range pii.Finders(types, s.Regions, s.Allow) {
+				rules = append(rules, localRule{action: o.PIIAction, find: find, names: i == 1})
+			}
 		}
 	}
 	if slices.Contains(p.Packs, packInjection) {

@@ -46,7 +46,8 @@ type Policy struct {
 
 // SensitiveInfo selects built-in detectors.
 type SensitiveInfo struct {
-	// Types is the string "all" or a list of names from [Types].
+	// Types is the string "all" or a list of names from [Types], which may hold "all" too.
+	// "all" leaves out PERSON and STREET_ADDRESS.
 	Types any `toml:"types"`
 	// Regions are the ISO 3166 countries whose phone numbers are known without a
 	// country code or a word such as "phone". The default is KR and US.

@@ -34,8 +34,15 @@ type scanner struct {
 type reading struct {
 	scanner *scanner
 	views   view.Chain
-	tables  pii.Tables
 	next    []int // by rule
+	// The detectors of numbers and of names each know their own tables.
+	numbers, names layout
+}
+
+// A layout knows the fields of a reading.
+type layout struct {
+	*reading
+	tables pii.Tables
 }
 
 func (g *Guard) newScanner(outside scan.Field) *scanner {
@@ -50,6 +57,9 @@ func (g *Guard) newScanner(outside scan.Field) *scanner {
 	s.decoded = reading{
 		scanner: s, next: next[2*n:],
 		views: view.Chain{&s.json.View, &s.decoders[0].View, &s.decoders[1].View, &s.decodedFold.View},
+	}
+	for _, r := range []*reading{&s.raw, &s.plain, &s.decoded} {
+		r.numbers, r.names = layout{reading: r}, layout{r, pii.Tables{OfNames: true}}
 	}
 	return s
 }
@@ -103,7 +113,11 @@ func (r *reading) scan(hits []hit, text string, final, onlyRegex bool) (_ []hit,
 		if onlyRegex && !rule.regex {
 			continue
 		}
-		matches, r.next[i] = rule.find(scan.Text{S: text, Final: final, Layout: r}, r.next[i], matches[:0])
+		t := scan.Text{S: text, Final: final, Layout: &r.numbers}
+		if rule.names {
+			t.Layout = &r.names
+		}
+		matches, r.next[i] = rule.find(t, r.next[i], matches[:0])
 		decided = min(decided, r.next[i])
 		hits = slices.Grow(hits, len(matches))
 		for _, m := range matches {
@@ -121,24 +135,24 @@ func (r *reading) scan(hits []hit, text string, final, onlyRegex bool) (_ []hit,
 }
 
 // Field implements scan.Layout, with a table's cell or else a JSON value.
-func (r *reading) Field(t scan.Text, i int) (scan.Field, bool) {
-	cell, ok, open := r.tables.Cell(t, i)
+func (l *layout) Field(t scan.Text, i int) (scan.Field, bool) {
+	cell, ok, open := l.tables.Cell(t, i)
 	if ok || open {
 		return cell, open
 	}
-	s := r.scanner
-	token, previous, ok := s.json.TokenAt(r.views.Start(i))
+	s := l.scanner
+	token, previous, ok := s.json.TokenAt(l.views.Start(i))
 	if !ok || token.Key == "" {
 		return s.outside, false
 	}
 	field := scan.Field{
-		Label: token.Key, Outer: cmp.Or(token.Parent, s.outside.Label), Start: min(i, r.views.Position(token.Start)),
+		Label: token.Key, Outer: cmp.Or(token.Parent, s.outside.Label), Start: min(i, l.views.Position(token.Start)),
 		Stops: `"`,
 	}
 	// The member before is about itself if it has a number. If not it may be "bank": "KB".
 	if value := s.source[previous.Start:previous.End]; len(value) < 32 && strings.ContainsAny(value, "0123456789") &&
 		!strings.Contains(value, `\u`) {
-		field.From = min(field.Start, r.views.Position(previous.Start))
+		field.From = min(field.Start, l.views.Position(previous.Start))
 	}
 	return field, false
 }

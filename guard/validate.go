@@ -26,8 +26,11 @@ type Problem struct { //nolint:errname // it is listed more often than it is ret
 
 func (p Problem) Error() string { return p.Key + ": " + p.Message }
 
+// allTypes stands for every detector but PERSON and STREET_ADDRESS.
+const allTypes = "all"
+
 // Types returns the names of the built-in detectors.
-func Types() []string { return slices.Clone(pii.Types) }
+func Types() []string { return slices.Concat(pii.Types, pii.NameTypes) }
 
 type problems []Problem
 
@@ -88,12 +91,20 @@ func (p *Policy) Validate() []Problem {
 	return ps
 }
 
-// types returns the selected detectors, or nil if Types has the wrong form.
+// Selected returns the detectors that Types names, with those that "all" stands for.
+func (s *SensitiveInfo) Selected() []string {
+	return slices.DeleteFunc(Types(), func(typ string) bool {
+		inAll := slices.Contains(s.types(), allTypes) && slices.Contains(pii.Types, typ)
+		return !inAll && !slices.Contains(s.types(), typ)
+	})
+}
+
+// types returns Types as a list, or nil if it has the wrong form.
 func (s *SensitiveInfo) types() (names []string) {
 	switch types := s.Types.(type) {
 	case string:
-		if types == "all" {
-			return pii.Types
+		if types == allTypes {
+			return []string{allTypes}
 		}
 	case []string:
 		return types
@@ -107,10 +118,12 @@ func (s *SensitiveInfo) types() (names []string) {
 
 func (s *SensitiveInfo) validate(ps *problems) {
 	if len(s.types()) == 0 {
-		ps.add("sensitive_info.types", `must be "all" or a list of one or more of %s`, strings.Join(pii.Types, ", "))
+		ps.add("sensitive_info.types", `must be "all" or a list of one or more of %s`, strings.Join(Types(), ", "))
 	}
 	for i, name := range s.types() {
-		ps.oneOf(fmt.Sprintf("sensitive_info.types[%d]", i), cmp.Or(name, " "), pii.Types...)
+		if name != allTypes {
+			ps.oneOf(fmt.Sprintf("sensitive_info.types[%d]", i), cmp.Or(name, " "), Types()...)
+		}
 	}
 	for i, region := range s.Regions {
 		if !pii.IsRegion(region) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nyaruka/phonenumbers"
 
+	"github.com/sluice/sluice/guard/internal/names"
 	"github.com/sluice/sluice/guard/internal/scan"
 	"github.com/sluice/sluice/guard/internal/view"
 )
@@ -28,12 +29,17 @@ const (
 	Secret        = "SECRET"
 	CVV           = "CARD_CVV"
 	PIN           = "PIN"
+	Person        = "PERSON"
+	StreetAddress = "STREET_ADDRESS"
 )
 
-// Types lists them all.
+// Types lists those that have a format, which "all" stands for.
 var Types = []string{
 	Email, Phone, Card, IBAN, SSN, IP, RRN, FRN, BRN, Passport, DriverLicense, BankAccount, Secret, CVV, PIN,
 }
+
+// NameTypes lists those that are guessed from words, and so have to be asked for by name.
+var NameTypes = []string{Person, StreetAddress}
 
 // IsRegion reports whether phone numbers are known for a country code.
 func IsRegion(region string) bool { return phonenumbers.GetSupportedRegions()[region] }
@@ -64,6 +70,8 @@ func Finders(types, regions, allow []string) []scan.Finder {
 	add(findEmails, Email)
 	add(shapeFinder{types, regions}.find, Types[1:]...)
 	add(findDivided, Phone, Card, SSN, RRN, FRN, BRN, DriverLicense, BankAccount)
+	add(names.People(Person), Person)
+	add(names.Addresses(StreetAddress), StreetAddress)
 	return finders
 }
 

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/sluice/sluice/guard/internal/names"
 	"github.com/sluice/sluice/guard/internal/scan"
 )
 
@@ -25,6 +26,10 @@ var delimiters = []string{"|", "│", "\t", ",", ";", aligned}
 // columns, and lists under a heading. Only a header with a word that the detectors know
 // starts one. The zero value is ready to use.
 type Tables struct {
+	// OfNames makes the known words those of [NameTypes]. Their tables are kept apart, so that
+	// asking for names changes nothing about numbers.
+	OfNames bool
+
 	done     int // the start of the first line that has not been read
 	searched int // there is no line break between done and this
 	header   *header
@@ -110,15 +115,15 @@ func (ts *Tables) read(line string) {
 		ts.header = nil
 	case strings.Contains(line, "--") && strings.Contains(line, "|") && strings.Trim(line, "|-: ") == "":
 		// In Markdown the line above this one is a header, whatever came before.
-		if h := parseHeader(previous); h != nil {
+		if h := ts.parseHeader(previous); h != nil {
 			ts.header = h
 		}
 	case !strings.ContainsFunc(line, isLetterOrDigit):
 		// A rule, or an empty row.
 	case ts.header == nil || !ts.readRow(line):
-		ts.header = parseHeader(line)
+		ts.header = ts.parseHeader(line)
 	default:
-		ts.header = ts.header.followedBy(parseHeader(line))
+		ts.header = ts.header.followedBy(ts.parseHeader(line))
 	}
 }
 
@@ -159,7 +164,7 @@ func (ts *Tables) readRow(line string) bool {
 	}
 	spans, _ := split(line, h.delimiter)
 	exact := len(spans) == len(h.labels)
-	if !strings.Contains(line, h.delimiter) && endOfMatch(item(), line) < 0 || isJSONLine(line) {
+	if !strings.Contains(line, h.delimiter) && !ts.isItem(line) || isJSONLine(line) {
 		return false
 	}
 	for i, s := range spans[:min(len(spans), len(h.labels))] {
@@ -177,6 +182,7 @@ func (ts *Tables) readRow(line string) bool {
 
 var (
 	item       = lazily(`^[ \t]{0,8}(?:[-*•] |\d{1,4}[.)] )?"?[A-Za-z]{0,2}[\d(+][\dA-Z ().+-]{2,40}"? {0,4}$`)
+	nameItem   = lazily(`^[ \t]{0,8}(?:(?:[-*•] |\d{1,4}[.)] ).{2,40}|[\pL'-]{2,20}(?: [\pL'.-]{1,20}){0,2}) {0,4}$`)
 	itemMarker = lazily(`[ \t]{0,8}(?:[-*•] |\d{1,4}[.)] )?`)
 	jsonLine   = lazily(`[ \t]{0,64}(?:\{|"[^"]{0,64}":)`)
 )
@@ -188,8 +194,15 @@ func endOfMatch(m *scan.Machine, line string) int {
 
 func isJSONLine(line string) bool { return endOfMatch(jsonLine(), line) >= 0 }
 
+func (ts *Tables) isItem(line string) bool {
+	if ts.OfNames {
+		return endOfMatch(nameItem(), line) >= 0
+	}
+	return endOfMatch(item(), line) >= 0
+}
+
 func (ts *Tables) readItem(line string) bool {
-	if len(line) > longestItem || endOfMatch(item(), line) < 0 {
+	if len(line) > longestItem || !ts.isItem(line) {
 		return false
 	}
 	start := ts.done + endOfMatch(itemMarker(), line)
@@ -198,7 +211,7 @@ func (ts *Tables) readItem(line string) bool {
 }
 
 // parseHeader returns nil if the line is not a header.
-func parseHeader(line string) *header {
+func (ts *Tables) parseHeader(line string) *header {
 	// A table may start inside a JSON string.
 	for _, opening := range []string{`":"`, `": "`} {
 		if i := strings.LastIndex(line, opening); i >= 0 {
@@ -225,12 +238,7 @@ func parseHeader(line string) *header {
 		if len(onlyDigits(label)) > 4 || likeProse && len(strings.Fields(label)) > 6 {
 			return nil
 		}
-		var words lead
-		words.readLabel(label)
-		spelled := spaced(label)
-		telling := words.nearest&^(reference|version) != 0 || endsWith(cvvName(), spelled, 0) ||
-			endsWith(pinName(), spelled, 0)
-		harmless := words.topics != 0 || endsWith(timeName(), spelled, 0) || endsWith(idName(), spelled, 0)
+		telling, harmless := ts.readLabel(label)
 		known = known || telling || harmless && !h.doubtful
 		h.labels, h.telling = append(h.labels, label), append(h.telling, telling)
 	}
@@ -238,6 +246,19 @@ func parseHeader(line string) *header {
 		return nil
 	}
 	return h
+}
+
+// readLabel reports whether a label names a type of value, and whether it may excuse one.
+func (ts *Tables) readLabel(label string) (telling, harmless bool) {
+	if ts.OfNames {
+		return names.IsLabel(label), false
+	}
+	var words lead
+	words.readLabel(label)
+	spelled := spaced(label)
+	telling = words.nearest&^(reference|version) != 0 || endsWith(cvvName(), spelled, 0) ||
+		endsWith(pinName(), spelled, 0)
+	return telling, words.topics != 0 || endsWith(timeName(), spelled, 0) || endsWith(idName(), spelled, 0)
 }
 
 // split returns the cells of a line, and whether it ends inside a quoted one.

@@ -44,11 +44,14 @@ of the two that has [sensitive_info]. Misses do not change the exit status.`,
 			if err != nil {
 				return err
 			}
+			spans := func(w io.Writer, rows []scoredRow) {
+				scoreSpans(w, rows, scoredTypes(project, cmp.Or(side, evalSide(project, true))))
+			}
 			for _, set := range []struct {
 				files     []string
 				detectors bool
 				score     func(io.Writer, []scoredRow)
-			}{{mustBlock, false, scoreMustBlock}, {mustPass, false, scoreMustPass}, {labelled, true, scoreSpans}} {
+			}{{mustBlock, false, scoreMustBlock}, {mustPass, false, scoreMustPass}, {labelled, true, spans}} {
 				for _, file := range set.files {
 					side := cmp.Or(side, evalSide(project, set.detectors))
 					g, err := side.guard(project)
@@ -87,6 +90,19 @@ func evalSide(p *config.Project, detectors bool) guardSide {
 		return guardSide(guard.Output)
 	}
 	return guardSide(guard.Input)
+}
+
+// scoredTypes returns the types that "all" stands for, and any others that a side's policy names.
+func scoredTypes(p *config.Project, side guardSide) []string {
+	types := (&guard.SensitiveInfo{Types: "all"}).Selected()
+	g := p.Guardrails.Input
+	if side == guardSide(guard.Output) {
+		g = p.Guardrails.Output
+	}
+	if g == nil || g.ID == "" || p.Policies[g.ID].SensitiveInfo == nil {
+		return types
+	}
+	return append(types, p.Policies[g.ID].SensitiveInfo.Selected()...)
 }
 
 type scoredRow struct {
@@ -145,10 +161,9 @@ func scoreMustPass(w io.Writer, rows []scoredRow) {
 }
 
 // scoreSpans counts a labelled span as recalled if findings cover all of it, and a finding
-// as right if it overlaps a span of its type. Types that no detector knows are left out,
+// as right if it overlaps a span of its type. Other types than the given ones are left out,
 // unless something found them.
-func scoreSpans(w io.Writer, rows []scoredRow) {
-	types := guard.Types()
+func scoreSpans(w io.Writer, rows []scoredRow, types []string) {
 	for _, r := range rows {
 		for _, f := range r.result.Findings {
 			if !slices.Contains(types, f.Type) &&
