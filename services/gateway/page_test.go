@@ -97,7 +97,13 @@ review = true
 func TestTheChatPageInABrowser(t *testing.T) {
 	t.Setenv("CHAT_TOKEN", "kims-own-token")
 	p := chatPage{browsertest.Open(t)}
-	bank := agenttest.Start(t, agenttest.Say("환불했습니다."))
+	bank := agenttest.Start(t, func(c *agenttest.Call) {
+		if strings.Contains(c.Text(), "몰래") {
+			c.Reply(agenttest.Text("forbidden"))
+		} else {
+			c.Reply(agenttest.Text("환불했습니다."))
+		}
+	})
 	d := startDesk(t, "")
 	raw(t, http.MethodGet, d.GatewayURL+"/chat", "").expect(t, http.StatusNotFound, "chat_page")
 	files := meshtest.Desk(d.child.URL, fmt.Sprintf(chatSettings, bank.URL)+streamed)
@@ -186,6 +192,12 @@ func TestTheChatPageInABrowser(t *testing.T) {
 	if len(bank.Calls()) != 2 {
 		t.Errorf("the bank was called %d times", len(bank.Calls()))
 	}
+
+	// A failure does not hide what has been done.
+	p.shows("#transcript", "!이미 처리되었을")
+	p.say("몰래 환불해 주세요")
+	p.click(".approve")
+	p.shows("#transcript > :last-child", "Not here.", "이미 처리되었을 수 있습니다")
 
 	// What staff release later arrives by itself.
 	p.say("소송")

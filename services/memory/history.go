@@ -90,6 +90,7 @@ func (s *Service) keptRequest(ctx context.Context, env *meshv1.Envelope) ([]*slu
 func fillAnswer(e *sluicev1.Exchange, task *sluicev1.Task) {
 	status := task.GetStatus()
 	e.State, e.Failure, e.Answer = status.GetState(), status.GetFailure(), task.GetArtifact().GetParts()
+	e.HadSideEffect = status.GetHadSideEffect()
 	if status.GetState() == sluicev1.State_STATE_INPUT_REQUIRED {
 		e.Answer = status.GetParts()
 	}

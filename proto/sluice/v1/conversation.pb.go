@@ -38,7 +38,9 @@ type Exchange struct {
 	// How the turn left its task. Unspecified if the task has expired.
 	State State `protobuf:"varint,6,opt,name=state,proto3,enum=sluice.v1.State" json:"state,omitempty"`
 	// Why the task failed, or why a reply was refused and the pause still stands.
-	Failure       *Failure `protobuf:"bytes,7,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure *Failure `protobuf:"bytes,7,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The task has had a side effect by the end of this turn, also if it then failed or was canceled.
+	HadSideEffect bool `protobuf:"varint,8,opt,name=had_side_effect,json=hadSideEffect,proto3" json:"had_side_effect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -120,6 +122,13 @@ func (x *Exchange) GetFailure() *Failure {
 		return x.Failure
 	}
 	return nil
+}
+
+func (x *Exchange) GetHadSideEffect() bool {
+	if x != nil {
+		return x.HadSideEffect
+	}
+	return false
 }
 
 // Conversation describes one in a list.
@@ -607,7 +616,7 @@ var File_sluice_v1_conversation_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_conversation_proto_rawDesc = "" +
 	"\n" +
-	"\x1csluice/v1/conversation.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\x9c\x02\n" +
+	"\x1csluice/v1/conversation.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xc4\x02\n" +
 	"\bExchange\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x1d\n" +
 	"\n" +
@@ -616,7 +625,8 @@ const file_sluice_v1_conversation_proto_rawDesc = "" +
 	"\arequest\x18\x04 \x03(\v2\x0f.sluice.v1.PartR\arequest\x12'\n" +
 	"\x06answer\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x06answer\x12&\n" +
 	"\x05state\x18\x06 \x01(\x0e2\x10.sluice.v1.StateR\x05state\x12,\n" +
-	"\afailure\x18\a \x01(\v2\x12.sluice.v1.FailureR\afailure\"~\n" +
+	"\afailure\x18\a \x01(\v2\x12.sluice.v1.FailureR\afailure\x12&\n" +
+	"\x0fhad_side_effect\x18\b \x01(\bR\rhadSideEffect\"~\n" +
 	"\fConversation\x12\x1d\n" +
 	"\n" +
 	"context_id\x18\x01 \x01(\tR\tcontextId\x12\x14\n" +

@@ -47,6 +47,8 @@ class Exchange:
     state: State | None
     """How the turn left its task; None if the task has expired."""
     failure: Failure | None
+    had_side_effect: bool
+    """Whether the task had had one by the end of the turn, also if it then failed or was canceled."""
 
     @property
     def request_text(self) -> str:
@@ -103,4 +105,5 @@ def _read_exchange(wire: conversation_pb2.Exchange) -> Exchange:
         answer=read_parts(wire.answer),
         state=read_state(event_pb2.Status(state=wire.state)) if wire.state else None,
         failure=Failure(failure.error_code, failure.message, failure.retryable) if wire.HasField("failure") else None,
+        had_side_effect=wire.had_side_effect,
     )

@@ -67,6 +67,7 @@ func (Door) ServePublic(
 	}
 	language := p.LanguageFor(r.URL.Query().Get("language"), core.LanguageOf(r, p).Tag)
 	words := language.Table("page")
+	words["may_have_run"] = language.Say("task.may_have_run")
 	forScript, _ := json.Marshal(words) // They are only texts.
 	var body bytes.Buffer
 	if err := page.Execute(&body, map[string]any{

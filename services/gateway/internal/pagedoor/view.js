@@ -74,6 +74,9 @@ function answerViews(exchange) {
   // A refused reply comes before the question that is asked again, and any other failure ends the answer.
   if (failure) views[state === "STATE_INPUT_REQUIRED" ? "unshift" : "push"](paragraph(failure.message, "failure"));
   if (state === "STATE_CANCELED") views.push(paragraph(words.stopped, "note"));
+  // Whoever reads only of the failure would ask again, and have it done twice.
+  const cutShort = exchange.hadSideEffect && ["STATE_FAILED", "STATE_CANCELED"].includes(state);
+  if (cutShort && failure?.message !== words.may_have_run) views.push(paragraph(words.may_have_run, "failure"));
   if (state === "STATE_WORKING") views.push(paragraph(note || words.working, "note working"));
   return views;
 }

@@ -27,7 +27,7 @@ from sluice.v1 import event_pb2 as sluice_dot_v1_dot_event__pb2
 from sluice.v1 import part_pb2 as sluice_dot_v1_dot_part__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1csluice/v1/conversation.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xe2\x01\n\x08\x45xchange\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x12\n\nmessage_id\x18\x02 \x01(\t\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12 \n\x07request\x18\x04 \x03(\x0b\x32\x0f.sluice.v1.Part\x12\x1f\n\x06\x61nswer\x18\x05 \x03(\x0b\x32\x0f.sluice.v1.Part\x12\x1f\n\x05state\x18\x06 \x01(\x0e\x32\x10.sluice.v1.State\x12#\n\x07\x66\x61ilure\x18\x07 \x01(\x0b\x32\x12.sluice.v1.Failure\"a\n\x0c\x43onversation\x12\x12\n\ncontext_id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12.\n\nupdated_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"N\n\x17\x43onversationListRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"c\n\x18\x43onversationListResponse\x12.\n\rconversations\x18\x01 \x03(\x0b\x32\x17.sluice.v1.Conversation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"a\n\x16\x43onversationGetRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x12\n\ncontext_id\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"V\n\x0eHistoryRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"a\n\nTranscript\x12\x12\n\ncontext_id\x18\x01 \x01(\t\x12&\n\texchanges\x18\x02 \x03(\x0b\x32\x13.sluice.v1.Exchange\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"=\n\x19\x43onversationDeleteRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x12\n\ncontext_id\x18\x02 \x01(\t\"*\n\x1a\x43onversationDeleteResponse\x12\x0c\n\x04\x64one\x18\x01 \x01(\x08\x42:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1csluice/v1/conversation.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xfb\x01\n\x08\x45xchange\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x12\n\nmessage_id\x18\x02 \x01(\t\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12 \n\x07request\x18\x04 \x03(\x0b\x32\x0f.sluice.v1.Part\x12\x1f\n\x06\x61nswer\x18\x05 \x03(\x0b\x32\x0f.sluice.v1.Part\x12\x1f\n\x05state\x18\x06 \x01(\x0e\x32\x10.sluice.v1.State\x12#\n\x07\x66\x61ilure\x18\x07 \x01(\x0b\x32\x12.sluice.v1.Failure\x12\x17\n\x0fhad_side_effect\x18\x08 \x01(\x08\"a\n\x0c\x43onversation\x12\x12\n\ncontext_id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12.\n\nupdated_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"N\n\x17\x43onversationListRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"c\n\x18\x43onversationListResponse\x12.\n\rconversations\x18\x01 \x03(\x0b\x32\x17.sluice.v1.Conversation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"a\n\x16\x43onversationGetRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x12\n\ncontext_id\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"V\n\x0eHistoryRequest\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"a\n\nTranscript\x12\x12\n\ncontext_id\x18\x01 \x01(\t\x12&\n\texchanges\x18\x02 \x03(\x0b\x32\x13.sluice.v1.Exchange\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"=\n\x19\x43onversationDeleteRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x12\n\ncontext_id\x18\x02 \x01(\t\"*\n\x1a\x43onversationDeleteResponse\x12\x0c\n\x04\x64one\x18\x01 \x01(\x08\x42:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,21 +36,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1'
   _globals['_EXCHANGE']._serialized_start=122
-  _globals['_EXCHANGE']._serialized_end=348
-  _globals['_CONVERSATION']._serialized_start=350
-  _globals['_CONVERSATION']._serialized_end=447
-  _globals['_CONVERSATIONLISTREQUEST']._serialized_start=449
-  _globals['_CONVERSATIONLISTREQUEST']._serialized_end=527
-  _globals['_CONVERSATIONLISTRESPONSE']._serialized_start=529
-  _globals['_CONVERSATIONLISTRESPONSE']._serialized_end=628
-  _globals['_CONVERSATIONGETREQUEST']._serialized_start=630
-  _globals['_CONVERSATIONGETREQUEST']._serialized_end=727
-  _globals['_HISTORYREQUEST']._serialized_start=729
-  _globals['_HISTORYREQUEST']._serialized_end=815
-  _globals['_TRANSCRIPT']._serialized_start=817
-  _globals['_TRANSCRIPT']._serialized_end=914
-  _globals['_CONVERSATIONDELETEREQUEST']._serialized_start=916
-  _globals['_CONVERSATIONDELETEREQUEST']._serialized_end=977
-  _globals['_CONVERSATIONDELETERESPONSE']._serialized_start=979
-  _globals['_CONVERSATIONDELETERESPONSE']._serialized_end=1021
+  _globals['_EXCHANGE']._serialized_end=373
+  _globals['_CONVERSATION']._serialized_start=375
+  _globals['_CONVERSATION']._serialized_end=472
+  _globals['_CONVERSATIONLISTREQUEST']._serialized_start=474
+  _globals['_CONVERSATIONLISTREQUEST']._serialized_end=552
+  _globals['_CONVERSATIONLISTRESPONSE']._serialized_start=554
+  _globals['_CONVERSATIONLISTRESPONSE']._serialized_end=653
+  _globals['_CONVERSATIONGETREQUEST']._serialized_start=655
+  _globals['_CONVERSATIONGETREQUEST']._serialized_end=752
+  _globals['_HISTORYREQUEST']._serialized_start=754
+  _globals['_HISTORYREQUEST']._serialized_end=840
+  _globals['_TRANSCRIPT']._serialized_start=842
+  _globals['_TRANSCRIPT']._serialized_end=939
+  _globals['_CONVERSATIONDELETEREQUEST']._serialized_start=941
+  _globals['_CONVERSATIONDELETEREQUEST']._serialized_end=1002
+  _globals['_CONVERSATIONDELETERESPONSE']._serialized_start=1004
+  _globals['_CONVERSATIONDELETERESPONSE']._serialized_end=1046
 # @@protoc_insertion_point(module_scope)

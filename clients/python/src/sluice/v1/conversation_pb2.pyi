@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Exchange(_message.Message):
-    __slots__ = ("task_id", "message_id", "time", "request", "answer", "state", "failure")
+    __slots__ = ("task_id", "message_id", "time", "request", "answer", "state", "failure", "had_side_effect")
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,7 @@ class Exchange(_message.Message):
     ANSWER_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
+    HAD_SIDE_EFFECT_FIELD_NUMBER: _ClassVar[int]
     task_id: str
     message_id: str
     time: _timestamp_pb2.Timestamp
@@ -24,7 +25,8 @@ class Exchange(_message.Message):
     answer: _containers.RepeatedCompositeFieldContainer[_part_pb2.Part]
     state: _event_pb2.State
     failure: _event_pb2.Failure
-    def __init__(self, task_id: _Optional[str] = ..., message_id: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., request: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ..., answer: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ..., state: _Optional[_Union[_event_pb2.State, str]] = ..., failure: _Optional[_Union[_event_pb2.Failure, _Mapping]] = ...) -> None: ...
+    had_side_effect: bool
+    def __init__(self, task_id: _Optional[str] = ..., message_id: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., request: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ..., answer: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ..., state: _Optional[_Union[_event_pb2.State, str]] = ..., failure: _Optional[_Union[_event_pb2.Failure, _Mapping]] = ..., had_side_effect: bool = ...) -> None: ...
 
 class Conversation(_message.Message):
     __slots__ = ("context_id", "title", "updated_at")
