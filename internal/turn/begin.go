@@ -27,6 +27,11 @@ func ChooseLanguage(env *meshv1.Envelope, languages *say.Catalog, submit *sluice
 	env.LanguageNamed = languages.Match(named) != nil
 }
 
+// SuspectRepeat has a person asked about each of the turn's side effects, if its submit says that it may be a repeat.
+func SuspectRepeat(env *meshv1.Envelope, submit *sluicev1.Submit) {
+	env.MayRepeat = submit.GetMayRepeat()
+}
+
 // OfRecord returns the envelope that takes an audit record to the store from outside any turn.
 func OfRecord(record *meshv1.AuditRecord) *meshv1.Envelope {
 	return &meshv1.Envelope{

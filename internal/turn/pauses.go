@@ -91,6 +91,10 @@ func Checkpoint(env *meshv1.Envelope) *meshv1.Checkpoint {
 		Language:    env.GetLanguage(),
 
 		ResentHistory: resentHistory(env),
+		// What follows a question depends on the reply, whose sender judges it anew.
+		MayRepeat: env.GetMayRepeat() && !slices.ContainsFunc(env.GetPauses(), func(p *meshv1.Pause) bool {
+			return p.GetKind() == meshv1.Pause_KIND_QUESTION
+		}),
 	}
 }
 
@@ -105,6 +109,7 @@ func LoadCheckpoint(env *meshv1.Envelope, checkpoint *meshv1.Checkpoint) {
 	env.UnderReview = checkpoint.GetUnderReview()
 	env.Trace = cmp.Or(checkpoint.GetTrace(), env.GetTrace())
 	env.First = checkpoint.GetFirst()
+	env.MayRepeat = env.GetMayRepeat() || checkpoint.GetMayRepeat()
 	if !env.GetLanguageNamed() {
 		env.Language = cmp.Or(checkpoint.GetLanguage(), env.GetLanguage())
 	}

@@ -48,7 +48,8 @@ func TestChatDoors(t *testing.T) {
 		"two approvals": testTwoApprovals, "two in one step": testOneStep, "repeats": testRepeats,
 		"a killed gateway": testKilledGateway, "conversations": testConversations, "expiry": testExpiry,
 		"deleted chats": testDeleted, "AG-UI runs": testRuns, "AG-UI interrupts": testInterrupts,
-		"the tools style": testToolsStyle, "another language": testAnotherLanguage,
+		"text before a call": testTextBeforeACall, "another language": testAnotherLanguage,
+		"regenerate": testRegenerate, "a replayed chat": testReplays, "a long chat": testLongChat,
 	} {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
@@ -115,35 +116,6 @@ func testQuestion(t *testing.T, c talk) {
 	}
 	c.shop.expectPayments(t, one, 1)
 	c.shop.expectPayments(t, other, 1)
-}
-
-func testToolsStyle(t *testing.T, c talk) {
-	// held returns a key for which the model makes its call only once its text has streamed.
-	held := func() string {
-		key := name()
-		go func() {
-			defer close(c.shop.gate(key))
-			natstest.Eventually(t, "a first segment", c.hasStreamed)
-		}()
-		return key
-	}
-	asked, key := c.say("loop please").is("Which order?", "stop"), held()
-	asked.say("loop small "+key).is("Done.", "stop")
-	c.say("loop please").is("Which order?", "stop").say("loop small "+key).gets("Done.", repeated)
-	c.shop.expectPayments(t, key, 1)
-
-	// Text before a call is withdrawn. Only a stream has to keep it, apart from what follows.
-	if asked := c.say("loop pay " + held()).gets(asks); !strings.HasPrefix(asked.text, asks) {
-		t.Errorf("asked %q", asked.text)
-	}
-	run := c.typed("user", "1", "loop small "+held()).run().ends("success", "Let me see.")
-	if strings.Count(run.types, "TEXT_MESSAGE_START") != 2 || !strings.HasSuffix(run.text, "Done.") {
-		t.Errorf("the run was %s", run.body)
-	}
-	streaming := c
-	streaming.stream = true
-	streaming.say("loop small "+held()).gets("Let me see.", "\n\nDone.")
-	streaming.say("loop pay "+held()).gets("Let me see.", "\n\n"+asks)
 }
 
 func testAnotherLanguage(_ *testing.T, c talk) {

@@ -63,6 +63,7 @@ model = "m"
 prompt = "main"
 public_emissions = true
 tools.pay = { input = "request", description = "Pays." }
+tools.small = { input = "request", description = "Tips." }
 [agentic.loop]
 style = "tools"
 model = "m"
@@ -119,6 +120,12 @@ func (s *shop) decide(r modeltest.Request) modeltest.Reply {
 	case strings.Contains(current, "was called"):
 	case strings.Contains(current, "think twice"):
 		return modeltest.Say(`{"action": "call", "calls": [{"tool": "pay"}, {"tool": "pay"}]}`)
+	case strings.Contains(current, "think tips"):
+		return modeltest.Say(`{"action": "call", "calls": [{"tool": "small"}, {"tool": "pay"}]}`)
+	case strings.Contains(current, "think whom") && strings.Contains(current, "your question"):
+		return modeltest.Say(`{"action": "call", "calls": [{"tool": "small"}]}`)
+	case strings.Contains(current, "think whom"):
+		return modeltest.Say(`{"action": "ask", "text": "Whom, ` + name() + `?"}`)
 	case strings.Contains(current, "think which") && strings.Contains(current, "your question"):
 		return modeltest.Say(`{"action": "call", "calls": [{"tool": "pay"}]}`)
 	case strings.Contains(current, "think which"):
@@ -135,10 +142,23 @@ func (s *shop) loop(last gjson.Result) modeltest.Reply {
 		return modeltest.Say("Done.")
 	case len(words) < 3:
 		return modeltest.Say("Which order?")
+	case words[1] == "whom":
+		return modeltest.Say("Whom, " + name() + "?")
+	case words[1] == "maybe":
+		// It asks until the gate is open, and then acts on the same words.
+		select {
+		case <-s.gate(words[2]):
+			return modeltest.Calls(modeltest.Call{ID: "1", Name: "small", Arguments: "{}"})
+		default:
+			return modeltest.Say("Really?")
+		}
 	}
 	reply := modeltest.Calls(modeltest.Call{ID: "1", Name: words[1], Arguments: "{}"})
 	reply.Chunks = slices.Repeat([]string{"Let me see. "}, 40)
 	reply.Hold = s.gate(words[2])
+	if words[1] == "nothing" {
+		reply.Calls = nil
+	}
 	return reply
 }
 
@@ -176,6 +196,13 @@ func (s *shop) release(t *testing.T, user, text string) {
 		}
 		return records[0].GetTask().GetStatus().GetState().Terminal()
 	})
+}
+
+// cancel cancels the user's newest task.
+func (c talk) cancel() {
+	headers := append(as("BACKEND"), "Sluice-User", c.user)
+	id := gjson.Get(raw(c.t, http.MethodGet, c.shop.url()+"/tasks", "", headers...).body, "tasks.0.id").Str
+	raw(c.t, http.MethodPost, c.shop.url()+"/tasks/"+id+":cancel", "{}", headers...)
 }
 
 // A talk is a chat client's history. It is a value, so an earlier one can be sent again.

@@ -196,7 +196,8 @@ func TestTheChatPageInABrowser(t *testing.T) {
 	// A failure does not hide what has been done.
 	p.shows("#transcript", "!이미 처리되었을")
 	p.say("몰래 환불해 주세요")
-	p.click(".approve")
+	p.shows(".choices", "승인")
+	p.say("네")
 	p.shows("#transcript > :last-child", "Not here.", "이미 처리되었을 수 있습니다")
 
 	// What staff release later arrives by itself.

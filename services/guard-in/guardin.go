@@ -71,6 +71,7 @@ func (s *Service) inbox(ctx context.Context, w runner.Intake) (turn.Stage, error
 		return turn.Done, err
 	}
 	w.Env.Roles = submit.GetRoles()
+	turn.SuspectRepeat(w.Env, submit)
 	screened, err := s.screen(ctx, w, message, uploads(submit.GetMessage()))
 	if len(submit.GetHistory()) > 0 {
 		s.keepVerdict(ctx, w, message, screened, err)

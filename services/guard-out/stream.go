@@ -219,7 +219,10 @@ func sameFinding(a, b *meshv1.AuditRecord) bool {
 
 // segment publishes one segment. With a status it is the stream's last, and may be empty.
 func (r *release) segment(ctx context.Context, segment guard.Segment, status *sluicev1.Status) error {
-	update := &sluicev1.ArtifactUpdate{StreamId: r.streamID(), SegmentId: 1, LastChunk: status != nil}
+	update := &sluicev1.ArtifactUpdate{
+		StreamId: r.streamID(), SegmentId: 1, LastChunk: status != nil,
+		Tentative: r.Env.GetTentative() && status == nil,
+	}
 	budget := partsBudget
 	if a := r.Env.GetTask().GetArtifact(); a.GetStreamId() == update.GetStreamId() {
 		if a.GetComplete() {

@@ -121,6 +121,7 @@ func (r *release) stop(ctx context.Context, outcome *meshv1.Outcome) error {
 			// A stream that breaks off is replaced by its approved part, for a client that missed some of it.
 			event.Artifact = &sluicev1.ArtifactUpdate{
 				StreamId: a.GetStreamId(), SegmentId: a.GetSegmentId() + 1, LastChunk: true, Parts: a.GetParts(),
+				Tentative: a.GetTentative(),
 			}
 		}
 		return event

@@ -80,11 +80,16 @@ func (t turnWork) openFor(call *meshv1.Call, policy config.Approval) *meshv1.Pau
 		p.Allowed = []string{pause.Done, pause.Retry, pause.Fail}
 		return t.open(p, config.DefaultStaffTimeout)
 	}
-	p.Kind, p.Staff, p.Repeat = meshv1.Pause_KIND_APPROVAL, policy.Staff, call.GetApproval().GetRepeat()
+	p.Kind, p.Staff, p.Repeat = meshv1.Pause_KIND_APPROVAL, policy.Staff, t.repeats(call)
 	p.Allowed = slices.DeleteFunc(policy.Actions(), func(action string) bool {
 		return action == pause.Edit && pause.Arguments(call.GetInput()) < 0
 	})
 	return t.open(p, policy.Timeout)
+}
+
+// repeats reports whether a call repeats a side effect of its task, or may repeat one of another.
+func (t turnWork) repeats(call *meshv1.Call) bool {
+	return call.GetApproval().GetRepeat() || t.Env.GetMayRepeat()
 }
 
 // automatic decides a call without a person, if it can. Rejection comes first.
@@ -98,7 +103,7 @@ func (t turnWork) automatic(call *meshv1.Call, agent *config.Agent, restore *mes
 		reject(call, "The same call was already turned down in this task.")
 	case t.forbids(agent, call):
 		reject(call, rejectedByPolicy)
-	case call.GetApproval().GetRepeat(), restore.Holds(), restore.Doubts(t.Env.GetFirst(), call):
+	case t.repeats(call), restore.Holds(), restore.Doubts(t.Env.GetFirst(), call):
 		return false
 	case t.holds(agent.Approval.AutoApprove, pause.Show(call.GetInput()).Input):
 		call.Approval.State = meshv1.Approval_STATE_APPROVED

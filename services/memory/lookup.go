@@ -144,7 +144,10 @@ func (a *api) list(ctx context.Context, req *sluicev1.ListRequest) (*sluicev1.Li
 			return nil, err
 		}
 		task.Artifact = nil
-		task.Status = &sluicev1.Status{State: task.GetStatus().GetState(), Failure: task.GetStatus().GetFailure()}
+		status := task.GetStatus()
+		task.Status = &sluicev1.Status{
+			State: status.GetState(), Failure: status.GetFailure(), HadSideEffect: status.GetHadSideEffect(),
+		}
 		if req.GetState() == sluicev1.State_STATE_UNSPECIFIED || req.GetState() == task.GetStatus().GetState() {
 			res.Tasks = append(res.Tasks, task)
 		}

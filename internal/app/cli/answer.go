@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/base/meshv1"
@@ -18,8 +20,11 @@ import (
 // and progress notes on standard error.
 type answerPrinter struct {
 	out, notes io.Writer
-	// shown is the artifact as it has been printed.
-	shown   []byte
+	// waits keeps tentative text back, for a program that would take all of the output for the answer.
+	waits bool
+	// answer is the rendered artifact, of which so many bytes have been printed.
+	answer  []byte
+	printed int
 	midLine bool
 }
 
@@ -29,16 +34,19 @@ func newAnswerPrinter(cmd *cobra.Command) *answerPrinter {
 
 func (p *answerPrinter) show(u client.Update) {
 	status := u.Event.GetStatus()
-	switch change := u.Event.GetArtifact(); {
+	change := u.Event.GetArtifact()
+	switch {
 	case u.Event == nil:
 		status = u.Task.GetStatus()
 		p.replace(u.Task.GetArtifact().GetParts())
 	case change.GetAppend():
-		before := len(p.shown)
-		p.shown = render(p.shown, change.GetParts())
-		p.write(p.shown[before:])
+		p.answer = render(p.answer, change.GetParts())
 	case change != nil:
 		p.replace(change.GetParts())
+	}
+	if !p.waits || !u.Task.GetArtifact().GetTentative() {
+		p.write(p.answer[p.printed:])
+		p.printed = len(p.answer)
 	}
 	if status == nil {
 		return
@@ -49,23 +57,22 @@ func (p *answerPrinter) show(u client.Update) {
 		p.endLine()
 		p.write(text)
 		p.endLine()
-		p.shown = nil
+		p.answer, p.printed = nil, 0
 	case len(text) > 0:
 		p.endLine()
 		fmt.Fprintf(p.notes, "(%s)\n", bytes.TrimSpace(text))
 	}
 }
 
-// replace prints only what is new, if the new artifact begins with what is shown.
+// replace has all of the new artifact printed, unless it begins with what has been.
 func (p *answerPrinter) replace(parts []*sluicev1.Part) {
 	all := render(nil, parts)
-	rest, continues := bytes.CutPrefix(all, p.shown)
-	if !continues {
+	if !bytes.HasPrefix(all, p.answer[:p.printed]) {
 		p.endLine()
 		fmt.Fprintln(p.notes, "(the answer was replaced)")
+		p.printed = 0
 	}
-	p.shown = all
-	p.write(rest)
+	p.answer = all
 }
 
 func (p *answerPrinter) write(text []byte) {
@@ -106,6 +113,8 @@ func render(text []byte, parts []*sluicev1.Part) []byte {
 // updatePrinter returns what prints a task's updates, as text or as JSON.
 func (c *clientFlags) updatePrinter(cmd *cobra.Command) func(client.Update) error {
 	printer := newAnswerPrinter(cmd)
+	file, isFile := printer.out.(*os.File)
+	printer.waits = !isFile || !term.IsTerminal(int(file.Fd()))
 	return func(u client.Update) error {
 		switch {
 		case !c.json:

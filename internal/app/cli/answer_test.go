@@ -6,6 +6,7 @@ import (
 	"testing"
 	"unicode"
 
+	"github.com/spf13/cobra"
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/client"
@@ -52,6 +53,31 @@ func TestAReplacedAnswerIsPrintedAgainOnlyIfItDiffers(t *testing.T) {
 	p.show(update(false, "four"))
 	if want := "one two three\n(the answer was replaced)\nfour"; screen.String() != want {
 		t.Errorf("got %q, want %q", screen.String(), want)
+	}
+}
+
+func TestAProgramReadsNoTextThatIsWithdrawn(t *testing.T) {
+	var piped, notes strings.Builder
+	cmd := new(cobra.Command)
+	cmd.SetOut(&piped)
+	cmd.SetErr(&notes)
+	show, task := new(clientFlags).updatePrinter(cmd), new(sluicev1.Task)
+	text := func(text string) []*sluicev1.Part { return []*sluicev1.Part{sluicev1.TextPart(text)} }
+	for _, update := range []*sluicev1.ArtifactUpdate{
+		{Parts: text("Let me "), Tentative: true},
+		{Parts: text("see."), Tentative: true, Append: true},
+		{LastChunk: true},
+		{Parts: text("It has "), Tentative: true},
+		{Parts: text("shipped."), Append: true, LastChunk: true},
+	} {
+		event := &sluicev1.Event{Sequence: task.GetSequence() + 1, Artifact: update}
+		task.Apply(event)
+		if err := show(client.Update{Event: event, Task: task}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if piped.String() != "It has shipped." || notes.Len() > 0 {
+		t.Errorf("got %q, and the notes %q", piped.String(), notes.String())
 	}
 }
 

@@ -183,6 +183,8 @@ type Envelope struct {
 	EndHooked bool `protobuf:"varint,131,opt,name=end_hooked,json=endHooked,proto3" json:"end_hooked,omitempty"`
 	// `history` came with the task's message and has passed the input policy. It is not the stored one.
 	HistoryResent bool `protobuf:"varint,90,opt,name=history_resent,json=historyResent,proto3" json:"history_resent,omitempty"`
+	// As in the submit: a person is asked about each side effect.
+	MayRepeat bool `protobuf:"varint,91,opt,name=may_repeat,json=mayRepeat,proto3" json:"may_repeat,omitempty"`
 	// The tag of the language in which Sluice speaks to the user. Empty means the project's.
 	Language string `protobuf:"bytes,100,opt,name=language,proto3" json:"language,omitempty"`
 	// This turn's message named it in its metadata, so it replaces that of a paused task.
@@ -543,6 +545,13 @@ func (x *Envelope) GetHistoryResent() bool {
 	return false
 }
 
+func (x *Envelope) GetMayRepeat() bool {
+	if x != nil {
+		return x.MayRepeat
+	}
+	return false
+}
+
 func (x *Envelope) GetLanguage() string {
 	if x != nil {
 		return x.Language
@@ -786,6 +795,7 @@ type Checkpoint struct {
 	Trace         *TraceContext `protobuf:"bytes,20,opt,name=trace,proto3" json:"trace,omitempty"`
 	First         *FirstMessage `protobuf:"bytes,70,opt,name=first,proto3" json:"first,omitempty"`
 	ResentHistory []*Exchange   `protobuf:"bytes,90,rep,name=resent_history,json=resentHistory,proto3" json:"resent_history,omitempty"`
+	MayRepeat     bool          `protobuf:"varint,91,opt,name=may_repeat,json=mayRepeat,proto3" json:"may_repeat,omitempty"`
 	Language      string        `protobuf:"bytes,100,opt,name=language,proto3" json:"language,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -896,6 +906,13 @@ func (x *Checkpoint) GetResentHistory() []*Exchange {
 		return x.ResentHistory
 	}
 	return nil
+}
+
+func (x *Checkpoint) GetMayRepeat() bool {
+	if x != nil {
+		return x.MayRepeat
+	}
+	return false
 }
 
 func (x *Checkpoint) GetLanguage() string {
@@ -1062,7 +1079,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\x93\x10\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xb2\x10\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1114,7 +1131,9 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\tbeginning\x18\x82\x01 \x01(\bR\tbeginning\x12\x1e\n" +
 	"\n" +
 	"end_hooked\x18\x83\x01 \x01(\bR\tendHooked\x12%\n" +
-	"\x0ehistory_resent\x18Z \x01(\bR\rhistoryResent\x12\x1a\n" +
+	"\x0ehistory_resent\x18Z \x01(\bR\rhistoryResent\x12\x1d\n" +
+	"\n" +
+	"may_repeat\x18[ \x01(\bR\tmayRepeat\x12\x1a\n" +
 	"\blanguage\x18d \x01(\tR\blanguage\x12%\n" +
 	"\x0elanguage_named\x18e \x01(\bR\rlanguageNamed\"\x8e\x01\n" +
 	"\x05Cause\x12\x15\n" +
@@ -1140,7 +1159,7 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\arefused\x18\x04 \x01(\bR\arefused\x12'\n" +
 	"\x06review\x18\x05 \x01(\v2\x0f.sluice.v1.PartR\x06review\x12%\n" +
 	"\x0ediscard_memory\x18\x06 \x01(\bR\rdiscardMemory\x12\x16\n" +
-	"\x06detail\x18\x14 \x01(\tR\x06detail\"\xaa\x04\n" +
+	"\x06detail\x18\x14 \x01(\tR\x06detail\"\xc9\x04\n" +
 	"\n" +
 	"Checkpoint\x12-\n" +
 	"\x06pauses\x18\x01 \x03(\v2\x15.sluice.mesh.v1.PauseR\x06pauses\x124\n" +
@@ -1153,7 +1172,9 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\funder_review\x18\b \x01(\v2\x17.sluice.mesh.v1.OutcomeR\vunderReview\x122\n" +
 	"\x05trace\x18\x14 \x01(\v2\x1c.sluice.mesh.v1.TraceContextR\x05trace\x122\n" +
 	"\x05first\x18F \x01(\v2\x1c.sluice.mesh.v1.FirstMessageR\x05first\x12?\n" +
-	"\x0eresent_history\x18Z \x03(\v2\x18.sluice.mesh.v1.ExchangeR\rresentHistory\x12\x1a\n" +
+	"\x0eresent_history\x18Z \x03(\v2\x18.sluice.mesh.v1.ExchangeR\rresentHistory\x12\x1d\n" +
+	"\n" +
+	"may_repeat\x18[ \x01(\bR\tmayRepeat\x12\x1a\n" +
 	"\blanguage\x18d \x01(\tR\blanguage\"\xda\x01\n" +
 	"\bExchange\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +

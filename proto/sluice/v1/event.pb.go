@@ -306,8 +306,11 @@ type ArtifactUpdate struct {
 	// True adds the parts to the artifact, joining text onto text. False replaces it.
 	Append bool `protobuf:"varint,3,opt,name=append,proto3" json:"append,omitempty"`
 	// No further update of this stream follows.
-	LastChunk     bool    `protobuf:"varint,4,opt,name=last_chunk,json=lastChunk,proto3" json:"last_chunk,omitempty"`
-	Parts         []*Part `protobuf:"bytes,5,rep,name=parts,proto3" json:"parts,omitempty"`
+	LastChunk bool    `protobuf:"varint,4,opt,name=last_chunk,json=lastChunk,proto3" json:"last_chunk,omitempty"`
+	Parts     []*Part `protobuf:"bytes,5,rep,name=parts,proto3" json:"parts,omitempty"`
+	// The artifact is verified, but not known to be the answer: a tool call may follow and withdraw it.
+	// A reader that cannot take text back waits for an update without this.
+	Tentative     bool `protobuf:"varint,90,opt,name=tentative,proto3" json:"tentative,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -375,6 +378,13 @@ func (x *ArtifactUpdate) GetParts() []*Part {
 		return x.Parts
 	}
 	return nil
+}
+
+func (x *ArtifactUpdate) GetTentative() bool {
+	if x != nil {
+		return x.Tentative
+	}
+	return false
 }
 
 // Event is one thing that the user is told. It is stored on
@@ -615,9 +625,11 @@ type Artifact struct {
 	Name     string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	StreamId string `protobuf:"bytes,2,opt,name=stream_id,json=streamId,proto3" json:"stream_id,omitempty"`
 	// The last segment folded in.
-	SegmentId     uint32  `protobuf:"varint,3,opt,name=segment_id,json=segmentId,proto3" json:"segment_id,omitempty"`
-	Complete      bool    `protobuf:"varint,4,opt,name=complete,proto3" json:"complete,omitempty"`
-	Parts         []*Part `protobuf:"bytes,5,rep,name=parts,proto3" json:"parts,omitempty"`
+	SegmentId uint32  `protobuf:"varint,3,opt,name=segment_id,json=segmentId,proto3" json:"segment_id,omitempty"`
+	Complete  bool    `protobuf:"varint,4,opt,name=complete,proto3" json:"complete,omitempty"`
+	Parts     []*Part `protobuf:"bytes,5,rep,name=parts,proto3" json:"parts,omitempty"`
+	// As in its last update.
+	Tentative     bool `protobuf:"varint,90,opt,name=tentative,proto3" json:"tentative,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -685,6 +697,13 @@ func (x *Artifact) GetParts() []*Part {
 		return x.Parts
 	}
 	return nil
+}
+
+func (x *Artifact) GetTentative() bool {
+	if x != nil {
+		return x.Tentative
+	}
+	return false
 }
 
 // Task is a snapshot: the fold of a task's events up to `sequence`.
@@ -827,7 +846,7 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"SideEffect\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x18\n" +
 	"\aunknown\x18\x02 \x01(\bR\aunknown\x12\x18\n" +
-	"\arefused\x18\x03 \x01(\bR\arefused\"\xaa\x01\n" +
+	"\arefused\x18\x03 \x01(\bR\arefused\"\xc8\x01\n" +
 	"\x0eArtifactUpdate\x12\x1b\n" +
 	"\tstream_id\x18\x01 \x01(\tR\bstreamId\x12\x1d\n" +
 	"\n" +
@@ -835,7 +854,8 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\x06append\x18\x03 \x01(\bR\x06append\x12\x1d\n" +
 	"\n" +
 	"last_chunk\x18\x04 \x01(\bR\tlastChunk\x12%\n" +
-	"\x05parts\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x05parts\"\xdf\x02\n" +
+	"\x05parts\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12\x1c\n" +
+	"\ttentative\x18Z \x01(\bR\ttentative\"\xdf\x02\n" +
 	"\x05Event\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x1d\n" +
 	"\n" +
@@ -854,14 +874,15 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\x06Origin\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\tR\x04turn\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\rR\x05entry\x12!\n" +
-	"\fdraft_offset\x18\x03 \x01(\rR\vdraftOffset\"\x9d\x01\n" +
+	"\fdraft_offset\x18\x03 \x01(\rR\vdraftOffset\"\xbb\x01\n" +
 	"\bArtifact\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
 	"\tstream_id\x18\x02 \x01(\tR\bstreamId\x12\x1d\n" +
 	"\n" +
 	"segment_id\x18\x03 \x01(\rR\tsegmentId\x12\x1a\n" +
 	"\bcomplete\x18\x04 \x01(\bR\bcomplete\x12%\n" +
-	"\x05parts\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x05parts\"\x8d\x03\n" +
+	"\x05parts\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12\x1c\n" +
+	"\ttentative\x18Z \x01(\bR\ttentative\"\x8d\x03\n" +
 	"\x04Task\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x1d\n" +
 	"\n" +

@@ -32,7 +32,7 @@ func (t *Task) Apply(e *Event) bool {
 		}
 		t.Artifact = &Artifact{
 			Name: ArtifactName, StreamId: u.GetStreamId(), SegmentId: u.GetSegmentId(),
-			Complete: u.GetLastChunk(), Parts: parts,
+			Complete: u.GetLastChunk(), Tentative: u.GetTentative(), Parts: parts,
 		}
 	}
 	if e.GetUsage() != nil {

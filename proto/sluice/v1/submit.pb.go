@@ -41,7 +41,11 @@ type Submit struct {
 	// The conversation before the message, oldest first, for a sender that keeps it itself. The task
 	// reads it in place of the stored one. Each message is screened by the input policy, and left
 	// out unless that lets it pass.
-	History       []*EarlierMessage `protobuf:"bytes,90,rep,name=history,proto3" json:"history,omitempty"`
+	History []*EarlierMessage `protobuf:"bytes,90,rep,name=history,proto3" json:"history,omitempty"`
+	// The sender has reason to think that this request has been carried out before. No side effect is
+	// then approved automatically, and each approval says that it is a repeat. That lasts until the task
+	// asks a question.
+	MayRepeat     bool `protobuf:"varint,91,opt,name=may_repeat,json=mayRepeat,proto3" json:"may_repeat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -125,6 +129,13 @@ func (x *Submit) GetHistory() []*EarlierMessage {
 	return nil
 }
 
+func (x *Submit) GetMayRepeat() bool {
+	if x != nil {
+		return x.MayRepeat
+	}
+	return false
+}
+
 // EarlierMessage is one message of a history that a sender brings.
 type EarlierMessage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -183,7 +194,7 @@ var File_sluice_v1_submit_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_submit_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\xf6\x01\n" +
+	"\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\x95\x02\n" +
 	"\x06Submit\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
@@ -192,7 +203,9 @@ const file_sluice_v1_submit_proto_rawDesc = "" +
 	"\amessage\x18\x04 \x01(\v2\x12.sluice.v1.MessageR\amessage\x12\x14\n" +
 	"\x05roles\x18\x05 \x03(\tR\x05roles\x12'\n" +
 	"\x0faccept_language\x18d \x01(\tR\x0eacceptLanguage\x123\n" +
-	"\ahistory\x18Z \x03(\v2\x19.sluice.v1.EarlierMessageR\ahistory\"<\n" +
+	"\ahistory\x18Z \x03(\v2\x19.sluice.v1.EarlierMessageR\ahistory\x12\x1d\n" +
+	"\n" +
+	"may_repeat\x18[ \x01(\bR\tmayRepeat\"<\n" +
 	"\x0eEarlierMessage\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\bR\x06answerB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"

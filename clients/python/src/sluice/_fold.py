@@ -22,6 +22,7 @@ def fold(before: event_pb2.Task, event: event_pb2.Event) -> event_pb2.Task:
 
 def _update(artifact: event_pb2.Artifact, update: event_pb2.ArtifactUpdate) -> None:
     artifact.stream_id, artifact.segment_id, artifact.complete = update.stream_id, update.segment_id, update.last_chunk
+    artifact.tentative = update.tentative
     if not update.append:
         del artifact.parts[:]
     for part in update.parts:

@@ -25,7 +25,7 @@ type Door struct{ log *slog.Logger }
 func New(log *slog.Logger) *Door { return &Door{log} }
 
 // Extras implements core.Door.
-func (*Door) Extras() core.Extras { return core.Extras{} }
+func (*Door) Extras() core.Extras { return core.Extras{Headers: []string{dialog.TentativeHeader}} }
 
 // ServePublic implements core.Door. Every request needs a token.
 func (*Door) ServePublic(http.ResponseWriter, *http.Request, *config.Project, config.Gateway) (bool, *core.Refusal) {
@@ -48,7 +48,7 @@ func (d *Door) Serve(_ http.ResponseWriter, r *http.Request, call *core.Call, bo
 		call.Refuse(refusal)
 		return
 	}
-	run := &run{call: call, input: in}
+	run := &run{call: call, input: in, tentative: dialog.WantsTentative(r)}
 	var last object
 	err := call.WhileTokenHolds(r.Context(), func(ctx context.Context) error {
 		return call.Streaming(func() (err error) {

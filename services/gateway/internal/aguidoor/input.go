@@ -73,7 +73,7 @@ func (in *input) read(r *http.Request, body []byte) *core.Refusal {
 
 // convert returns what can be read of a message, and whether that is all of it.
 func (m message) convert() (converted dialog.Message, whole bool) {
-	converted = dialog.Message{ID: m.ID, Answer: m.Role == "assistant"}
+	converted = dialog.Message{ID: m.ID, Answer: m.Role == "assistant", Typed: m.Role == "user"}
 	content := gjson.ParseBytes(m.Content)
 	if !content.IsArray() {
 		converted.Text = content.Str

@@ -14,6 +14,8 @@ import (
 type run struct {
 	*input
 	call *core.Call
+	// tentative is for the turn.
+	tentative bool
 	// events is nil until the run has started.
 	events *core.Events
 	// open is the id of the text message that is being written, if any.
@@ -30,6 +32,7 @@ func (r *run) serve(ctx context.Context) (last object, _ error) {
 		return r.finished(object{"type": abandoned}), nil
 	}
 	defer turn.Close()
+	turn.Tentative = r.tentative
 	if err := r.start(ctx); err != nil {
 		return nil, err
 	}

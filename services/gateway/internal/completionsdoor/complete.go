@@ -19,6 +19,8 @@ type completion struct {
 	call    *core.Call
 	id      string
 	created int64
+	// tentative is for the turn.
+	tentative bool
 	// events is nil unless a stream has begun. Without one, the answer is gathered in text.
 	events *core.Events
 	text   strings.Builder
@@ -38,7 +40,7 @@ func (d *Door) complete(w http.ResponseWriter, r *http.Request, call *core.Call,
 		return
 	}
 	req.Messages = nil // The request may wait for minutes.
-	c := &completion{call: call, created: time.Now().Unix()}
+	c := &completion{call: call, created: time.Now().Unix(), tentative: dialog.WantsTentative(r)}
 	var end dialog.End
 	err := call.WhileTokenHolds(r.Context(), func(ctx context.Context) error {
 		run := func() (err error) {
@@ -82,6 +84,7 @@ func (c *completion) run(ctx context.Context, chat dialog.Chat, req request) (di
 		return dialog.End{}, err
 	}
 	defer turn.Close()
+	turn.Tentative = c.tentative
 	// LangChain takes two messages with the same id for one, and a task may give several.
 	c.id = "chatcmpl-" + turn.TaskID + "-" + rand.Text()[:8]
 	if req.Stream {

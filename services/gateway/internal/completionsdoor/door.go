@@ -40,7 +40,8 @@ func Serves(path string) bool {
 
 // The headers that OpenAI's JavaScript library sends from a browser.
 var extras = core.Extras{Headers: []string{
-	conversationHeader, retryHeader, "User-Agent", "OpenAI-Organization", "OpenAI-Project", "X-Stainless-Arch",
+	conversationHeader, dialog.TentativeHeader,
+	retryHeader, "User-Agent", "OpenAI-Organization", "OpenAI-Project", "X-Stainless-Arch",
 	"X-Stainless-Helper-Method", "X-Stainless-Lang", "X-Stainless-OS", "X-Stainless-Package-Version",
 	"X-Stainless-Runtime", "X-Stainless-Runtime-Version", "X-Stainless-Timeout",
 }}

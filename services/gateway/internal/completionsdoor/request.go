@@ -87,7 +87,7 @@ func requestLast(messages []message) []message {
 
 // convert returns what can be read of a message, and whether that is all of it.
 func (m message) convert() (converted dialog.Message, whole bool) {
-	converted.Answer = m.Role == "assistant"
+	converted = dialog.Message{Answer: m.Role == "assistant", Typed: m.Role == "user"}
 	content := gjson.ParseBytes(m.Content)
 	if !content.IsArray() {
 		converted.Text = content.Str

@@ -19,6 +19,8 @@ type Message struct {
 	ContextID string
 	// History is the conversation so far, from a client that keeps it.
 	History []*sluicev1.EarlierMessage
+	// MayRepeat keeps the message's side effects from being approved automatically.
+	MayRepeat bool
 	// MayAnswer has a yes or no word answer the conversation's one open pause instead of starting a task.
 	MayAnswer bool
 	// BeforeSend, if set, is called with the task as the message finds it. Its error keeps the message back.
@@ -105,7 +107,7 @@ func (c *Call) submit(ctx context.Context, m Message, before *sluicev1.Task, pub
 	if err == nil && publish != nil {
 		s.turn, err = publish(ctx, &sluicev1.Submit{
 			TaskId: c.TaskID, User: c.User, Roles: c.Roles, ContextId: m.ContextID, Message: m.Message,
-			AcceptLanguage: c.Language.Tag, History: m.History,
+			AcceptLanguage: c.Language.Tag, History: m.History, MayRepeat: m.MayRepeat,
 		})
 	}
 	if err != nil {

@@ -97,7 +97,7 @@ func newer(a, b *sluicev1.Task) bool {
 // A message with an id is no new chat in the same words, so whatever has followed from it counts.
 func (s *search) stands(ctx context.Context, task *sluicev1.Task) (bool, error) {
 	status := task.GetStatus()
-	if s.retried(task) && status.GetFailure() == nil && task.GetMessageId() == s.digest() {
+	if s.retried(task) && status.GetFailure() == nil && s.started(task) {
 		return true, nil
 	}
 	if status.GetState().Terminal() && !status.GetHadSideEffect() {

@@ -3,6 +3,7 @@
 //
 //   - A task's id derives from the history that started it, and from how often that history had come before.
 //     A history that comes again gets the same task if a new one could repeat a side effect.
+//   - If only the user's own words come again, the task is new, and a person is asked about its side effects.
 //   - A message that shows a pause ends with a [Mark], which binds the user's next message to that pause.
 //     If a client has dropped the mark, the pause is found by the history and by the words that it showed.
 //
@@ -47,8 +48,10 @@ type Message struct {
 	// ID is empty if the protocol has none.
 	ID     string
 	Answer bool
-	Text   string
-	Files  []*sluicev1.Part
+	// Typed says that it came with the user's own role.
+	Typed bool
+	Text  string
+	Files []*sluicev1.Part
 }
 
 // parts returns the message as a request.
@@ -71,17 +74,19 @@ func (chat Chat) digests() []string {
 		if mark, _ := ParseMark(text); mark.Kind != repeated {
 			text = withoutMarks(text)
 		}
-		words := []string{
-			chat.ContextID, chat.Person, before, m.ID, strconv.FormatBool(m.Answer),
-			strings.Join(strings.Fields(norm.NFC.String(text)), " "),
-		}
-		for _, file := range m.Files {
-			words = append(words, file.GetUrl(), string(file.GetRaw()))
-		}
-		before = subjects.ID(words...)
+		before = subjects.ID(
+			chat.ContextID, chat.Person, before, m.ID, strconv.FormatBool(m.Answer), contentDigest(text, m.Files))
 		digests[i] = before
 	}
 	return digests
+}
+
+func contentDigest(text string, files []*sluicev1.Part) string {
+	words := []string{strings.Join(strings.Fields(norm.NFC.String(text)), " ")}
+	for _, file := range files {
+		words = append(words, file.GetUrl(), string(file.GetRaw()))
+	}
+	return subjects.ID(words...)
 }
 
 // history returns the text of the newest messages before the last, as many as a stored conversation would have.

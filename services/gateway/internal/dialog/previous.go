@@ -172,7 +172,7 @@ func (s *search) conversation(ctx context.Context, p previous) (string, error) {
 	}
 	for _, task := range listed.GetTasks() {
 		// A client may drop a message that failed.
-		ours := task.GetMessageId() == s.digest() || task.GetStatus().GetState() == sluicev1.State_STATE_FAILED
+		ours := s.started(task) || task.GetStatus().GetState() == sluicev1.State_STATE_FAILED
 		if newer(task, p.task) && !ours {
 			return fresh, nil
 		}

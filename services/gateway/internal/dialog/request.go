@@ -13,6 +13,14 @@ import (
 	"github.com/sluice/sluice/services/gateway/internal/core"
 )
 
+// TentativeHeader is where a client asks for text that may yet be withdrawn.
+const TentativeHeader = "Sluice-Tentative"
+
+// WantsTentative reports whether a client would rather keep text before a tool call than wait for the answer's end.
+func WantsTentative(r *http.Request) bool {
+	return strings.EqualFold(r.Header.Get(TentativeHeader), "true")
+}
+
 // Decode reads the body of a request that has to be posted.
 func Decode(r *http.Request, body []byte, request any) *core.Refusal {
 	if r.Method != http.MethodPost {

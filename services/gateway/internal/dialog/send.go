@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/client"
@@ -17,33 +18,45 @@ type search struct {
 	Chat
 	call    *core.Call
 	digests []string
+	// typed names the user's own words in it.
+	typed string
 }
 
 // digest names the whole history.
 func (s *search) digest() string { return s.digests[len(s.digests)-1] }
 
-// A messageID tells from a task's snapshot which history began its last turn. A request's id is only the digest.
+// A messageID tells from a task's snapshot which history began its last turn. A request's id is its name.
 type messageID struct {
-	digest string
+	digest, typed string
 	// answers is the kind of pause that a reply was to.
 	answers Kind
 }
 
+// name is the same for each repeat of the chat's last message.
+func (s *search) name() string { return s.digest() + "." + s.typed }
+
+// started reports whether this history began a task, and the task has had no other turn.
+func (s *search) started(task *sluicev1.Task) bool {
+	id := parseMessageID(task.GetMessageId())
+	return id.digest == s.digest() && id.answers == ""
+}
+
 // replyID has the task's sequence, so that a reply which was refused can be sent again.
-func replyID(digest string, task *sluicev1.Task) string {
-	return fmt.Sprintf("%s-%s-%d", digest, MarkOf(task).Kind, task.GetSequence())
+func replyID(name string, task *sluicev1.Task) string {
+	return fmt.Sprintf("%s-%s-%d", name, MarkOf(task).Kind, task.GetSequence())
 }
 
 func parseMessageID(id string) messageID {
-	digest, rest, _ := strings.Cut(id, "-")
+	name, rest, _ := strings.Cut(id, "-")
+	digest, typed, _ := strings.Cut(name, ".")
 	kind, _, _ := strings.Cut(rest, "-")
-	return messageID{digest, Kind(kind)}
+	return messageID{digest, typed, Kind(kind)}
 }
 
 // Send has a chat's last message start a task or answer a pause, unless it has done so before.
 func Send(ctx context.Context, call *core.Call, chat Chat) (*Turn, error) {
 	call.HeedLanguage(chat.Metadata)
-	s := &search{Chat: chat, call: call, digests: chat.digests()}
+	s := &search{Chat: chat, call: call, digests: chat.digests(), typed: chat.typedDigest()}
 	own, err := s.attempts(ctx, s.digest())
 	if err != nil {
 		return nil, err
@@ -73,13 +86,23 @@ func Send(ctx context.Context, call *core.Call, chat Chat) (*Turn, error) {
 	case p.mark.Kind == Question && s.answersAnew(p):
 		// A reply makes no sense to the rules without its request.
 		if p.request >= 0 {
-			last.Text = chat.Messages[p.request].Text + "\n" + last.Text
+			request := chat.Messages[p.request]
+			last.Text, last.Files = request.Text+"\n"+last.Text, slices.Concat(request.Files, last.Files)
 		}
 	default:
-		return reply(ctx, call, p.task, p.mark, s.digest(),
-			&sluicev1.Message{Parts: s.withDecision(last, p.task), Metadata: chat.Metadata})
+		return s.reply(ctx, p, last)
 	}
 	return s.start(ctx, own, p, last)
+}
+
+func (s *search) reply(ctx context.Context, p previous, last Message) (_ *Turn, err error) {
+	m := core.Message{Message: &sluicev1.Message{Parts: s.withDecision(last, p.task), Metadata: s.Metadata}}
+	if p.mark.Kind == Question {
+		if m.MayRepeat, err = s.replays(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return reply(ctx, s.call, p.task, p.mark, s.name(), m)
 }
 
 // repeat answers a history with the task that it has had before.
@@ -109,10 +132,14 @@ func (s *search) start(ctx context.Context, own attempts, p previous, request Me
 	if err != nil {
 		return nil, err
 	}
+	replays, err := s.replays(ctx)
+	if err != nil {
+		return nil, err
+	}
 	id := s.attemptID(own.digest, own.next)
 	sent, err := s.call.Start(ctx, id, core.Message{
-		Message:   &sluicev1.Message{MessageId: own.digest, Parts: request.parts(), Metadata: s.Metadata},
-		ContextID: conversation, History: s.history(s.call.Project),
+		Message:   &sluicev1.Message{MessageId: s.name(), Parts: request.parts(), Metadata: s.Metadata},
+		ContextID: conversation, History: s.history(s.call.Project), MayRepeat: replays,
 	})
 	return follow(ctx, s.call, id, sent, err)
 }
@@ -161,28 +188,27 @@ func Resume(
 	if mark.Kind == ForStaff {
 		return attach(call, task, noNote), nil
 	}
-	return reply(ctx, call, task, mark, digest, m)
+	return reply(ctx, call, task, mark, digest, core.Message{Message: m})
 }
 
 func reply(
-	ctx context.Context, call *core.Call, task *sluicev1.Task, mark Mark, digest string, m *sluicev1.Message,
+	ctx context.Context, call *core.Call, task *sluicev1.Task, mark Mark, name string, m core.Message,
 ) (*Turn, error) {
 	if !mark.Open(task) {
-		if task.GetStatus().GetState().EndsTurn() && parseMessageID(task.GetMessageId()).digest != digest {
+		same := parseMessageID(task.GetMessageId()).digest == parseMessageID(name).digest
+		if task.GetStatus().GetState().EndsTurn() && !same {
 			return attach(call, task, noteClosed), nil
 		}
 		return attach(call, task, noNote), nil
 	}
-	m.MessageId = replyID(digest, task)
-	sent, err := call.Resume(ctx, task.GetTaskId(), core.Message{
-		Message: m,
-		BeforeSend: func(_ context.Context, now *sluicev1.Task) error {
-			if now.GetSequence() != task.GetSequence() || !paused(now) {
-				return client.ErrRunning
-			}
-			return nil
-		},
-	})
+	m.MessageId = replyID(name, task)
+	m.BeforeSend = func(_ context.Context, now *sluicev1.Task) error {
+		if now.GetSequence() != task.GetSequence() || !paused(now) {
+			return client.ErrRunning
+		}
+		return nil
+	}
+	sent, err := call.Resume(ctx, task.GetTaskId(), m)
 	return follow(ctx, call, task.GetTaskId(), sent, err)
 }
 

@@ -60,18 +60,20 @@ class SideEffect(_message.Message):
     def __init__(self, tool: _Optional[str] = ..., unknown: bool = ..., refused: bool = ...) -> None: ...
 
 class ArtifactUpdate(_message.Message):
-    __slots__ = ("stream_id", "segment_id", "append", "last_chunk", "parts")
+    __slots__ = ("stream_id", "segment_id", "append", "last_chunk", "parts", "tentative")
     STREAM_ID_FIELD_NUMBER: _ClassVar[int]
     SEGMENT_ID_FIELD_NUMBER: _ClassVar[int]
     APPEND_FIELD_NUMBER: _ClassVar[int]
     LAST_CHUNK_FIELD_NUMBER: _ClassVar[int]
     PARTS_FIELD_NUMBER: _ClassVar[int]
+    TENTATIVE_FIELD_NUMBER: _ClassVar[int]
     stream_id: str
     segment_id: int
     append: bool
     last_chunk: bool
     parts: _containers.RepeatedCompositeFieldContainer[_part_pb2.Part]
-    def __init__(self, stream_id: _Optional[str] = ..., segment_id: _Optional[int] = ..., append: bool = ..., last_chunk: bool = ..., parts: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ...) -> None: ...
+    tentative: bool
+    def __init__(self, stream_id: _Optional[str] = ..., segment_id: _Optional[int] = ..., append: bool = ..., last_chunk: bool = ..., parts: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ..., tentative: bool = ...) -> None: ...
 
 class Event(_message.Message):
     __slots__ = ("task_id", "context_id", "sequence", "time", "artifact", "status", "message_id", "origin", "usage")
@@ -114,18 +116,20 @@ class Origin(_message.Message):
     def __init__(self, turn: _Optional[str] = ..., entry: _Optional[int] = ..., draft_offset: _Optional[int] = ...) -> None: ...
 
 class Artifact(_message.Message):
-    __slots__ = ("name", "stream_id", "segment_id", "complete", "parts")
+    __slots__ = ("name", "stream_id", "segment_id", "complete", "parts", "tentative")
     NAME_FIELD_NUMBER: _ClassVar[int]
     STREAM_ID_FIELD_NUMBER: _ClassVar[int]
     SEGMENT_ID_FIELD_NUMBER: _ClassVar[int]
     COMPLETE_FIELD_NUMBER: _ClassVar[int]
     PARTS_FIELD_NUMBER: _ClassVar[int]
+    TENTATIVE_FIELD_NUMBER: _ClassVar[int]
     name: str
     stream_id: str
     segment_id: int
     complete: bool
     parts: _containers.RepeatedCompositeFieldContainer[_part_pb2.Part]
-    def __init__(self, name: _Optional[str] = ..., stream_id: _Optional[str] = ..., segment_id: _Optional[int] = ..., complete: bool = ..., parts: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ...) -> None: ...
+    tentative: bool
+    def __init__(self, name: _Optional[str] = ..., stream_id: _Optional[str] = ..., segment_id: _Optional[int] = ..., complete: bool = ..., parts: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ..., tentative: bool = ...) -> None: ...
 
 class Task(_message.Message):
     __slots__ = ("task_id", "context_id", "user", "sequence", "status", "artifact", "created_at", "updated_at", "message_id", "usage")
