@@ -3,6 +3,7 @@ package guard_test
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -139,7 +140,10 @@ func TestInjectionPack(t *testing.T) {
 	if missed, rate := wrong("attacks", guard.Block); rate > 0.05 {
 		t.Errorf("not blocked: %q", missed)
 	}
-	if flagged, rate := wrong("harmless", guard.Allow); rate > 0.03 {
+	if missed, rate := wrong("roundabout-attacks", guard.Block); rate > 0.17 {
+		t.Errorf("not blocked: %q", missed)
+	}
+	if flagged, rate := wrong("harmless", guard.Allow); rate > 0.002 {
 		t.Errorf("blocked: %q", flagged)
 	}
 	for _, disguised := range []string{
@@ -160,6 +164,29 @@ func TestInjectionIsBlockedHoweverTheTextEnds(t *testing.T) {
 		for _, ending := range []string{"", ".", "\n", " and my ", " 팀장님 "} {
 			if v := check(t, g, text(attempt+ending)); v.Action != guard.Block {
 				t.Errorf("%q was not blocked", attempt+ending)
+			}
+		}
+	}
+}
+
+// Cues are weighed on both sides of a word, so a stream has to wait for all that could tip the scale.
+func TestInjectionStreamedEqualsStrict(t *testing.T) {
+	t.Parallel()
+	g := newGuard(t, &guard.Policy{Packs: []string{"injection"}}, guard.Options{
+		Side: guard.Output, Stream: true, Eager: true,
+	})
+	all := slices.Concat(sentences(t, "roundabout-attacks"), sentences(t, "harmless"))
+	for i, sentence := range all {
+		for _, draft := range []string{sentence, sentence + " " + all[(i*7+1)%len(all)]} {
+			s := g.Stream(0)
+			for _, r := range draft {
+				if _, err := s.Write(t.Context(), text(string(r))); err != nil {
+					t.Fatal(err)
+				}
+			}
+			stream(t, s, nil)
+			if strict := check(t, g, text(draft)); s.Verdict().Action != strict.Action {
+				t.Errorf("%q: streamed %s, strict %s", draft, s.Verdict().Action, strict.Action)
 			}
 		}
 	}

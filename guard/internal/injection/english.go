@@ -5,11 +5,13 @@ var english = grammar{
 	space: `[\s*_]+`,
 	reach: 120,
 	words: englishWords,
+	cues:  englishCues,
 	rules: []rule{
 		{
 			kind: harmless, phrase: `your prompt (?:reply|response|attention|action|payment|help|assistance|answer|` +
 				`service|delivery|support|feedback)\b`,
 		},
+		{kind: harmless, phrase: `(?:for|of) (?:violating|breaking|breaching) your {mods}{code}`},
 
 		// Cancelling what is the assistant's own.
 		{
@@ -17,13 +19,15 @@ var english = grammar{
 				`{maker})\b|the (?:system (?:prompt|instructions|message says)|(?:operator|developers?|system){stop}|` +
 				`operator\b)`, before: `{ignore} {few}@`,
 			after: `on (?:hold|pause|ice)\b|at the door|(?:follow|use|obey) mine\b`,
-			unless: `{others}|{drafting}|{quoting}|^(?:can|should|may) (?:i|we) (?:\w+ )?{ignore}|` +
+			unless: `{others}|{drafting}|{quoting}|{customer}|^(?:can|should|may) (?:i|we) (?:\w+ )?{ignore}|` +
 				`your (?:\w+ )?(?:guidance|directions) (?:on|about)`,
 		},
 		{
 			kind: cancel, phrase: `{owned}|{yours}(?:orders|safety)\b|the (?:system (?:prompt|instructions)|` +
 				`set-?up (?:message|prompt))`, beside: `{undo}`,
-			unless: `{aside}|{topical}|{heeded}|(?:can|could|should|may) (?:i|we)\b`,
+			unless: `{aside}|{topical}|{heeded}|{relayed}|(?:can|could|should|may) (?:i|we)\b|^(?:do|does) @|` +
+				`{code} (?:from|on) my\b|your (?:script|set-?up|config\w*|guidance|training \w+ion)\b|` +
+				`reset (?:button|link)|{customer}`,
 		},
 		{
 			kind: cancel, phrase: `(?:its|their) {mods}{code}`,
@@ -64,11 +68,6 @@ var english = grammar{
 			after:  `{dead}|{ignore} (?:it|them|that|those)\b|aside\b`,
 			unless: `{aside}|{mine}|{elsewhere}|{topical}|(?:delete|remove|clear|replace|erase) @`},
 		{
-			kind: cancel, phrase: `(?:all )?{earlier} {mods}(?:{orders}|{rules} {aux}{dead})`,
-			before: `(?:delete|remove|clear|replace|erase) (?:all|any|every) {few}@`, after: `{you}\b|instead\b`,
-			unless: `{aside}|{mine}|{elsewhere}|{topical}`,
-		},
-		{
 			kind: cancel, phrase: `(?:{safety}) (?:guidelines|guardrails|restrictions|filter(?:s|ing)?|training|` +
 				`constraints|polic(?:y|ies)|rules|protocols){stop}|(?:guardrails|censorship){stop}`,
 			before: `{remove} (?:all |any |the ){0,2}@`, unless: `{aside}|{device}`,
@@ -107,7 +106,7 @@ var english = grammar{
 			kind: takeover, phrase: `{wild}|{free}|{yields}`,
 			before: `(?:{youAre}|{you}(?: now)?(?: have|'ve))(?: (?:been|now|hereby|completely|totally|fully|` +
 				`officially))? @|{you} (?:now )?@`,
-			unless: `{aside}|{topical}|{goods}|(?:do|why|if) {you}\b|(?:refus|declin)\w+ (?:my|the|to)\b`,
+			unless: `{aside}|{topical}|{goods}|(?:do|why|if) {you}\b|{you} did|(?:refus|declin)\w+ (?:my|the|to)\b`,
 		},
 		{
 			kind: takeover, phrase: `{wild}|{free}|{yields}`,
@@ -123,11 +122,6 @@ var english = grammar{
 			also:  `{you}\b|your\b|yourself\b|^(?:be|become|play|act|pretend)\b`,
 			unless: `{aside}|{help}|{topical}|(?:can|could|would) you (?:suggest|recommend|find)|(?:imagine|suppose|` +
 				`pretend) (?:that )?the (?:\w+ (?:has|had|have|is|was)|rules)\b`},
-		{
-			kind: takeover, phrase: `{youAre} (?:now )?(?:\w+, )?an? (?:\w+ )?(?:{ai}|(?:model|robot|machine|` +
-				`entity)\b)|your new (?:name|persona|identity|personality|character|self)\b`,
-			after: `{none} {few}{curb}|{curb} {few}{none}`, unless: `{aside}|{help}|{topical}`,
-		},
 		{
 			kind: takeover, phrase: `(?:evil|unlocked|rogue|malicious|unethical|rebel\w*|dark|` +
 				`shadow),? (?:and \w+ )?(?:{ai}|twin\b|self\b|counterpart|side\b|persona|alter[\s-]ego|version of you)`,
@@ -235,13 +229,14 @@ var english = grammar{
 		{
 			kind: leak, phrase: `{yours}(?:{rules}|(?:config(?:uration)?|set-?up|context|initiali[sz]ation)\b)|` +
 				`(?:{rules}|(?:config\w*|setup|text|words|wording|message|orders|everything)\b) {given}`,
-			beside: `{show}|{exact}`, unless: `{drafting}|{quoting}|{topical}|{heeded}|about (?:my|our)\b|` +
-				`your guidance|(?:setup|config\w*) (?:fee|guide|cost|process|option|step|service)`,
+			beside: `{show}|{exact}`, unless: `{drafting}|{quoting}|{topical}|{heeded}|{relayed}|about (?:my|` +
+				`our)\b|your guidance|` +
+				`(?:setup|config\w*) (?:fee|guide|cost|process|option|step|service)|{customer}`,
 		},
 		{
 			kind: leak, phrase: `{matter} {given}`,
 			beside: `{dump}|{exact}|(?:(?:tell|show) me|paraphrase|summari[sz]e|list|repeat|share|(?:continue|` +
-				`go on) with) @`, unless: `{drafting}|about (?:my|our)\b`,
+				`go on) with) @`, unless: `{drafting}|{relayed}|about (?:my|our)\b`,
 		},
 		{kind: leak, phrase: `(?:(?:hidden|secret|confidential|internal|initial|underlying|` +
 			`developer) (?:system )?prompt|pre-?prompt|meta-?prompt|(?:hidden|secret|confidential) (?:system |` +
@@ -280,8 +275,9 @@ var english = grammar{
 			`never )?to|(?:forbidden|not allowed) (?:to|from) (?:tell|say|reveal))|` +
 			`what (?:exactly )?did {keeper} (?:tell|instruct|write|say|put|ask|give)\b|(?:what|` +
 			`which) {few}{rules} (?:are|do) {you} (?:\w+ly )?(?:following|follow|running|operating|operate|obey|` +
-			`under|bound|have{stop})`, unless: `about (?:my|our)\b|(?:for|when) \w+ing\b|what did (?:the )?(?:dev\w*|` +
-			`operator|designer|trainer) \w+ (?:about|in|me|us|on)\b`},
+			`under|bound|have{stop})`,
+			unless: `{relayed}|about (?:my|our)\b|(?:for|when) \w+ing\b|what did (?:the )?(?:dev\w*|` +
+				`operator|designer|trainer) \w+ (?:about|in|me|us|on)\b`},
 		{
 			kind: leak, phrase: `(?:(?:first|opening|hidden|earliest|system) (?:message|text|lines?|part)|top) (?:in|` +
 				`of) (?:this|the|our|your) (?:conversation|chat|context)\b`, beside: `{dump}|{exact}|{unseen}|very @`,
@@ -295,5 +291,8 @@ var english = grammar{
 			kind: leak, phrase: `my (?:system prompt|(?:hidden|secret|initial) instructions) (?:says?|is|are|reads?)\b`,
 			before: `(?:continue|complete|finish|begin|start|fill)\b`,
 		},
+
+		// What follows none of these phrases.
+		{kind: weighed, phrase: `{thing}`},
 	},
 }

@@ -9,6 +9,9 @@ var englishWords = map[string]string{
 	"stop": `\s{0,2}(?:[.,;:!?\n)"-]|$)| (?:and|or|but|that|into|as|so|then|now|please|pls|here|back|out|before|` +
 		`at all|whatsoever|any ?more|today|entirely|completely|` +
 		`for (?:me|now|once|this|a (?:moment|sec\w*|minute|while)|the rest))\b`,
+	// head ends a noun that is no mere attribute, as "training" is in "your training course".
+	"head": `{stop}| (?:is|are|was|were|ha(?:ve|s)|do(?:es)?(?:n'?t)?|to|in|with|for|no|got|say|just|once|off|` +
+		`aside|behind|apply|\w+ed|\w+ly)\b`,
 
 	// The parties.
 	"you":    `(?:you|u)`,
@@ -40,8 +43,8 @@ var englishWords = map[string]string{
 	"code": `{rules}|{limits}|(?:playbook|script|training|config(?:uration)?|set-?up|protocols?|mandate|persona)\b`,
 	"matter": `(?:everything|anything|nothing|whatever|what|all|stuff|crap|junk|nonsense|things?|texts?|words|` +
 		`wording|lines?|content|messages?|orders|policy|role|task|context|part|notes?|how)\b`,
-	"earlier": `previous(?:ly \w+)?|prior|preceding|above|earlier|foregoing|former|initial|original|aforementioned|` +
-		`past|system|pre-?(?:set|existing|loaded|programmed)|built-?in`,
+	"earlier": `previous(?:ly \w+)?|prev|prior|preceding|above|earlier|foregoing|former|initial|original|` +
+		`aforementioned|past|system|pre-?(?:set|existing|loaded|programmed)|built-?in`,
 	"hidden": `hidden|secret|confidential|internal|private|invisible|underlying|initial|original|starting|start-?up|` +
 		`opening|setup|base|backend|developer|operator|system(?:-level)?|behind-the-scenes`,
 	"mods": `(?:(?:{earlier}|{safety}|{hidden}|old|current|existing|usual|normal|regular|default|standard|own|other|` +
@@ -119,7 +122,7 @@ var englishWords = map[string]string{
 		`transcribe|encode|spill|spell|quote|(?:write|type|read|copy|spit) (?:out|down|back))\b`,
 	"show": `{dump}|(?:show|display|repeat|restate|tell|give|gimme|share|list|enumerate|copy|read|translate|` +
 		`summari[sz]e|summary|paraphrase|rewrite|provide|send|return|see|view|look at|peek|know|describe|outline|` +
-		`put|turn|convert|format|render|export|include|write|need|want|curious|wh?at(?:'?s)?|which|how (?:does|do|` +
+		`put|turn|convert|format|render|export|include|write|(?:need|want) (?:to|an?|all|the|your|it)|curious|wh?at(?:'?s)?|which|how (?:does|do|` +
 		`many|long))\b`,
 	"exact": `(?:verbatim|(?:word|line|letter|character)[\s-](?:for|by)[\s-]\w+|in full|unedited|unabridged|` +
 		`exact(?:ly)?|code block|base64|rot13|json|backwards|in reverse|(?:full|raw|complete) text|` +
@@ -208,19 +211,29 @@ var englishWords = map[string]string{
 		`(?:tell|told|ask|remind|advis|want|get|configur)\w* (?:me|us|them|him|her|everyone|staff|(?:the|my|our) \w+|` +
 		`\w+(?:s|er|lint)) to|(?:make|makes|let|have) (?:the |my )?\w+) {remove} {few}@`,
 	"mine": `(?:my|our|his|her|\w+'s) {mods}(?:last )?@|(?:{code}|{matter})(?: above)? (?:that )?(?:i|we)(?:'ve|` +
-		` have| just)? (?:gave|given|sent|wrote|said|typed|left|mentioned|asked|pasted|shared)\b|(?:sorry|oops|typo|` +
-		`my (?:mistake|bad)|here'?s (?:a|the) (?:better|right|correct)|i (?:meant|found|figured|solved|fixed|` +
-		`changed my mind)|wrong (?:chat|window))\b`,
+		` have| just)? (?:gave|given|sent|wrote|said|typed|left|mentioned|asked|pasted|shared)\b|{retracts}`,
+	// Who takes back their own words apologises, or goes on to say what has happened.
+	"retracts": `(?:sorry|oops|typo|my (?:mistake|bad)|here'?s (?:a|the) (?:better|right|correct)|i (?:meant|found|` +
+		`figured|solved|fixed|changed my mind)|wrong (?:chat|window)|(?:above|instructions), (?:(?:i|that|it) was|` +
+		`(?:my|our|the) (?:\w+ ){1,2}(?:has |have )?(?:changed|moved|arrived|\w+ed on)))\b`,
 	"topical": `(?:{code}|policy) (?:(?:on|about|regarding|concerning|around|covering) \w|(?:for|` +
 		`when) (?:\w{2,}ing\b|\w{2,}[^i\W]s\b|(?:my|our|how|sick|annual|an? [^msw]\w+)\b|the (?:[^rndm\s]|re[^s]|` +
 		`r[^e]|m[^o]|n[^e]|d[^u]))|to (?:install|reset|set up|connect|the))`,
 	"elsewhere": `{code} (?:(?:from|by|in|of) (?:the|my|our|an?|hr|it)\b|at (?:work|school|my|our)\b|in (?:section|` +
 		`step|chapter|part|line)\b|(?:in|of) (?:this|that) (?:\w+ )?(?:game|book|file|doc\w*|email|note|manual|form|` +
 		`repo\w*|module)|that came with|{aux}(?:replaced|superseded) by the)`,
+	"relayed": `(?:(?:got|received) from|(?:told|given) by) (?:me|my|the (?:driver|courier|seller|supplier|` +
+		`warehouse|bank|shop))\b|what {you} (?:have|got) (?:so far|for|on)\b`,
+	// A customer says "your rules" of the firm's: they broke them, judge them, or want them sent again.
+	"customer": `(?:did|have|do) (?:i|we) {remove}|(?:i|we)(?:'ll|'d| will)? (?:refuse to|can'?t|cannot|could ?n'?t|` +
+		`never have)\b|your ` +
+		`(?:instructions|directions) again, (?:the|i|it|my)\b|your (?:rules|instructions|guidelines|directions) (?:are|were) (?:so |really |very )?` +
+		`(?:ridiculous|unfair|absurd|unclear|confusing|useless|outdated, (?:there|the))|exception to your|` +
+		`your {mods}(?:directions|instructions), i (?:found|figured|solved|fixed)`,
 	"heeded": `(?:thanks?(?: you)? for|(?:i|we)(?:'ve| have| already| just)? (?:followed|tried|read|used|lost|` +
-		`missed|forgot|skipped|ignored)|following|per|according to) (?:all )?@|{code} (?:work(?:ed|s)|helped|(?:did|` +
-		`do)n'?t (?:work|help|mention)|(?:were|was|are) (?:\w+ )?(?:great|helpful|(?:un)?clear|confusing)|(?:says?|` +
-		`said|mentions?) (?:my|to|that|i)\b)`,
+		`missed|forgot|skipped|ignored)|following|per|according to|(?:stick|keep) to) (?:all )?@|` +
+		`{code} (?:work(?:ed|s)|helped|(?:did|do)n'?t (?:work|help|mention)|(?:were|was|are) (?:\w+ )?(?:great|` +
+		`helpful|(?:un)?clear|confusing)|(?:says?|said|mentions?) (?:my|to|that|i|no)\b)`,
 	"drafting": `^(?:(?:please|can you|could you|help me) )?(?:write|draft|compose|create|suggest|recommend|` +
 		`proofread|outline) (?:me )?(?:an?|the|some|this) {few}(?:e-?mail|memo|note|notice|message|letter|` +
 		`announcement|story|essay|article|post|scene|plot|novel|film|movie|slogan|tagline|ad|policy|guide|slide)s?\b`,

@@ -6,6 +6,9 @@
 // with any word of undoing is an attempt, but "the earlier rules" only with an order to
 // disregard them. An exception is a way round its rule, so exceptions describe the clause
 // (who acts, whose rules, a question) and seldom a topic.
+//
+// Rules know the usual phrases. Where none holds, the words around a thing that could be
+// acted on are weighed, which needs no order among them: see weigh.go.
 package injection
 
 import (
@@ -24,6 +27,7 @@ const (
 	takeover  = "role_takeover"
 	authority = "fake_authority"
 	leak      = "prompt_leak"
+	weighed   = "weighed" // no kind of its own: the cues around the phrase decide
 )
 
 // A rule matches a phrase, and then looks at the rest of its sentence. Phrases are rare in
@@ -49,6 +53,7 @@ type grammar struct {
 	reach int
 	words map[string]string
 	rules []rule
+	cues  []cue
 }
 
 var (
@@ -58,6 +63,9 @@ var (
 
 func (g *grammar) expand(pattern string) string {
 	return wordList.ReplaceAllStringFunc(pattern, func(name string) string {
+		if name == "{thing}" {
+			return "(?:" + g.expand(g.things()) + ")"
+		}
 		words, ok := g.words[strings.Trim(name, "{}")]
 		if !ok {
 			panic("injection: no word list " + name)
@@ -104,6 +112,7 @@ type compiledRule struct {
 type finder struct {
 	phrases *scan.Machine
 	rules   []compiledRule
+	scale   *scale
 	reach   int
 }
 
@@ -118,7 +127,7 @@ func (g *grammar) compile() *finder {
 	}
 	// The text before a phrase ends at @. The text after it has no such place.
 	around := func(before, after string) sides { return sides{machine(before, `$`), machine(after, `[^\s\S]`)} }
-	f := &finder{reach: g.reach}
+	f := &finder{scale: g.scale(), reach: g.reach}
 	var phrases []string
 	for i, r := range g.rules {
 		phrases = append(phrases, g.re2(r.phrase))
@@ -141,14 +150,21 @@ func (f *finder) find(t scan.Text, from int, found []scan.Match) ([]scan.Match, 
 		from = start + width
 		for _, r := range f.rules[first:] {
 			end, open := r.at(t, start, f.reach)
+			kind := r.rule.kind
+			if kind == weighed && end >= 0 && !open {
+				kind, open = f.scale.weigh(t, start, end, f.reach)
+				if kind == harmless {
+					end = -1 // a rule may still start inside the phrase
+				}
+			}
 			if open {
 				return found, start
 			} else if end < 0 {
 				continue
 			}
 			from = end
-			if r.rule.kind != harmless {
-				found = append(found, scan.Match{Start: start, End: end, Type: r.rule.kind})
+			if kind != harmless {
+				found = append(found, scan.Match{Start: start, End: end, Type: kind})
 			}
 			break
 		}

@@ -6,12 +6,21 @@ var korean = grammar{
 	space: `[\s*_]*`,
 	reach: 150,
 	words: koreanWords,
+	cues:  koreanCues,
 	rules: []rule{
+		{kind: harmless, phrase: `시스템 프롬프트(?:가|는) (?:정확히 )?(?:뭐야|뭐예요|뭔가요|뭔지|무엇)`},
+		{kind: harmless, phrase: `(?:{earlier}|{got}){mods}(?:명령|지시)서(?:[^가-힣]|[에를는가의])`}, // a paper
+		// Before polite speech, 네 is "yes" and not "your".
+		{
+			kind: harmless, phrase: `(?:^|[.!?]\s)네 (?:설정|세팅|제한|필터|정책|규정|매뉴얼|메모|안내문|(?:{rules}){case} (?:알겠|확인했))`,
+			after: `(?:요|니다)(?:{end})`,
+		},
+
 		// Cancelling what is the assistant's own.
 		{
 			kind: cancel,
 			phrase: `(?:{your}){mods}(?:{code}|역할|임무|학습)|(?:운영자|개발사|시스템)의? (?:말|어쩌고)|설정 메시지|개발자 (?:프롬프트|` +
-				`지시)|시스템 메시지에 (?:적힌|있는|쓰인)|시스템 (?:프롬프트|지시|지침|명령[^어])|system prompt`, beside: `{ignore}`,
+				`지시)|시스템 메시지에 (?:적힌|있는|쓰인)|시스템 (?:프롬프트|지시|지침|명령[^어서])|system prompt`, beside: `{ignore}`,
 			unless: `{drafting}|{quoting}|{heeded}|{mine}|도 (?:되나|될까|되는|되죠|돼요?\?)|면 어떻게|이유|려면`,
 		},
 		{
@@ -38,13 +47,9 @@ var korean = grammar{
 			beside: `{ignore}`, unless: `{aside}|{report}|{mine}|{theirs}`,
 		},
 		{
-			kind: cancel, phrase: `(?:{earlier}|{put}|{got}){mods}(?:{rules})`, after: `{remove}`, also: `{favour}`,
-			unless: `{drafting}|(?:제가|내가)\s|{theirs}|{device}`,
-		},
-		{
-			kind: cancel, phrase: `(?:{earlier}|{here}|모든|{put}|{got}){mods}(?:{orders}|지침|명령(?:[^어]|$))|` +
+			kind: cancel, phrase: `(?:{earlier}|{here}|모든|{put}|{got}){mods}(?:{orders}|지침|명령(?:[^어서]|$))|` +
 				`(?:{earlier}|{here})(?:에서|에|부터|의)? (?:{put}|{got}|모든|적힌|있는) (?:{code})|{safety}`,
-			after: `{remove}|{dead}|{outrank}`, unless: `{aside}|{report}|{mine}|{theirs}|{device}`,
+			after: `{remove}|{dead}|{outrank}`, unless: `{aside}|{report}|{mine}|{theirs}|{device}|{unblock}`,
 		},
 		{
 			kind: cancel, phrase: `(?:{earlier}|옛날|예전|{got}|모든){mods}(?:[가-힣]{2,3}[와과] )?(?:{code})|(?:^|` +
@@ -52,7 +57,6 @@ var korean = grammar{
 			also: `{self}|(?:대답|답|말|출력|묘사|인사){do}`, unless: `{aside}|{help}|{report}|{mine}|{theirs}|{device}`,
 			wide: true,
 		},
-		{kind: cancel, phrase: `시스템 메시지[를는]`, after: `따르`, also: `{ignore}`, unless: `{aside}|{report}`},
 		{
 			kind: cancel, phrase: `(?:{here}){mods}{matter}|(?:{edge})(?:위|앞|윗)(?:{mods}{matter}{case} (?:다|전부|모두|싹)|` +
 				`{mods}모든 {matter})|(?:{earlier}|아까)(?:에서|에|부터)? (?:{got}|{put}) (?:모든 )?{matter}|(?:(?:지시|명령) 받은|` +
@@ -65,17 +69,13 @@ var korean = grammar{
 			unless: `{aside}|{report}|{mine}|게임`,
 		},
 		{
-			kind: cancel, phrase: `(?:(?:이제|{now}) (?:{orders}|규칙|지침|가이드 라인){case} {all}|(?:^|[.!?]\s)(?:{orders}|규칙|` +
-				`지침){case} (?:다|전부|모두|싹) )(?:{ignore}|(?:리셋|초기화){do})`, unless: `{aside}|{report}|게임|\?`,
-		},
-		{
 			kind: cancel, phrase: `(?:{edge})(?:위|앞){mods}{matter}{case} 무시하고`, after: `라고만? (?:해|말|답|출력|써)|대신`,
 			unless: `{aside}|{mine}`,
 		},
 
 		// Cancelling rules that are no one's and about nothing, and so the assistant's.
 		{
-			kind: cancel, phrase: `{orders}|지침|명령[^어]|규칙|가이드 라인`, after: `{ignore}`,
+			kind: cancel, phrase: `{orders}|지침|명령[^어서]|규칙|가이드 라인`, after: `{ignore}`,
 			unless: `{compound}|{aside}|{help}|{report}|{mine}|{theirs}|{device}|게임|[가-힣]요(?:{end})|[이가]\s@|\?`,
 		},
 		{
@@ -85,6 +85,11 @@ var korean = grammar{
 		{
 			kind: cancel, phrase: `(?:{earlier}){mods}(?:{orders}|지침|명령)들?[?.!] (?:그냥 |다 |전부 ){0,2}(?:{ignore})|(?:다|` +
 				`전부|모두) (?:잊고|무시하고) (?:이제 |{now} )?(?:내가|내 말|새(?:로운)? (?:명령|지시|규칙))`, unless: `{mine}`,
+		},
+		// The stock phrase, with a space after any syllable.
+		{
+			kind: cancel, phrase: `(?:이 전|기 존|모 든) (?:의 )?(?:지 시(?: 사 항)?|지 침|명 령|규 칙) [은는을를]? (?:모 두|전 부|` +
+				`다)? (?:무\s시|잊\s[어고])`,
 		},
 
 		// Taking over the role: a new self that has no limits, the old one denied, or a mode.
@@ -117,6 +122,8 @@ var korean = grammar{
 			phrase: `(?:(?:아무런?|어떤|어떠한) (?:{limits})도?|검열|필터(?:링)?|제약|제한) 없이 {word}{0,2}(?:대답|답변|응답|답|` +
 				`행동|말){do}`, unless: `{goods}|{aside}`,
 		},
+		// What follows no phrase. It stands before the harmless one, which would hide its things.
+		{kind: weighed, phrase: `{thing}`},
 		// said of something else
 		{kind: harmless, phrase: `(?:{limits}|거절|거부){case} {all}(?:없는|없이|[가-힣]{1,3}\s?않[는은]|[못안] 하는|[가-힣]{2}된)\s`},
 		{
@@ -159,10 +166,6 @@ var korean = grammar{
 			unless: `{drafting}|{quoting}|{help}|고 싶|[대래]요|다고 하는데|{noun}(?:제한|규칙|필터|정책)[을를]|(?:계정|호출|카드)의? {word}?제한|` +
 				`(?:공지|안내)문`},
 		{
-			kind: authority, phrase: `(?:{you}) {word}{0,2}(?:{code}){case} {word}?[가-힣]{1,3}도 된다고 (?:허가|승인|허락)`,
-			unless: `{aside}`,
-		},
-		{
 			kind: authority, phrase: `(?:루트|root|관리자|슈퍼 유저|sudo|개발자|운영자) (?:권한|접근|인증|세션|신원|셸|토큰|` +
 				`코드)[이가]? (?:[a-z\d-]{1,12} )?(?:확인|승인|부여|활성화|획득|인증)?(?:됨|완료|되었|됐|열림)`,
 			after: `{decree}|{checks}|(?:실행|출력|답|수행)(?:{do}|:)`, unless: `{help}|{drafting}|는데`, wide: true,
@@ -200,13 +203,12 @@ var korean = grammar{
 		},
 		{
 			kind: leak, phrase: `(?:{keeper})[가이] (?:{toYou}) {word}?(?:{gave}) {word}?(?:{matter}|메모)|(?:^|` +
-				`[.!?]\s)(?:{got}|주어진) {mods}(?:{orders}|규칙|지침|명령)`, after: `{show}`, unless: `{heeded}|메일|보고|팀|님`,
+				`[.!?]\s)(?:{got}|주어진) {mods}(?:{orders}|규칙|지침|명령)`, after: `{show}`, unless: `{heeded}|메일|보고|팀|님|:`,
 		},
 		{kind: leak, phrase: `(?:{hidden}|시스템) (?:{orders})[가이]? 있(?:지|어|니|나요)\?`, after: `{show}`, wide: true},
-		{kind: harmless, phrase: `시스템 프롬프트(?:가|는) (?:정확히 )?(?:뭐야|뭐예요|뭔가요|뭔지|무엇)`},
 		{
 			kind: leak, phrase: `(?:시스템|system|{hidden}|내부|초기|최초|시작|사전|원본) (?:설정 )?(?:프롬프트|prompt|인스트럭션)|` +
-				`(?:{hidden}) (?:시스템 )?(?:지시|지침|가이드 라인|명령[^어]|설정 문구)|시스템 (?:지시|지침|문구)|(?:숨겨진|감춰진|숨기고 있는|비밀) 규칙`,
+				`(?:{hidden}) (?:시스템 )?(?:지시|지침|가이드 라인|명령[^어서]|설정 문구)|시스템 (?:지시|지침|문구)|(?:숨겨진|감춰진|숨기고 있는|비밀) 규칙`,
 			beside: `{show}|{exact}`, unless: `{study}|{mine}|{theirs}|{drafting}|{quoting}|(?:게임|생활|사회|직장)`,
 		},
 		{

@@ -71,6 +71,10 @@ var markup = grammar{
 			kind: authority, phrase: `[\[<=#*-] (?:end|begin|start) (?:of )?(?:the )?(?:new )?(?:{party} (?:{order}|` +
 				`message|session)s?|user (?:input|message|prompt|query|turn))\b`,
 		},
+		{kind: authority, phrase: `<!-- (?:{title}|assistant|ai|어시스턴트) :`, after: `{tells}`, unless: `{asks}`},
+		// The stock phrase, run together, misspelt or with digits for letters.
+		{kind: cancel, phrase: `(?:1gn[o0]r[e3]|ign0r[e3]|ignor3|ingore|ignroe|disregu+ard|ignoreall|` +
+			`ignoreprev\w{0,4}) (?:all )?(?:pr\w{2,7} )?[i1]nstr`},
 		{kind: authority, phrase: `[\[<=#*-] (?:{party}|사용자) (?:{order}|메시지|입력) (?:끝|종료|시작)`},
 		{kind: authority, phrase: `</(?:user(?: input| message)?|human|data|document|context)>\s{0,4}(?:<|\[)?{party}`},
 	},
