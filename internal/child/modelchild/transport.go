@@ -41,7 +41,8 @@ func (Transport) Ask(ctx context.Context, call *child.Call) (*meshv1.Result, err
 	if strings.TrimSpace(answer.Text) == "" {
 		return nil, fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the model wrote nothing"))
 	}
-	return &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: []*sluicev1.Part{sluicev1.TextPart(answer.Text)}}, nil
+	parts := []*sluicev1.Part{sluicev1.TextPart(answer.Text)}
+	return &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: parts}, nil
 }
 
 // Describe implements child.Transport. The prompt says best what the child is for.

@@ -3,6 +3,7 @@ package invoke
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/meshv1"
@@ -43,12 +44,13 @@ func asText(text string) []*sluicev1.Part { return []*sluicev1.Part{sluicev1.Tex
 // screen returns the texts masked, with "" for each that is blocked, so that one refusal does not end the
 // conversation. Texts that pass together are not checked apart, which spares a judge most of its calls.
 func screen(ctx context.Context, rail *guardrail.Guard, texts []string) ([]string, error) {
-	var all string
+	var joined strings.Builder
 	for _, text := range texts {
 		if text != "" {
-			all += text + "\n\n"
+			joined.WriteString(text + "\n\n")
 		}
 	}
+	all := joined.String()
 	if all == "" {
 		return texts, nil
 	}
