@@ -118,7 +118,11 @@ func testQuestion(t *testing.T, c talk) {
 	c.shop.expectPayments(t, other, 1)
 }
 
-func testAnotherLanguage(_ *testing.T, c talk) {
+func testAnotherLanguage(t *testing.T, c talk) {
+	korean := map[string]any{"language": "ko"}
+	c.post(c.shop.url()+completion, map[string]any{"n": 2, "metadata": korean}).expect(t, 400, "1이어야")
+	c.post(c.shop.url()+"/ag-ui", map[string]any{"forwardedProps": korean}).expect(t, 400, "이하여야")
+
 	c.headers = []string{"Accept-Language", "ko"}
 	asked := c.say("think twice " + name()).gets("진행할까요?")
 	asked.headers = nil

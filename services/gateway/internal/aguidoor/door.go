@@ -44,7 +44,9 @@ func (*Door) Refuse(w http.ResponseWriter, _ *http.Request, refusal *core.Refusa
 // Serve implements core.Door.
 func (d *Door) Serve(_ http.ResponseWriter, r *http.Request, call *core.Call, body []byte) {
 	in := new(input)
-	if refusal := in.read(r, body); refusal != nil {
+	refusal := in.read(r, body)
+	call.HeedLanguage(in.ForwardedProps)
+	if refusal != nil {
 		call.Refuse(refusal)
 		return
 	}

@@ -14,7 +14,7 @@ import (
 type run struct {
 	*input
 	call *core.Call
-	// tentative is for the turn.
+	// tentative says that the client wants text that may yet be withdrawn.
 	tentative bool
 	// events is nil until the run has started.
 	events *core.Events

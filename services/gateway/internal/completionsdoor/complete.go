@@ -19,7 +19,7 @@ type completion struct {
 	call    *core.Call
 	id      string
 	created int64
-	// tentative is for the turn.
+	// tentative says that the client wants text that may yet be withdrawn.
 	tentative bool
 	// events is nil unless a stream has begun. Without one, the answer is gathered in text.
 	events *core.Events
@@ -35,6 +35,7 @@ func (d *Door) complete(w http.ResponseWriter, r *http.Request, call *core.Call,
 	if refusal == nil {
 		chat, refusal = req.chat(r.Header)
 	}
+	call.HeedLanguage(chat.Metadata)
 	if refusal != nil {
 		call.Refuse(refusal)
 		return

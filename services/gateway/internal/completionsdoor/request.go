@@ -46,6 +46,9 @@ func (req *request) chat(header http.Header) (dialog.Chat, *core.Refusal) {
 	chat := dialog.Chat{
 		ContextID: header.Get(conversationHeader), Person: cmp.Or(req.SafetyIdentifier, req.User), Retry: retries > 0,
 	}
+	if len(req.Metadata) > 0 {
+		chat.Metadata = plainjson.Of(req.Metadata)
+	}
 	switch {
 	case len(req.Tools)+len(req.Functions) > 0:
 		return chat, core.Refuse(http.StatusBadRequest, "chat.tools")
@@ -53,9 +56,6 @@ func (req *request) chat(header http.Header) (dialog.Chat, *core.Refusal) {
 		return chat, core.Refuse(http.StatusBadRequest, "chat.choices")
 	case cmp.Or(req.ResponseFormat.Type, "text") != "text":
 		return chat, core.Refuse(http.StatusBadRequest, "chat.format")
-	}
-	if len(req.Metadata) > 0 {
-		chat.Metadata = plainjson.Of(req.Metadata)
 	}
 	messages := requestLast(req.Messages)
 	for i, m := range messages {
