@@ -7,6 +7,8 @@
 // segments; for the first two tracks they add up to what Check returns, byte for byte,
 // however the answer was cut into chunks.
 //
+// With the PIIAction [Tokenize], a value becomes a placeholder that [Values] can reveal again.
+//
 // A check that cannot decide returns an error and no content. Rules lower the risk that
 // something harmful passes; they do not remove it.
 package guard

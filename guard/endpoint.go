@@ -177,14 +177,19 @@ func rewrite(h hit, old, text string) []hit {
 	return []hit{h}
 }
 
-func (e endpoint) askPresidio(ctx context.Context, text string) ([]hit, error) {
-	entities := e.Entities
-	if len(entities) == 0 {
-		entities = []string{"PERSON", "LOCATION"}
+// entities returns what Presidio is to look for.
+func (r EndpointRule) entities() []string {
+	if len(r.Entities) == 0 {
+		return []string{"PERSON", "LOCATION"}
 	}
+	return r.Entities
+}
+
+func (e endpoint) askPresidio(ctx context.Context, text string) ([]hit, error) {
 	var reply []span
 	request := map[string]any{
-		"text": text, "language": cmp.Or(e.Language, "en"), "entities": entities, "score_threshold": presidioThreshold,
+		"text": text, "language": cmp.Or(e.Language, "en"), "entities": e.entities(),
+		"score_threshold": presidioThreshold,
 	}
 	if err := e.post(ctx, request, &reply); err != nil {
 		return nil, err

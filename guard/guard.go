@@ -19,6 +19,13 @@ type Guard struct {
 	// remote holds the prompt track and then the endpoint track, those that have rules.
 	remote  [][]remoteRule
 	partial bool
+	// leftOut holds the local rules that Remote has taken away. They still vet a rewrite.
+	leftOut []localRule
+
+	sensitive sensitive
+	// values and given are from Tokenizing, and revealed is from Revealing.
+	values, revealed *Values
+	given            []string
 }
 
 // New returns a guard, or an INTERNAL_ERROR that wraps every [Problem]. It uses no network.
@@ -39,6 +46,9 @@ func New(policy *Policy, options Options) (*Guard, error) {
 	options.Side = cmp.Or(options.Side, Input)
 	options.RegexAction = cmp.Or(options.RegexAction, Block)
 	options.PIIAction = cmp.Or(options.PIIAction, Block)
+	if options.PIIAction == Tokenize {
+		options.PIIAction, options.tokenizes = Mask, true
+	}
 	options.MaskReplacement = cmp.Or(options.MaskReplacement, "[REDACTED]")
 
 	local, err := localRules(policy, &options)
@@ -47,6 +57,7 @@ func New(policy *Policy, options Options) (*Guard, error) {
 	}
 	return &Guard{
 		options: options, refusals: maps.Clone(policy.Refusals), local: local, remote: remoteRules(policy, &options),
+		sensitive: sensitiveOf(policy),
 	}, nil
 }
 
@@ -62,7 +73,9 @@ func (g *Guard) Remote() *Guard {
 	if len(g.remote) == 0 {
 		return nil
 	}
-	return &Guard{options: g.options, refusals: g.refusals, remote: g.remote}
+	remote := *g
+	remote.local, remote.leftOut = nil, g.local
+	return &remote
 }
 
 // Partial returns a guard whose masks let a person tell two values apart. Beside the
@@ -81,6 +94,12 @@ func (g *Guard) Partial() *Guard {
 // A block is a verdict. An error is an *[Error] and means that the check could not decide;
 // the verdict that comes with it holds no parts.
 func (g *Guard) Check(ctx context.Context, m *sluicev1.Message, evidence ...*sluicev1.Part) (Verdict, error) {
+	if g.values == nil && g.options.tokenizes {
+		g = g.Tokenizing(NewValues())
+	}
+	if g.values != nil {
+		return g.checkTokenizing(ctx, m, evidence)
+	}
 	p := project(m, &g.options)
 	hits, err := g.inspect(ctx, p, evidence)
 	if err != nil {

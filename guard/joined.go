@@ -37,7 +37,8 @@ func (j *joinedScanner) join(at int) { j.joins = append(j.joins, at) }
 // before which no other hit can start. A hit may come more than once.
 func (j *joinedScanner) scan(text string, final bool) (hits []hit, decided int) {
 	if len(j.guard.local) == 0 {
-		return nil, len(text)
+		hits, j.waiting = j.waiting, nil
+		return hits, len(text)
 	}
 	j.waiting, decided = j.whole.scan(j.waiting, text, final)
 	json := &j.whole.json
@@ -91,6 +92,9 @@ func appendFitted(hits []hit, h hit, json *view.JSONReader) []hit {
 		return append(hits, h)
 	}
 	for _, share := range shares {
+		if share.Start != h.Start || share.End != h.End {
+			h.value = ""
+		}
 		h.Start, h.End, h.member = share.Start, share.End, share.Member
 		h.escaped, h.quoted = true, share.Bare
 		hits = append(hits, h)
@@ -99,7 +103,9 @@ func appendFitted(hits []hit, h hit, json *view.JSONReader) []hit {
 }
 
 func (g *Guard) scanLocal(u *unit) {
-	j := g.newJoinedScanner(scan.Field{Label: u.label, Outer: u.parent})
-	j.joins = u.joins
-	u.hits, _ = j.scan(u.Text, true)
+	s := g.newTextScanner(scan.Field{Label: u.label, Outer: u.parent})
+	for _, at := range u.joins {
+		s.join(at)
+	}
+	u.hits, _ = s.scan(u.Text, true)
 }

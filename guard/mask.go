@@ -46,7 +46,7 @@ func (g *Guard) masks(hits []hit) []mask {
 		if h.rewrite != nil {
 			with = *h.rewrite
 		}
-		if h.member > 1 {
+		if h.member > 1 && !g.options.replaces {
 			// A parser would keep only one of two keys that masking made equal.
 			with = fmt.Sprintf("%s#%d", with, h.member)
 		}
@@ -179,6 +179,8 @@ func (g *Guard) maskJSON(data []byte, units []*unit) []byte {
 		}
 		with := g.maskSource(source[u.start:u.end], u, escapeJSON)
 		switch {
+		case u.number:
+			u.start, u.end = u.start-1, u.end+1
 		case !u.quoted:
 			with = `"` + with + `"`
 		case u.isKey && keys[u.Text] != "":

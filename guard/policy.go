@@ -16,6 +16,8 @@ const (
 	Mask     Action = "mask"
 	Block    Action = "block"
 	Annotate Action = "annotate"
+	// Tokenize is a PIIAction: a mask that can be undone. See [Guard.Tokenizing].
+	Tokenize Action = "tokenize"
 )
 
 // Side says which way the checked content travels.
@@ -118,7 +120,7 @@ type Options struct {
 	Side Side
 	// RegexAction is Block (the default) or Mask, for regex rules that name no action.
 	RegexAction Action
-	// PIIAction is Block (the default) or Mask, for the detectors, for Presidio and for
+	// PIIAction is Block (the default), Mask or Tokenize, for the detectors, for Presidio and for
 	// prompt rules that name no action.
 	PIIAction Action
 	// MaskReplacement stands for a masked value, with "{type}" filled; "[REDACTED]" if empty.
@@ -141,4 +143,9 @@ type Options struct {
 	JudgeTokens int
 	// Expand fills the variables in an endpoint's URL. If nil, a URL is used as it is.
 	Expand func(url string) (string, error)
+
+	// tokenizes is set where PIIAction was Tokenize, and is now Mask.
+	tokenizes bool
+	// replaces is set where nothing is verified, and only replaced. There is then no limit on the length.
+	replaces bool
 }

@@ -45,6 +45,8 @@ type unit struct {
 	start, end    int
 	quoted, isKey bool
 	label, parent string
+	// number is set for a string that is to lose its quotes.
+	number bool
 }
 
 // A projection is everything of a message that the rules see.
@@ -52,6 +54,7 @@ type projection struct {
 	side       Side
 	units      []*unit
 	characters int
+	unlimited  bool
 	err        error // the first reason why it is incomplete
 }
 
@@ -60,7 +63,7 @@ func (o *Options) inspects(kind string) bool {
 }
 
 func project(m *sluicev1.Message, o *Options) *projection {
-	p := &projection{side: o.Side}
+	p := &projection{side: o.Side, unlimited: o.replaces}
 	parts := m.GetParts()
 	for i, part := range parts {
 		kind := "file"
@@ -101,7 +104,7 @@ func (p *projection) count(text string) {
 
 func (p *projection) grow(characters int) {
 	p.characters += characters
-	if p.characters > MaxCharacters && p.err == nil {
+	if p.characters > MaxCharacters && !p.unlimited && p.err == nil {
 		p.err = fault.Public(sluicev1.CodeContractViolation, "error.too_long", "limit", MaxCharacters)
 	}
 }

@@ -20,6 +20,8 @@ type remoteRule struct {
 	id        string
 	evidence  bool
 	annotates bool
+	// tokenizes is set for a rule whose masks can be undone.
+	tokenizes bool
 	// ask returns hits with offsets into text. A hit about all of it has no span.
 	ask func(ctx context.Context, text, evidence string) ([]hit, error)
 }
@@ -27,10 +29,14 @@ type remoteRule struct {
 func remoteRules(p *Policy, o *Options) (tracks [][]remoteRule) {
 	var prompts, endpoints []remoteRule
 	for _, r := range p.Prompt {
-		prompts = append(prompts, promptRule(r, o))
+		rule := promptRule(r, o)
+		rule.tokenizes = o.tokenizes && r.Action == ""
+		prompts = append(prompts, rule)
 	}
 	for _, r := range p.Endpoint {
-		endpoints = append(endpoints, endpointRule(r, o))
+		rule := endpointRule(r, o)
+		rule.tokenizes = o.tokenizes && r.Format == formatPresidio
+		endpoints = append(endpoints, rule)
 	}
 	for _, r := range p.Custom {
 		endpoints = append(endpoints, remoteRule{id: r.ID, ask: r.ask})
@@ -106,6 +112,9 @@ func askTrack(ctx context.Context, track []remoteRule, text string, evidence []*
 				}
 			}()
 			answers[i], errs[i] = rule.ask(ctx, text, shown)
+			for k := range answers[i] {
+				answers[i][k].Tokenized = rule.tokenizes && answers[i][k].Action == Mask
+			}
 			if slices.ContainsFunc(answers[i], blocks) {
 				stop()
 			}
@@ -149,7 +158,8 @@ func place(h hit, units []*unit, starts []int) (placed bool) {
 // vetRewrites turns a rewrite into a block if anything else changes the content too, or if
 // the deterministic tracks object to the new text.
 func (g *Guard) vetRewrites(p *projection) {
-	changes := len(p.hits())
+	changes, vetting := len(p.hits()), *g
+	vetting.local = slices.Concat(g.local, g.leftOut)
 	for _, u := range p.units {
 		for i, h := range u.hits {
 			if h.rewrite == nil {
@@ -157,7 +167,7 @@ func (g *Guard) vetRewrites(p *projection) {
 			}
 			rewritten := unit{label: u.label}
 			rewritten.Text = u.Text[:h.Start] + *h.rewrite + u.Text[h.End:]
-			g.scanLocal(&rewritten)
+			vetting.scanLocal(&rewritten)
 			if changes > 1 || len(rewritten.hits) > 0 {
 				u.hits[i].Action = Block
 			}

@@ -23,8 +23,9 @@ type run struct {
 	tokens      tokens
 	openings    []partStart
 	lastOpening *sluicev1.Part // before masking
+	joins       []int          // kept only for a stream that another guard will read
 
-	scanner *joinedScanner
+	scanner *textScanner
 	scanned int // how long the text was at the last scan
 	decided int // no local hit that is still unknown starts before this
 	blockAt int // where the first blocking hit starts
@@ -49,9 +50,9 @@ func newRun(s *Stream) *run {
 	}
 	rules := s.guard
 	if !r.inspected {
-		rules = new(Guard)
+		rules = &Guard{revealed: s.guard.revealed}
 	}
-	r.scanner = rules.newJoinedScanner(scan.Field{})
+	r.scanner = rules.newTextScanner(scan.Field{})
 	return r
 }
 
@@ -133,12 +134,13 @@ func (r *run) maskAfter(position int) int {
 	return sort.Search(len(r.masks), func(i int) bool { return r.masks[i].end > position })
 }
 
-// crossing returns the mask that a cut would go through.
+// crossing returns the mask, or else the placeholder, that a cut would go through.
 func (r *run) crossing(cut int) (mask, bool) {
 	if i := r.maskAfter(cut); i < len(r.masks) && r.masks[i].start < cut {
 		return r.masks[i], true
 	}
-	return mask{}, false
+	placeholder, crosses := r.scanner.placeholderAt(cut)
+	return mask{start: placeholder.Start, end: placeholder.End}, crosses
 }
 
 // nextCut returns where the next segment ends, or no more than r.sent if none is ready.
@@ -217,9 +219,27 @@ func (r *run) leaked(h hit) bool {
 	return i == len(r.masks) || r.masks[i].start > h.Start || r.masks[i].end < min(h.End, r.sent)
 }
 
+// join notes that a separate text starts at a position.
+func (r *run) join(at int) {
+	r.scanner.join(at)
+	if r.stream.guard.options.replaces {
+		r.joins = append(r.joins, at)
+	}
+}
+
+// withJoins gives the piece that stands for text[from:to] the joins in it.
+func (r *run) withJoins(piece *sluicev1.Part, from, to int) *sluicev1.Part {
+	offset := 0
+	for i := sort.SearchInts(r.joins, from); i < len(r.joins) && r.joins[i] < to; i++ {
+		offset += len(masked(r.text, from, r.joins[i], r.masks[r.maskAfter(from):]))
+		piece.Joins, from = append(piece.Joins, uint32(offset)), r.joins[i]
+	}
+	return piece
+}
+
 func (r *run) release(cut int) {
 	piece := func(from, to int) *sluicev1.Part {
-		return sluicev1.TextPart(masked(r.text, from, to, r.masks[r.maskAfter(from):]))
+		return r.withJoins(sluicev1.TextPart(masked(r.text, from, to, r.masks[r.maskAfter(from):])), from, to)
 	}
 	first, _ := slices.BinarySearchFunc(r.openings, r.sent, func(o partStart, at int) int { return o.at - at })
 	var parts []*sluicev1.Part

@@ -125,6 +125,9 @@ func (r *reading) scan(hits []hit, text string, final, onlyRegex bool) (_ []hit,
 				Rule: cmp.Or(rule.id, m.Type), Type: m.Type, Action: rule.action,
 				Start: r.views.Start(m.Start), End: r.views.End(m.End),
 			}}
+			if g.options.tokenizes && rule.id == "" {
+				h.Tokenized, h.value = true, text[m.Start:m.End]
+			}
 			if g.partial && rule.id == "" {
 				h.before, h.after = pii.Partial(m.Type, text[m.Start:m.End])
 			}

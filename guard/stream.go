@@ -41,6 +41,7 @@ type Stream struct {
 // and no repeat. Otherwise released is 0. The evidence is as for [Guard.Check].
 func (g *Guard) Stream(released int, evidence ...*sluicev1.Part) *Stream {
 	s := &Stream{guard: g, evidence: evidence, released: released, size: projection{side: Output}}
+	s.size.unlimited = g.options.replaces
 	if !g.options.Stream {
 		s.err = fault.New(sluicev1.CodeInternalError, errors.New("the guard was not made with Options.Stream"))
 	}
@@ -187,7 +188,7 @@ func (s *Stream) writeText(ctx context.Context, part *sluicev1.Part) error {
 		}
 	}
 	for _, at := range joinsOf(part, r.buffer.Len()) {
-		r.scanner.join(at)
+		r.join(at)
 	}
 	r.add(part.GetText())
 	return s.size.err

@@ -187,7 +187,13 @@ func (o *Options) Validate(p *Policy) []Problem {
 	var ps problems
 	ps.oneOf("side", string(o.Side), "input", "output")
 	ps.oneOf("regex_action", string(o.RegexAction), "block", "mask")
-	ps.oneOf("pii_action", string(o.PIIAction), "block", "mask")
+	ps.oneOf("pii_action", string(o.PIIAction), "block", "mask", "tokenize")
+	if o.PIIAction == Tokenize && o.Stream {
+		ps.add("pii_action", `"tokenize" cannot be used with mode = "stream"`)
+	}
+	if o.PIIAction == Tokenize && o.BlockOnly {
+		ps.add("pii_action", `"tokenize" changes the request, but a policy that runs in parallel may only block`)
+	}
 	if o.InspectParts != nil && len(o.InspectParts) == 0 {
 		ps.add("inspect_parts", "must hold one or more of text, data, file")
 	}

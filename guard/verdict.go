@@ -41,6 +41,8 @@ type Finding struct {
 	// Type is the kind of value, such as EMAIL_ADDRESS. It is the rule's id if there is no other.
 	Type   string
 	Action Action
+	// Tokenized is set for a Mask that can be undone.
+	Tokenized bool
 	// Confidence is a judge's or an endpoint's; 0 for other rules.
 	Confidence float64
 	// Part is the index of the part, or -1 for the message's metadata. Adjacent text parts
@@ -58,6 +60,7 @@ type hit struct {
 	Finding
 	refusal string
 	notice  string
+	value   string  // as it was read, if it is to be tokenized
 	rewrite *string // replaces the span in place of the mask
 	// before and after are what a partial mask keeps around the replacement.
 	before, after string

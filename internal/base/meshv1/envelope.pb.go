@@ -189,6 +189,8 @@ type Envelope struct {
 	Language string `protobuf:"bytes,100,opt,name=language,proto3" json:"language,omitempty"`
 	// This turn's message named it in its metadata, so it replaces that of a paused task.
 	LanguageNamed bool `protobuf:"varint,101,opt,name=language_named,json=languageNamed,proto3" json:"language_named,omitempty"`
+	// The ids of the sealed values that the message needs. Open sees that no erasure has taken them.
+	Sealed        []string `protobuf:"bytes,160,rep,name=sealed,proto3" json:"sealed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -564,6 +566,13 @@ func (x *Envelope) GetLanguageNamed() bool {
 		return x.LanguageNamed
 	}
 	return false
+}
+
+func (x *Envelope) GetSealed() []string {
+	if x != nil {
+		return x.Sealed
+	}
+	return nil
 }
 
 // TraceContext holds the values of the W3C traceparent and tracestate headers.
@@ -1079,7 +1088,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xb2\x10\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xcb\x10\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1135,7 +1144,8 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
 	"may_repeat\x18[ \x01(\bR\tmayRepeat\x12\x1a\n" +
 	"\blanguage\x18d \x01(\tR\blanguage\x12%\n" +
-	"\x0elanguage_named\x18e \x01(\bR\rlanguageNamed\"\x8e\x01\n" +
+	"\x0elanguage_named\x18e \x01(\bR\rlanguageNamed\x12\x17\n" +
+	"\x06sealed\x18\xa0\x01 \x03(\tR\x06sealed\"\x8e\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_MESSAGE\x10\x01\x12\x10\n" +

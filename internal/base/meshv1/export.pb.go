@@ -80,7 +80,9 @@ type Notes struct {
 	Summary    string                 `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
 	WorkMemory *WorkMemory            `protobuf:"bytes,2,opt,name=work_memory,json=workMemory,proto3" json:"work_memory,omitempty"`
 	// A workflow's own state: a JSON object.
-	State         []byte `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	State []byte `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	// What each placeholder stands for.
+	Values        map[string]string `protobuf:"bytes,160,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -132,6 +134,13 @@ func (x *Notes) GetWorkMemory() *WorkMemory {
 func (x *Notes) GetState() []byte {
 	if x != nil {
 		return x.State
+	}
+	return nil
+}
+
+func (x *Notes) GetValues() map[string]string {
+	if x != nil {
+		return x.Values
 	}
 	return nil
 }
@@ -350,12 +359,16 @@ const file_sluice_mesh_v1_export_proto_rawDesc = "" +
 	"\fNotesRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1d\n" +
 	"\n" +
-	"context_id\x18\x02 \x01(\tR\tcontextId\"t\n" +
+	"context_id\x18\x02 \x01(\tR\tcontextId\"\xeb\x01\n" +
 	"\x05Notes\x12\x18\n" +
 	"\asummary\x18\x01 \x01(\tR\asummary\x12;\n" +
 	"\vwork_memory\x18\x02 \x01(\v2\x1a.sluice.mesh.v1.WorkMemoryR\n" +
 	"workMemory\x12\x14\n" +
-	"\x05state\x18\x03 \x01(\fR\x05state\"Z\n" +
+	"\x05state\x18\x03 \x01(\fR\x05state\x12:\n" +
+	"\x06values\x18\xa0\x01 \x03(\v2!.sluice.mesh.v1.Notes.ValuesEntryR\x06values\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Z\n" +
 	"\fAuditRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x1d\n" +
@@ -381,7 +394,7 @@ func file_sluice_mesh_v1_export_proto_rawDescGZIP() []byte {
 	return file_sluice_mesh_v1_export_proto_rawDescData
 }
 
-var file_sluice_mesh_v1_export_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_sluice_mesh_v1_export_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_sluice_mesh_v1_export_proto_goTypes = []any{
 	(*NotesRequest)(nil), // 0: sluice.mesh.v1.NotesRequest
 	(*Notes)(nil),        // 1: sluice.mesh.v1.Notes
@@ -389,19 +402,21 @@ var file_sluice_mesh_v1_export_proto_goTypes = []any{
 	(*AuditPage)(nil),    // 3: sluice.mesh.v1.AuditPage
 	(*UsageRequest)(nil), // 4: sluice.mesh.v1.UsageRequest
 	(*UsageTotals)(nil),  // 5: sluice.mesh.v1.UsageTotals
-	(*WorkMemory)(nil),   // 6: sluice.mesh.v1.WorkMemory
-	(*AuditRecord)(nil),  // 7: sluice.mesh.v1.AuditRecord
-	(*Charge)(nil),       // 8: sluice.mesh.v1.Charge
+	nil,                  // 6: sluice.mesh.v1.Notes.ValuesEntry
+	(*WorkMemory)(nil),   // 7: sluice.mesh.v1.WorkMemory
+	(*AuditRecord)(nil),  // 8: sluice.mesh.v1.AuditRecord
+	(*Charge)(nil),       // 9: sluice.mesh.v1.Charge
 }
 var file_sluice_mesh_v1_export_proto_depIdxs = []int32{
-	6, // 0: sluice.mesh.v1.Notes.work_memory:type_name -> sluice.mesh.v1.WorkMemory
-	7, // 1: sluice.mesh.v1.AuditPage.records:type_name -> sluice.mesh.v1.AuditRecord
-	8, // 2: sluice.mesh.v1.UsageTotals.models:type_name -> sluice.mesh.v1.Charge
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	7, // 0: sluice.mesh.v1.Notes.work_memory:type_name -> sluice.mesh.v1.WorkMemory
+	6, // 1: sluice.mesh.v1.Notes.values:type_name -> sluice.mesh.v1.Notes.ValuesEntry
+	8, // 2: sluice.mesh.v1.AuditPage.records:type_name -> sluice.mesh.v1.AuditRecord
+	9, // 3: sluice.mesh.v1.UsageTotals.models:type_name -> sluice.mesh.v1.Charge
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_export_proto_init() }
@@ -418,7 +433,7 @@ func file_sluice_mesh_v1_export_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_export_proto_rawDesc), len(file_sluice_mesh_v1_export_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

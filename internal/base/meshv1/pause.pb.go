@@ -652,7 +652,9 @@ type Approval struct {
 	// The task has another call that is identical, so only a person can approve this one.
 	Repeat bool `protobuf:"varint,20,opt,name=repeat,proto3" json:"repeat,omitempty"`
 	// The project's own sentence for this rejection, if it has one. It is unverified.
-	Rejection     string `protobuf:"bytes,100,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	Rejection string `protobuf:"bytes,100,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// A digest of the ids of the sealed values that the call reveals; empty if there are none.
+	Revealed      string `protobuf:"bytes,160,opt,name=revealed,proto3" json:"revealed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -753,6 +755,13 @@ func (x *Approval) GetRepeat() bool {
 func (x *Approval) GetRejection() string {
 	if x != nil {
 		return x.Rejection
+	}
+	return ""
+}
+
+func (x *Approval) GetRevealed() string {
+	if x != nil {
+		return x.Revealed
 	}
 	return ""
 }
@@ -867,7 +876,7 @@ const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	"\rSTATE_PENDING\x10\x01\x12\x11\n" +
 	"\rSTATE_DECIDED\x10\x02\x12\x11\n" +
 	"\rSTATE_EXPIRED\x10\x03\x12\x10\n" +
-	"\fSTATE_CLOSED\x10\x04\"\x99\x03\n" +
+	"\fSTATE_CLOSED\x10\x04\"\xb6\x03\n" +
 	"\bApproval\x124\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1e.sluice.mesh.v1.Approval.StateR\x05state\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12\x16\n" +
@@ -878,7 +887,8 @@ const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	"\bpause_id\x18\a \x01(\tR\apauseId\x12\x1a\n" +
 	"\breviewed\x18\b \x01(\bR\breviewed\x12\x16\n" +
 	"\x06repeat\x18\x14 \x01(\bR\x06repeat\x12\x1c\n" +
-	"\trejection\x18d \x01(\tR\trejection\"n\n" +
+	"\trejection\x18d \x01(\tR\trejection\x12\x1b\n" +
+	"\brevealed\x18\xa0\x01 \x01(\tR\brevealed\"n\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATE_PENDING\x10\x01\x12\x12\n" +

@@ -95,7 +95,10 @@ type Part struct {
 	Metadata []byte `protobuf:"bytes,8,opt,name=metadata,proto3" json:"metadata,omitempty"`
 	// The byte offsets in text at which a separate text starts, so that a guard finds a value
 	// that ends there. Sluice sets them on a child's answer; they are never in an event.
-	Joins         []uint32 `protobuf:"varint,9,rep,packed,name=joins,proto3" json:"joins,omitempty"`
+	Joins []uint32 `protobuf:"varint,9,rep,packed,name=joins,proto3" json:"joins,omitempty"`
+	// Set on a stored or live part whose placeholders stand for sealed values, which it names. A request
+	// that names the task's user gets the part with the values in their place, and without this field.
+	Sealed        []string `protobuf:"bytes,160,rep,name=sealed,proto3" json:"sealed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -206,6 +209,13 @@ func (x *Part) GetMetadata() []byte {
 func (x *Part) GetJoins() []uint32 {
 	if x != nil {
 		return x.Joins
+	}
+	return nil
+}
+
+func (x *Part) GetSealed() []string {
+	if x != nil {
+		return x.Sealed
 	}
 	return nil
 }
@@ -387,7 +397,7 @@ var File_sluice_v1_part_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_part_proto_rawDesc = "" +
 	"\n" +
-	"\x14sluice/v1/part.proto\x12\tsluice.v1\"\xf9\x01\n" +
+	"\x14sluice/v1/part.proto\x12\tsluice.v1\"\x92\x02\n" +
 	"\x04Part\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12\x12\n" +
 	"\x03raw\x18\x02 \x01(\fH\x00R\x03raw\x12\x12\n" +
@@ -398,7 +408,8 @@ const file_sluice_v1_part_proto_rawDesc = "" +
 	"media_type\x18\x06 \x01(\tR\tmediaType\x12\x1a\n" +
 	"\bfilename\x18\a \x01(\tR\bfilename\x12\x1a\n" +
 	"\bmetadata\x18\b \x01(\fR\bmetadata\x12\x14\n" +
-	"\x05joins\x18\t \x03(\rR\x05joinsB\t\n" +
+	"\x05joins\x18\t \x03(\rR\x05joins\x12\x17\n" +
+	"\x06sealed\x18\xa0\x01 \x03(\tR\x06sealedB\t\n" +
 	"\acontent\"\xc0\x01\n" +
 	"\x04Blob\x12(\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x14.sluice.v1.Blob.KindR\x04kind\x12\x17\n" +

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14sluice/v1/part.proto\x12\tsluice.v1\"\xb7\x01\n\x04Part\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\r\n\x03raw\x18\x02 \x01(\x0cH\x00\x12\r\n\x03url\x18\x03 \x01(\tH\x00\x12\x0e\n\x04\x64\x61ta\x18\x04 \x01(\x0cH\x00\x12\x1f\n\x04\x62lob\x18\x05 \x01(\x0b\x32\x0f.sluice.v1.BlobH\x00\x12\x12\n\nmedia_type\x18\x06 \x01(\t\x12\x10\n\x08\x66ilename\x18\x07 \x01(\t\x12\x10\n\x08metadata\x18\x08 \x01(\x0c\x12\r\n\x05joins\x18\t \x03(\rB\t\n\x07\x63ontent\"\xa4\x01\n\x04\x42lob\x12\"\n\x04kind\x18\x01 \x01(\x0e\x32\x14.sluice.v1.Blob.Kind\x12\x0f\n\x07task_id\x18\x02 \x01(\t\x12\x0e\n\x06\x63hunks\x18\x03 \x03(\t\x12\x0c\n\x04size\x18\x04 \x01(\r\"I\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\r\n\tKIND_FILE\x10\x01\x12\r\n\tKIND_TEXT\x10\x02\x12\r\n\tKIND_DATA\x10\x03\"O\n\x07Message\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x1e\n\x05parts\x18\x02 \x03(\x0b\x32\x0f.sluice.v1.Part\x12\x10\n\x08metadata\x18\x03 \x01(\x0c\x42:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14sluice/v1/part.proto\x12\tsluice.v1\"\xc8\x01\n\x04Part\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\r\n\x03raw\x18\x02 \x01(\x0cH\x00\x12\r\n\x03url\x18\x03 \x01(\tH\x00\x12\x0e\n\x04\x64\x61ta\x18\x04 \x01(\x0cH\x00\x12\x1f\n\x04\x62lob\x18\x05 \x01(\x0b\x32\x0f.sluice.v1.BlobH\x00\x12\x12\n\nmedia_type\x18\x06 \x01(\t\x12\x10\n\x08\x66ilename\x18\x07 \x01(\t\x12\x10\n\x08metadata\x18\x08 \x01(\x0c\x12\r\n\x05joins\x18\t \x03(\r\x12\x0f\n\x06sealed\x18\xa0\x01 \x03(\tB\t\n\x07\x63ontent\"\xa4\x01\n\x04\x42lob\x12\"\n\x04kind\x18\x01 \x01(\x0e\x32\x14.sluice.v1.Blob.Kind\x12\x0f\n\x07task_id\x18\x02 \x01(\t\x12\x0e\n\x06\x63hunks\x18\x03 \x03(\t\x12\x0c\n\x04size\x18\x04 \x01(\r\"I\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\r\n\tKIND_FILE\x10\x01\x12\r\n\tKIND_TEXT\x10\x02\x12\r\n\tKIND_DATA\x10\x03\"O\n\x07Message\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x1e\n\x05parts\x18\x02 \x03(\x0b\x32\x0f.sluice.v1.Part\x12\x10\n\x08metadata\x18\x03 \x01(\x0c\x42:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,11 +33,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1'
   _globals['_PART']._serialized_start=36
-  _globals['_PART']._serialized_end=219
-  _globals['_BLOB']._serialized_start=222
-  _globals['_BLOB']._serialized_end=386
-  _globals['_BLOB_KIND']._serialized_start=313
-  _globals['_BLOB_KIND']._serialized_end=386
-  _globals['_MESSAGE']._serialized_start=388
-  _globals['_MESSAGE']._serialized_end=467
+  _globals['_PART']._serialized_end=236
+  _globals['_BLOB']._serialized_start=239
+  _globals['_BLOB']._serialized_end=403
+  _globals['_BLOB_KIND']._serialized_start=330
+  _globals['_BLOB_KIND']._serialized_end=403
+  _globals['_MESSAGE']._serialized_start=405
+  _globals['_MESSAGE']._serialized_end=484
 # @@protoc_insertion_point(module_scope)

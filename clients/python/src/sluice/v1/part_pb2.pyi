@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Part(_message.Message):
-    __slots__ = ("text", "raw", "url", "data", "blob", "media_type", "filename", "metadata", "joins")
+    __slots__ = ("text", "raw", "url", "data", "blob", "media_type", "filename", "metadata", "joins", "sealed")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     RAW_FIELD_NUMBER: _ClassVar[int]
     URL_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,7 @@ class Part(_message.Message):
     FILENAME_FIELD_NUMBER: _ClassVar[int]
     METADATA_FIELD_NUMBER: _ClassVar[int]
     JOINS_FIELD_NUMBER: _ClassVar[int]
+    SEALED_FIELD_NUMBER: _ClassVar[int]
     text: str
     raw: bytes
     url: str
@@ -26,7 +27,8 @@ class Part(_message.Message):
     filename: str
     metadata: bytes
     joins: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, text: _Optional[str] = ..., raw: _Optional[bytes] = ..., url: _Optional[str] = ..., data: _Optional[bytes] = ..., blob: _Optional[_Union[Blob, _Mapping]] = ..., media_type: _Optional[str] = ..., filename: _Optional[str] = ..., metadata: _Optional[bytes] = ..., joins: _Optional[_Iterable[int]] = ...) -> None: ...
+    sealed: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, text: _Optional[str] = ..., raw: _Optional[bytes] = ..., url: _Optional[str] = ..., data: _Optional[bytes] = ..., blob: _Optional[_Union[Blob, _Mapping]] = ..., media_type: _Optional[str] = ..., filename: _Optional[str] = ..., metadata: _Optional[bytes] = ..., joins: _Optional[_Iterable[int]] = ..., sealed: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Blob(_message.Message):
     __slots__ = ("kind", "task_id", "chunks", "size")
