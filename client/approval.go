@@ -29,6 +29,17 @@ type Approval struct {
 	// Allowed lists the actions that the task's owner may take: none, if staff decide.
 	Allowed   []string  `json:"allowed"`
 	ExpiresAt time.Time `json:"expiresAt"`
+	// Under a policy with tiers, this is the Step-th of Steps approvers. Otherwise both are 0.
+	Step  int `json:"step"`
+	Steps int `json:"steps"`
+	// Relayed is set if the agent Tool is itself a Sluice, and this approval is its own.
+	Relayed *Relayed `json:"relayed"`
+}
+
+// Relayed is what a child says of its own approval.
+type Relayed struct {
+	// Tool is the child's name for what it wants to call.
+	Tool string `json:"tool"`
 }
 
 // Approvals returns the approvals that a status asks for. It is empty unless the task is paused.

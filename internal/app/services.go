@@ -54,7 +54,7 @@ func (p *Process) build(b *bus.Bus, name string) service {
 		built.handlers, built.close = s.Handlers(), s.Close
 	case "hitl":
 		s := staff.New(b, p.projects, p.stores.current, p.options.ConsoleToken)
-		built.handlers = hitl.Handlers(b)
+		built.handlers = hitl.Handlers(b, p.stores.current)
 		built.background = []loop{func(ctx context.Context, ready func()) error {
 			ready()
 			desk.New(b, p.projects, p.stores.current).Sweep(ctx, s.Announce)

@@ -20,6 +20,8 @@ type Request struct {
 	User, Tenant         string
 	// Conversation is set for a protocol that reads it, on a call that the router has planned.
 	Conversation *Conversation
+	// Instructions are Sluice's own, for a model. They follow its prompt.
+	Instructions string
 	// Log gets the child's own error text. Nil means the default logger.
 	Log *slog.Logger
 
@@ -27,6 +29,9 @@ type Request struct {
 	// task's question. Without, the task is followed and Message is not sent again.
 	TaskID string
 	Reply  bool
+	// Follows goes with Reply, for a task that waits for someone other than the user. The child is asked how
+	// the task stands, and is never sent Message.
+	Follows bool
 	// Address, if set, is from the result that asked the question, and overrides the project's.
 	Address *meshv1.Address
 	// Target, if set, is what Pool.Target returned. The call goes there or nowhere.

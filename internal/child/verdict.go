@@ -29,7 +29,7 @@ func Verdict(result *meshv1.Result) string {
 	}
 	text := sluicev1.Text(result.GetParts())
 	if words == nil {
-		words = []string{strings.ToLower(strings.Trim(fence.Text(text), " \t\r\n.!*`\"'"))}
+		words = []string{Word(text)}
 	}
 	// Beside a sentence an object may be a quotation, so it can only block.
 	if EmbeddedVerdict(text) == Block {
@@ -42,6 +42,11 @@ func Verdict(result *meshv1.Result) string {
 		return Allow
 	}
 	return ""
+}
+
+// Word returns an answer of one word in lower case, without its reasoning and the marks around it.
+func Word(text string) string {
+	return strings.ToLower(strings.Trim(fence.Text(text), " \t\r\n.!*`\"'"))
 }
 
 // EmbeddedVerdict returns the "verdict" of the one JSON object in a text, whatever stands around it.

@@ -1,5 +1,5 @@
 // Package store is the state of the mesh: task records, conversations, pauses, users'
-// memories, charges and the audit log. It is in layer 3, beside the bus.
+// memories and ledgers, charges and the audit log. It is in layer 3, beside the bus.
 //
 // Its implementations are in the packages kv and postgres, and storetest holds both to
 // the contract written here.
@@ -37,6 +37,7 @@ type Store interface {
 	Pauses
 	Users
 	Charges
+	Ledgers
 
 	// OpenTurn decides whether a turn may run and, if so, records it as the task's turn
 	// and takes the conversation. It is one round trip on PostgreSQL.
@@ -214,4 +215,6 @@ type AuditQuery struct {
 // Cutoffs are the times before which each kind of record expires. Zero keeps all.
 type Cutoffs struct {
 	Tasks, Conversations, Audit, Charges time.Time
+	// Ledgers is held against the time until which a ledger counts, and not that of its last write.
+	Ledgers time.Time
 }

@@ -66,6 +66,14 @@ func TakeDecision(env *meshv1.Envelope, next Stage) Stage {
 	return next
 }
 
+// TakeRelayed is TakeDecision for a message that answers a child's pause. As after any other question, the
+// pause stays until the router has seen it.
+func TakeRelayed(env *meshv1.Envelope) Stage {
+	next := TakeDecision(env, Route)
+	env.Decided = false
+	return next
+}
+
 // RepeatStatus has the turn change nothing, and only tell the user again how the task stands.
 func RepeatStatus(env *meshv1.Envelope) { env.Outcome = Refused(nil) }
 

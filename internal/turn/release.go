@@ -67,6 +67,7 @@ func PrepareClose(env *meshv1.Envelope, keepResults bool) Stage {
 	dropHistory(env, !state.Terminal())
 	env.Summary = ""
 	env.Memories = nil
+	env.Settlements = env.Settle(state.Terminal())
 	keepResults = keepResults || env.GetProgress().GetWorkflow().GetAfterAnswer()
 	if state.Terminal() && (!keepResults || state != sluicev1.State_STATE_COMPLETED) {
 		env.Calls = leftOpen(env.GetCalls())

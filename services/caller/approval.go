@@ -2,6 +2,7 @@ package caller
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"strconv"
@@ -10,8 +11,8 @@ import (
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/project/config"
-	"github.com/sluice/sluice/internal/project/contracts"
 	"github.com/sluice/sluice/internal/runner"
+	"github.com/sluice/sluice/internal/turn/approval"
 	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -46,11 +47,12 @@ func (s *Service) bind(ctx context.Context, w *runner.Work) error {
 // unless one has been told so already.
 func holdRepeats(env *meshv1.Envelope) {
 	for _, call := range env.GetCalls() {
-		approval := call.GetApproval()
+		a := call.GetApproval()
 		// Staff who have a call sent again know that it may have run.
 		settled := call.GetResult() != nil || call.GetClaim() != nil || call.GetRetries() > 0
-		if approval != nil && !settled && !approval.GetRepeat() && pause.Repeats(env, call) {
-			approval.Repeat, approval.State, approval.PauseId = true, meshv1.Approval_STATE_PENDING, ""
+		if a != nil && !settled && !a.GetRepeat() && pause.Repeats(env, call) {
+			approval.Void(a)
+			a.Repeat, a.PauseId = true, ""
 		}
 	}
 }
@@ -77,7 +79,7 @@ func (s *Service) bindCall(ctx context.Context, w *runner.Work, call *meshv1.Cal
 	}
 	if agent.Protocol.TakesArguments {
 		// The tool receives only the first data part, so the approver sees only that.
-		call.Input = &sluicev1.Message{Parts: onlyArguments(agent, call.GetInput().GetParts())}
+		call.Input = approval.OnlyArguments(agent, call.GetInput())
 	}
 	// This looks for masks only the first time. Later the input may hold masks of the tool's own guardrail,
 	// which are meant to be sent.
@@ -99,6 +101,9 @@ func (s *Service) bindCall(ctx context.Context, w *runner.Work, call *meshv1.Cal
 	if err != nil {
 		return err
 	}
+	if agent.Approval.Total != nil && call.GetLedgerId() == "" {
+		call.LedgerId = rand.Text()
+	}
 	call.Input = input
 	call.Approval = &meshv1.Approval{
 		State: meshv1.Approval_STATE_PENDING, Target: target, Policy: policy,
@@ -106,20 +111,6 @@ func (s *Service) bindCall(ctx context.Context, w *runner.Work, call *meshv1.Cal
 		Proposed: had.GetProposed(), Schema: schema,
 	}
 	return nil
-}
-
-// onlyArguments returns the first data part's value. It keeps the name of its contract, if that is
-// all that can check an edit.
-func onlyArguments(agent *config.Agent, parts []*sluicev1.Part) []*sluicev1.Part {
-	i := slices.IndexFunc(parts, (*sluicev1.Part).IsData)
-	if i < 0 {
-		return []*sluicev1.Part{sluicev1.DataPart([]byte("{}"))}
-	}
-	arguments := []*sluicev1.Part{sluicev1.DataPart(parts[i].GetData())}
-	if agent.Protocol.GuessesSchema {
-		return contracts.Label(arguments, parts[i].Schema())
-	}
-	return arguments
 }
 
 // argumentSchema goes with the approval, so that hitl can check an edit without reaching the child.
@@ -158,6 +149,7 @@ func approvedRequest(env *meshv1.Envelope, call *meshv1.Call) child.Request {
 	}
 	req.MessageID = child.StableID("side effect", env.GetTenant(), env.GetTaskId(), origin, call.GetId(),
 		strconv.Itoa(replies))
+	req.Follows = call.GetFollows()
 	req.Target, req.Address = call.GetApproval().GetTarget(), call.GetAddress()
 	return req
 }

@@ -50,6 +50,9 @@ func (s *Service) call(ctx context.Context, w *runner.Work) (turn.Stage, error) 
 	if err := s.bind(ctx, w); err != nil {
 		return turn.Done, err
 	}
+	if err := s.review(ctx, w); err != nil {
+		return turn.Done, err
+	}
 	pending := slices.DeleteFunc(slices.Clone(calls), func(c *meshv1.Call) bool {
 		return c.GetResult() != nil || pause.Waits(c)
 	})
@@ -60,6 +63,9 @@ func (s *Service) call(ctx context.Context, w *runner.Work) (turn.Stage, error) 
 	defer grant.Release()
 	step := &step{bus: s.bus, invoker: s.invoker, w: w, pending: len(pending)}
 	if err := step.run(ctx, pending, grant.Calls); err != nil {
+		return turn.Done, err
+	}
+	if err := s.markRelays(ctx, w); err != nil {
 		return turn.Done, err
 	}
 	return conclude(w, step.streamed), nil

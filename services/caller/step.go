@@ -108,6 +108,7 @@ func (s *step) make(ctx context.Context, call *meshv1.Call) {
 		Lock:           &s.mu,
 	}
 	c.TaskID, c.Reply, c.Address = t.id, call.GetReply(), call.GetAddress()
+	c.Follows = call.GetFollows()
 	c.OnTask = func(id string) { s.started(ctx, call, t, id) }
 	if call.GetMayRouteOn() {
 		c.Routes = s.w.Project.Rules.ReadsPart

@@ -50,6 +50,7 @@ func TestChatDoors(t *testing.T) {
 		"deleted chats": testDeleted, "AG-UI runs": testRuns, "AG-UI interrupts": testInterrupts,
 		"text before a call": testTextBeforeACall, "another language": testAnotherLanguage,
 		"regenerate": testRegenerate, "a replayed chat": testReplays, "a long chat": testLongChat,
+		"a tier": testATier, "a relayed approval": testARelayedApproval,
 	} {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()

@@ -51,6 +51,8 @@ func startShop(t *testing.T) *shop {
 pay = { target = %[1]q, safety = "side_effecting" }
 late = { target = %[1]q, safety = "side_effecting", approval = { timeout = "1s" } }
 draft = { target = %[2]q, safety = "read_only", review = true }
+big = { target = %[1]q, safety = "side_effecting", approval.tiers = [{ approvers = ["user", "staff:vip"] }] }
+inner = { target = %[2]q, safety = "read_only" }
 [agents.small]
 target = %[1]q
 safety = "side_effecting"
@@ -73,7 +75,8 @@ tools.small = { input = "request", description = "Tips." }
 `, s.bank.URL, s.child.URL, s.model.URL)).With("prompts/main.md", "You run a shop.")
 	for word, then := range map[string]string{
 		"refund": "call: pay", "wire": "call: pay", "leaky": "call: pay", "tip": "call: small", "late": "call: late",
-		"draft": "call: draft", "think": "agentic: main", "loop": "agentic: loop",
+		"draft": "call: draft", "think": "agentic: main", "loop": "agentic: loop", "tiered": "call: big",
+		"relay": "call: inner",
 	} {
 		files["okf/routing_rule__"+word+".md"] = fmt.Sprintf("---\ntype: routing_rule\npriority: 1\n"+
 			"when: {facts: [{path: request.text, op: contains, value: '%s '}]}\nthen: {%s}\n---\n", word, then)
@@ -87,6 +90,11 @@ func (s *shop) answer(c *agenttest.Call) {
 	switch verb, rest, _ := strings.Cut(c.Text(), " "); {
 	case verb == "ask" && !strings.Contains(rest, "\n"):
 		c.Ask("Which order?")
+	case verb == "relay":
+		c.End(a2a.TaskStateInputRequired, agenttest.Data(`{"schema":"sluice.approval.request.v1","approvals":[
+			{"approvalId":"its","tool":"wire","question":"Wire it?","input":{},"allowed":["approve","reject"]}]}`))
+	case len(c.Data()) == 1 && strings.Contains(c.Data()[0], `"approvalId":"its"`):
+		c.Reply(agenttest.Text("decided: " + gjson.Get(c.Data()[0], "decisions.0.action").Str))
 	case verb == "hello":
 		c.Reply(agenttest.Text("Hello!"))
 	case verb == "where":

@@ -85,6 +85,9 @@ func (r *release) run(ctx context.Context) (err error) {
 		return errors.New("the outcome has not been reviewed")
 	case env.GetStreaming():
 		return r.stream(ctx, r.draft)
+	case state == sluicev1.State_STATE_INPUT_REQUIRED && len(env.GetPauses()) > 0 &&
+		env.GetPauses()[0].GetRelay().GetApprovalId() != "":
+		return r.relay(ctx, env.GetPauses()[0])
 	case state == sluicev1.State_STATE_INPUT_REQUIRED:
 		return r.say(ctx, state, env.GetOutcome().GetParts())
 	case state != sluicev1.State_STATE_COMPLETED:

@@ -14,12 +14,7 @@ import (
 // notify tells the user what the task waits for. The inputs that are up for approval are
 // content and are checked; the ids and words around them are Sluice's own.
 func (r *release) notify(ctx context.Context) error {
-	if r.guard != nil {
-		// The approver has to be able to tell one account or address from another.
-		partial := *r.guard
-		partial.Guard = r.guard.Partial()
-		r.guard = &partial
-	}
+	r.maskPartly()
 	verified := map[string]*sluicev1.Message{}
 	for _, p := range r.Env.GetPauses() {
 		if p.GetKind() != meshv1.Pause_KIND_APPROVAL {
@@ -36,6 +31,26 @@ func (r *release) notify(ctx context.Context) error {
 		verified[p.GetId()] = input
 	}
 	return r.tell(ctx, sluicev1.State_STATE_INPUT_REQUIRED, pause.Notice(r.Env, r.Project, verified))
+}
+
+// relay tells the user of a child's approval. All that the child wrote is checked.
+func (r *release) relay(ctx context.Context, p *meshv1.Pause) error {
+	r.maskPartly()
+	verified, err := r.verifyParts(ctx, r.Env.GetOutcome().GetParts())
+	if err != nil || r.ended() {
+		return err
+	}
+	notice := pause.RelayedNotice(p, r.Project.Language(r.Env), verified.GetParts())
+	return r.tell(ctx, sluicev1.State_STATE_INPUT_REQUIRED, notice)
+}
+
+// maskPartly lets an approver tell one account or address from another.
+func (r *release) maskPartly() {
+	if r.guard != nil {
+		partial := *r.guard
+		partial.Guard = r.guard.Partial()
+		r.guard = &partial
+	}
 }
 
 var errReserved = fault.New(sluicev1.CodeContractViolation, errors.New("a data part has one of Sluice's own schemas"))

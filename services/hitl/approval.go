@@ -2,7 +2,6 @@ package hitl
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -10,12 +9,11 @@ import (
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
-	"github.com/sluice/sluice/internal/base/plainjson"
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/guardrail"
 	"github.com/sluice/sluice/internal/project/config"
-	"github.com/sluice/sluice/internal/project/rules"
 	"github.com/sluice/sluice/internal/turn"
+	"github.com/sluice/sluice/internal/turn/approval"
 	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -28,7 +26,7 @@ func (t turnWork) holdCalls(ctx context.Context) (turn.Stage, error) {
 		return turn.Done, err
 	}
 	var held []*meshv1.Call
-	decided := false
+	forCaller := false
 	for _, call := range t.Env.GetCalls() {
 		if !pause.Waits(call) {
 			continue
@@ -37,23 +35,28 @@ func (t turnWork) holdCalls(ctx context.Context) (turn.Stage, error) {
 		if err != nil {
 			return turn.Done, err
 		}
-		if call.GetClaim() == nil && t.automatic(call, agent, restore) {
-			if err := t.wordRejection(ctx, call, ""); err != nil {
+		if call.GetClaim() == nil {
+			if err := t.applyPolicy(ctx, call, agent.Approval, restore); err != nil {
 				return turn.Done, err
 			}
-			decided = true
-		} else {
+		}
+		if pause.Waits(call) && call.GetApproval().GetAdvice() != meshv1.Approval_ADVICE_WANTED {
 			held = append(held, call)
+		} else {
+			forCaller = true
 		}
 	}
-	if decided || len(held) == 0 {
+	if err := t.free(ctx); err != nil {
+		return turn.Done, err
+	}
+	if forCaller || len(held) == 0 {
 		return turn.Call, nil
 	}
 	restore.Doubt(t.Env.GetFirst(), held...)
 	if review := t.Project.ReviewOfInputs(t.Env); review != nil {
 		for _, call := range held {
 			if call.GetClaim() == nil && !call.GetApproval().GetReviewed() &&
-				!t.Project.Agents[call.GetAlias()].Approval.Staff {
+				approval.Next(call.GetApproval()) == config.User {
 				return t.holdInput(call, review), nil
 			}
 		}
@@ -80,8 +83,17 @@ func (t turnWork) openFor(call *meshv1.Call, policy config.Approval) *meshv1.Pau
 		p.Allowed = []string{pause.Done, pause.Retry, pause.Fail}
 		return t.open(p, config.DefaultStaffTimeout)
 	}
-	p.Kind, p.Staff, p.Repeat = meshv1.Pause_KIND_APPROVAL, policy.Staff, t.repeats(call)
-	p.Allowed = slices.DeleteFunc(policy.Actions(), func(action string) bool {
+	a := call.GetApproval()
+	approver := approval.Next(a)
+	p.Kind, p.Repeat = meshv1.Pause_KIND_APPROVAL, t.repeats(call)
+	if role, staff := config.RoleOf(approver); staff {
+		p.Staff, p.Role = true, role
+	}
+	if a.GetTier() != "" {
+		p.Tier, p.Approvers, p.Agreed = a.GetTier(), a.GetApprovers(), slices.Clone(a.GetAgreed())
+	}
+	p.Changed = !p.GetStaff() && a.GetEditor() != "" && a.GetEditedAs() != config.User
+	p.Allowed = slices.DeleteFunc(policy.Actions(approver), func(action string) bool {
 		return action == pause.Edit && pause.Arguments(call.GetInput()) < 0
 	})
 	return t.open(p, policy.Timeout)
@@ -90,60 +102,6 @@ func (t turnWork) openFor(call *meshv1.Call, policy config.Approval) *meshv1.Pau
 // repeats reports whether a call repeats a side effect of its task, or may repeat one of another.
 func (t turnWork) repeats(call *meshv1.Call) bool {
 	return call.GetApproval().GetRepeat() || t.Env.GetMayRepeat()
-}
-
-// automatic decides a call without a person, if it can. Rejection comes first.
-func (t turnWork) automatic(call *meshv1.Call, agent *config.Agent, restore *meshv1.Restore) bool {
-	record := &meshv1.AuditRecord{
-		Kind: meshv1.AuditDecision, Actor: meshv1.ActorPolicy, Place: meshv1.PlaceApproval, Rule: call.GetAlias(),
-		Digest: call.GetApproval().GetDigest(),
-	}
-	switch {
-	case t.turnedDown(call):
-		reject(call, "The same call was already turned down in this task.")
-	case t.forbids(agent, call):
-		reject(call, rejectedByPolicy)
-	case t.repeats(call), restore.Holds(), restore.Doubts(t.Env.GetFirst(), call):
-		return false
-	case t.holds(agent.Approval.AutoApprove, pause.Show(call.GetInput()).Input):
-		call.Approval.State = meshv1.Approval_STATE_APPROVED
-	default:
-		return false
-	}
-	record.Reason = pause.Approve
-	if call.GetResult() != nil {
-		record.Reason = pause.Reject
-	}
-	t.Audit(record)
-	return true
-}
-
-const rejectedByPolicy = "The approval policy does not allow this call."
-
-// turnedDown reports whether the task has had this very call rejected, or edited into another.
-func (t turnWork) turnedDown(call *meshv1.Call) bool {
-	digest := call.GetApproval().GetDigest()
-	return slices.ContainsFunc(t.Env.GetProgress().GetDone(), func(earlier *meshv1.Call) bool {
-		a := earlier.GetApproval()
-		return a.GetState() == meshv1.Approval_STATE_REJECTED && pause.Identical(earlier, call) ||
-			a.GetProposed() == digest
-	})
-}
-
-// forbids tries auto_reject_when on each data part too, since a child may act on any one.
-func (t turnWork) forbids(agent *config.Agent, call *meshv1.Call) bool {
-	when := agent.Approval.AutoReject
-	return t.holds(when, pause.Show(call.GetInput()).Input) ||
-		slices.ContainsFunc(call.GetInput().GetParts(), func(p *sluicev1.Part) bool {
-			return p.IsData() && t.holds(when, p.GetData())
-		})
-}
-
-func (t turnWork) holds(when rules.Condition, input json.RawMessage) bool {
-	return !when.IsZero() && when.Holds(plainjson.Of(map[string]any{
-		"input":    input,
-		"identity": t.Env.Identity(),
-	}))
 }
 
 func reject(call *meshv1.Call, reason string) {
@@ -164,7 +122,7 @@ func (t turnWork) decided(ctx context.Context, p *meshv1.Pause, d *meshv1.Decisi
 	call := proto.CloneOf(pause.CallOf(p, t.Env.GetCalls()))
 	switch d.GetAction() {
 	case pause.Approve:
-		call.Approval.State = meshv1.Approval_STATE_APPROVED
+		approval.Agree(call.GetApproval(), d.GetActor())
 	case pause.Reject:
 		reject(call, d.GetText())
 	case pause.Respond:
@@ -175,7 +133,7 @@ func (t turnWork) decided(ctx context.Context, p *meshv1.Pause, d *meshv1.Decisi
 			call.Result.Kind = meshv1.Result_KIND_COMPLETED
 		}
 	case pause.Edit:
-		if err := t.edit(ctx, call, d.GetArguments()); err != nil {
+		if err := t.edit(ctx, call, p, d); err != nil {
 			return nil, err
 		}
 	}
@@ -187,16 +145,21 @@ func (t turnWork) decided(ctx context.Context, p *meshv1.Pause, d *meshv1.Decisi
 }
 
 // edit holds the new input to all that the old one had to pass.
-func (t turnWork) edit(ctx context.Context, call *meshv1.Call, arguments []byte) error {
+func (t turnWork) edit(ctx context.Context, call *meshv1.Call, p *meshv1.Pause, d *meshv1.Decision) error {
 	agent, err := child.Agent(t.Project, call.GetAlias())
 	if err != nil {
 		return err
 	}
-	if call.Input, err = pause.Edited(call, arguments, t.Project); err != nil {
+	if call.Input, err = pause.Edited(call, d.GetArguments(), t.Project); err != nil {
 		return err
 	}
-	approval := call.GetApproval()
-	approval.State = meshv1.Approval_STATE_APPROVED
+	a := call.GetApproval()
+	editedAs := config.User
+	if p.GetStaff() {
+		editedAs = config.StaffWith(p.GetRole())
+	}
+	approval.Void(a)
+	a.Editor, a.EditedAs = d.GetActor(), editedAs
 	rail, err := guardrail.ToolInput(t.Project, call.GetAlias())
 	if err != nil {
 		return err
@@ -213,16 +176,22 @@ func (t turnWork) edit(ctx context.Context, call *meshv1.Call, arguments []byte)
 		if verdict.Action != guard.Allow {
 			// The masked input is not what was approved, so it is put up in turn.
 			call.Input = &sluicev1.Message{Parts: verdict.Parts, Metadata: verdict.Metadata}
-			approval.State = meshv1.Approval_STATE_PENDING
+			approval.Void(a)
 		}
 	}
-	if digest := pause.Digest(call.GetAlias(), call.GetInput()); digest != approval.GetDigest() {
-		approval.Proposed, approval.Digest = approval.GetDigest(), digest
+	if digest := pause.Digest(call.GetAlias(), call.GetInput()); digest != a.GetDigest() {
+		a.Proposed, a.Digest = a.GetDigest(), digest
 		// The caller asks again if the edited call is a repeat too.
-		approval.Repeat = false
+		a.Repeat = false
 	}
-	if t.forbids(agent, call) {
+	// A plain policy needs nothing but the call. Any other is applied at the pause stage.
+	if !agent.Approval.Plain() {
+		return nil
+	}
+	if ruling := approval.Decide(agent.Approval, t.facts(call)); ruling.Decision == approval.Reject {
 		reject(call, rejectedByPolicy)
+	} else if a.GetEditor() != "" {
+		approval.Assign(a, ruling)
 	}
 	return nil
 }

@@ -17,17 +17,20 @@ import (
 	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/runner"
+	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/turn"
 	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // Handlers returns the service's stages.
-func Handlers(b *bus.Bus) map[turn.Stage]runner.Handler {
+func Handlers(b *bus.Bus, store func(context.Context) (store.Store, error)) map[turn.Stage]runner.Handler {
 	return map[turn.Stage]runner.Handler{
-		turn.Pause: func(ctx context.Context, w *runner.Work) (turn.Stage, error) { return turnWork{w, b}.pause(ctx) },
+		turn.Pause: func(ctx context.Context, w *runner.Work) (turn.Stage, error) {
+			return turnWork{w, b, store}.pause(ctx)
+		},
 		turn.Resume: func(ctx context.Context, w *runner.Work) (turn.Stage, error) {
-			return turnWork{w, b}.resume(ctx)
+			return turnWork{w, b, store}.resume(ctx)
 		},
 	}
 }
@@ -36,6 +39,8 @@ func Handlers(b *bus.Bus) map[turn.Stage]runner.Handler {
 type turnWork struct {
 	*runner.Work
 	bus *bus.Bus
+	// store returns the store that the current configuration names.
+	store func(context.Context) (store.Store, error)
 }
 
 // pause decides what the task waits for. Close stores that with the checkpoint.
@@ -59,6 +64,9 @@ func (t turnWork) pause(ctx context.Context) (turn.Stage, error) {
 }
 
 func (t turnWork) question() *meshv1.Pause {
+	if call := pause.Asking(t.Env.GetCalls()); call.GetResult().GetRelay() != nil {
+		return t.openRelay(call)
+	}
 	return t.open(&meshv1.Pause{Kind: meshv1.Pause_KIND_QUESTION}, t.Project.Limits.QuestionTimeout)
 }
 
@@ -79,6 +87,12 @@ func (t turnWork) open(p *meshv1.Pause, timeout time.Duration) *meshv1.Pause {
 // that is the user's. Only a turn that the desk started has a decision of staff.
 func (t turnWork) resume(ctx context.Context) (turn.Stage, error) {
 	env := t.Env
+	if env.GetPauses()[0].GetRelay() != nil {
+		if err := t.takeRelayed(ctx); err != nil {
+			return t.refuseReply(err)
+		}
+		return turn.TakeRelayed(env), nil
+	}
 	if env.GetPauses()[0].GetKind() == meshv1.Pause_KIND_QUESTION {
 		return turn.TakeAnswer(env), t.checkExpiry(env.GetPauses())
 	}
@@ -96,17 +110,24 @@ func (t turnWork) resume(ctx context.Context) (turn.Stage, error) {
 	case env.GetCause() == meshv1.Envelope_CAUSE_DECISION:
 		next, err = t.takeStaffDecision(ctx, env.GetDecision())
 	default:
-		err = t.takeReply(ctx)
-		f, ok := errors.AsType[*fault.Error](err)
-		if ok && f.Code != sluicev1.CodePauseExpired && f.Code != sluicev1.CodeNoRoute {
-			t.Audit(&meshv1.AuditRecord{Kind: meshv1.AuditRefusal, Place: string(turn.Resume), Reason: f.Code})
-			return turn.End(env, turn.Refused(f.Failure())), nil
+		if err := t.takeReply(ctx); err != nil {
+			return t.refuseReply(err)
 		}
 	}
 	if err != nil {
 		return turn.Done, err
 	}
-	return turn.TakeDecision(env, next), nil
+	return turn.TakeDecision(env, next), t.free(ctx)
+}
+
+// refuseReply leaves the pause standing, if the error is only about the user's message.
+func (t turnWork) refuseReply(err error) (turn.Stage, error) {
+	f, ok := errors.AsType[*fault.Error](err)
+	if !ok || f.Code == sluicev1.CodePauseExpired || f.Code == sluicev1.CodeNoRoute {
+		return turn.Done, err
+	}
+	t.Audit(&meshv1.AuditRecord{Kind: meshv1.AuditRefusal, Place: string(turn.Resume), Reason: f.Code})
+	return turn.End(t.Env, turn.Refused(f.Failure())), nil
 }
 
 func (t turnWork) takeStaffDecision(ctx context.Context, d *meshv1.Decision) (turn.Stage, error) {

@@ -23,13 +23,7 @@ func (t turnWork) takeReply(ctx context.Context) error {
 	if len(own) == 0 {
 		return pause.Invalid("reply.for_staff")
 	}
-	if err := t.checkExpiry(own); err != nil {
-		return err
-	}
-	decisions, err := readDecisions(t.Env.GetRequest().GetParts())
-	if err == nil && len(decisions) == 0 {
-		decisions, err = t.readWord(ctx)
-	}
+	decisions, err := t.readReply(ctx, own)
 	if err != nil {
 		return err
 	}
@@ -39,6 +33,7 @@ func (t turnWork) takeReply(ctx context.Context) error {
 		if p == nil || decided[p.GetId()] != nil {
 			return pause.Invalid("decision.id")
 		}
+		d.Actor = t.Env.GetUser()
 		call := pause.CallOf(p, t.Env.GetCalls())
 		if err := pause.Check(d, p, call, t.Project); err != nil {
 			return err
@@ -56,6 +51,18 @@ func (t turnWork) takeReply(ctx context.Context) error {
 		turn.LeavePause(t.Env, p)
 	}
 	return nil
+}
+
+// readReply returns the decisions that the owner's message makes on their pauses.
+func (t turnWork) readReply(ctx context.Context, own []*meshv1.Pause) ([]*meshv1.Decision, error) {
+	if err := t.checkExpiry(own); err != nil {
+		return nil, err
+	}
+	decisions, err := readDecisions(t.Env.GetRequest().GetParts())
+	if err == nil && len(decisions) == 0 {
+		return t.readWord(ctx)
+	}
+	return decisions, err
 }
 
 // checkExpiry fails a reply that comes after a deadline which the sweep has not got to yet.

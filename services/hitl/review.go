@@ -20,9 +20,14 @@ func (t turnWork) holdForReview() (turn.Stage, error) {
 	if review == nil {
 		return turn.Done, errors.New("the outcome needs no pause")
 	}
+	allowed := []string{pause.Approve, pause.Edit, pause.Reject, pause.RequestInput}
+	if pause.Asking(t.Env.GetCalls()).GetResult().GetRelay() != nil {
+		// A yes to a question of staff's own would go to the child's approval.
+		allowed = []string{pause.Approve, pause.Edit, pause.Reject}
+	}
 	return turn.HoldForReview(t.Env, draft, t.open(&meshv1.Pause{
 		Kind: meshv1.Pause_KIND_REVIEW, Staff: true, Role: review.Role, Digest: pause.Digest("draft", draft),
-		Allowed: []string{pause.Approve, pause.Edit, pause.Reject, pause.RequestInput},
+		Allowed: allowed,
 	}, review.Timeout)), nil
 }
 

@@ -56,6 +56,9 @@ func (s *Service) close(ctx context.Context, w *runner.Work, st store.Store) (tu
 	if c.History, err = s.taskHistory(ctx, st, env); err != nil {
 		return turn.Done, err
 	}
+	if err := settleLedger(ctx, st, env); err != nil {
+		return turn.Done, err
+	}
 	next, err := st.CloseTurn(ctx, c)
 	if err != nil {
 		return turn.Done, fault.Outage(err)

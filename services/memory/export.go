@@ -11,6 +11,7 @@ import (
 // exportVerbs give an operator what the public verbs withhold.
 var exportVerbs = map[string]verb{
 	"notes": typed((*api).notes), "usage": typed((*api).usageTotals), "audit": typed((*api).audit),
+	"ledger": typed((*api).ledger),
 }
 
 func (a *api) notes(ctx context.Context, req *meshv1.NotesRequest) (*meshv1.Notes, error) {

@@ -126,7 +126,7 @@ func (s *Service) expire(ctx context.Context, p *config.Project) error {
 	}
 	return st.Expire(ctx, store.Cutoffs{
 		Tasks: cutoff(keep.Tasks), Conversations: cutoff(keep.Conversations), Audit: cutoff(keep.Audit),
-		Charges: charges,
+		Charges: charges, Ledgers: time.Now(),
 	})
 }
 

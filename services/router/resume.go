@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -36,7 +37,13 @@ func (t *turnState) resume() (move, error) {
 	t.fitToProject(calls[i].GetInput())
 	t.progress.Done = append(t.progress.Done, proto.CloneOf(calls[i]))
 	calls[i].Address = calls[i].AskedFrom()
-	calls[i].Input, calls[i].Reply, calls[i].Result, calls[i].Claim = t.request, true, nil, nil
+	relay := calls[i].GetResult().GetRelay()
+	calls[i].Input, calls[i].Follows = t.request, relay != nil && relay.GetApprovalId() == ""
+	if relay != nil {
+		// The user's own words never reach a child that could take them for a decision.
+		calls[i].Input, calls[i].RelayedReply = cmp.Or(calls[i].GetRelayedReply(), new(sluicev1.Message)), nil
+	}
+	calls[i].Reply, calls[i].Result, calls[i].Claim = true, nil, nil
 	return move{}, nil
 }
 

@@ -36,6 +36,12 @@ type Pause struct {
 	CreatedAt time.Time `json:"createdAt"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 	Decided   *Decided  `json:"decision,omitempty"`
+	// Under a policy with tiers, Approvers are all who have to agree, Step is this one's place among them
+	// from 1, and Agreed are the people who took the steps before it.
+	Tier      string   `json:"tier,omitempty"`
+	Approvers []string `json:"approvers,omitempty"`
+	Step      int      `json:"step,omitempty"`
+	Agreed    []string `json:"agreed,omitempty"`
 }
 
 // Decided is the decision that a pause got. Who made it is in the audit log.
@@ -65,7 +71,9 @@ type Case struct {
 	Files    []pause.File      `json:"files,omitempty"`
 	Metadata []json.RawMessage `json:"metadata,omitempty"`
 	Editable bool              `json:"editable"`
-	Audit    []Record          `json:"audit"`
+	// Total is the user's total with the call, as a decimal number.
+	Total string   `json:"total,omitempty"`
+	Audit []Record `json:"audit"`
 }
 
 // Exchange is an earlier turn of the conversation.

@@ -21,7 +21,7 @@ import (
 
 func TestARestoreBringsBackWhatWasStored(t *testing.T) {
 	onBothStores(t, func(t *testing.T, backend string) {
-		s := newSite(t, backend, "", "", nil).start()
+		s := newSite(t, backend, "", `total = { of = "input.amount", window = "1h" }`, nil).start()
 		must(t, s.Bus.Registry.Register(s.Context(), "carrier", "http://127.0.0.1:1"))
 		file := bytes.Repeat([]byte("영수증"), 50_000)
 		submit := pay(5)
@@ -48,6 +48,10 @@ func TestARestoreBringsBackWhatWasStored(t *testing.T) {
 		rows, err := r.Store().Usage(r.Context(), store.UsageQuery{TaskID: id})
 		if len(rows) != 1 || rows[0].Input != 10 {
 			t.Errorf("the task's usage is now %v, %v", rows, err)
+		}
+		ledger, err := r.Store().Ledger(r.Context(), meshtest.Tenant, meshtest.User)
+		if entries := ledger.GetEntries(); len(entries) != 1 || entries[0].GetAmount() != "5" {
+			t.Errorf("the user's ledger is now %v, %v", ledger, err)
 		}
 		r.wantAudited("lee", "the backup of 20")
 

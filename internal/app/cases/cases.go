@@ -1,5 +1,5 @@
-// Package cases runs the route and guard cases in a project's tests/ folder, on the same
-// evaluator and guards as the services.
+// Package cases runs the cases in a project's tests/ folder, on the same evaluator, guards and
+// policies as the services.
 package cases
 
 import (
@@ -16,7 +16,7 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// Case is one [[route]] or [[guard]] table.
+// Case is one [[route]], [[guard]], [[approval]] or [[review]] table.
 type Case struct {
 	document.Position
 	Name string
@@ -44,12 +44,18 @@ func Load(folder fs.FS, project *config.Project) ([]Case, error) {
 		for _, n := range root.Get("guard").Items() {
 			all = append(all, Case{n.Position, n.Get("name").Text("guard"), l.guard(n)})
 		}
+		for _, n := range root.Get("approval").Items() {
+			all = append(all, Case{n.Position, n.Get("name").Text("approval"), l.approval(n)})
+		}
+		for _, n := range root.Get("review").Items() {
+			all = append(all, Case{n.Position, n.Get("name").Text("review"), l.review(n)})
+		}
 	}
 	if err := l.report.Err(); err != nil {
 		return nil, err
 	}
 	if len(all) == 0 {
-		return nil, errors.New("there are no cases; add [[route]] or [[guard]] tables to a file in tests/")
+		return nil, errors.New("there are no cases; add [[route]], [[guard]] or [[approval]] tables to a file in tests/")
 	}
 	return all, nil
 }

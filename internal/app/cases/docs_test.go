@@ -16,7 +16,8 @@ var example = regexp.MustCompile("(?s)\n`([^`\n]+)`:\n\n```\\w+\n(.*?)```")
 
 // The examples of each page are one project, which must load and pass its own cases.
 func TestExamplesInTheDocs(t *testing.T) {
-	for page, hasCases := range map[string]bool{"configuration.md": true, "rules.md": true, "controller.md": false} {
+	pages := map[string]bool{"configuration.md": true, "rules.md": true, "approvals.md": true, "controller.md": false}
+	for page, hasCases := range pages {
 		t.Run(page, func(t *testing.T) {
 			data, err := os.ReadFile("../../../docs/" + page)
 			if err != nil {

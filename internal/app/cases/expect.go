@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/guardrail"
+	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/project/document"
 	"github.com/sluice/sluice/internal/project/jsonpath"
 	"github.com/sluice/sluice/internal/project/rules"
@@ -18,7 +19,9 @@ import (
 )
 
 func (l loader) route(n *document.Node) func(context.Context) (string, error) {
-	in := rules.Input{Request: l.message(n), Contracts: l.project.Contracts, Identity: identity(n.Get("identity"))}
+	in := rules.Input{
+		Request: l.message(n), Contracts: l.project.Contracts, Identity: rules.IdentityOf(sender(n.Get("identity"))),
+	}
 	if result := n.Get("result"); result.Exists() {
 		in.Prev = &meshv1.Result{Parts: l.message(result).GetParts()}
 	}
@@ -47,25 +50,19 @@ func (l loader) route(n *document.Node) func(context.Context) (string, error) {
 	}
 }
 
-func identity(n *document.Node) []byte {
+// sender returns an envelope with nothing but an identity.
+func sender(n *document.Node) *meshv1.Envelope {
 	env := &meshv1.Envelope{User: n.Get("user").Text(""), Tenant: n.Get("tenant").Text(subjects.DefaultTenant)}
 	for _, role := range n.Get("roles").Items() {
 		env.Roles = append(env.Roles, role.Text(""))
 	}
-	return rules.IdentityOf(env)
+	return env
 }
 
 func (l loader) guard(n *document.Node) func(context.Context) (string, error) {
 	message, content := l.message(n), expectContent(n)
 	want := guard.Action(n.Get("verdict").Required().OneOf("allow", "mask", "block"))
-	side := n.Get("side").OneOf("input", "output")
-	attached, build := l.project.Guardrails.Input, guardrail.Input
-	if side == "output" {
-		attached, build = l.project.Guardrails.Output, guardrail.Output
-	}
-	if attached == nil || attached.ID == "" {
-		n.Get("side").Errorf("no policy is attached in [guardrails.%s]", side)
-	}
+	build := l.attached(n)
 	return func(ctx context.Context) (string, error) {
 		g, err := build(l.project)
 		if err != nil {
@@ -84,6 +81,37 @@ func (l loader) guard(n *document.Node) func(context.Context) (string, error) {
 		}
 		return strings.Join(mismatch, "; found "), nil
 	}
+}
+
+// attached returns how to build the guard that a case names: that of an end of the turn, or of an agent.
+func (l loader) attached(n *document.Node) func(*config.Project) (*guardrail.Guard, error) {
+	side := n.Get("side").OneOf("input", "output")
+	if !n.Get("agent").Exists() {
+		attached, build := l.project.Guardrails.Input, guardrail.Input
+		if side == "output" {
+			attached, build = l.project.Guardrails.Output, guardrail.Output
+		}
+		if attached == nil || attached.ID == "" {
+			n.Get("side").Errorf("no policy is attached in [guardrails.%s]", side)
+		}
+		return build
+	}
+	agent := l.agent(n.Get("agent"))
+	if agent == nil {
+		return nil
+	}
+	attached, build := agent.InputGuardrail, guardrail.ToolInput
+	if side == "output" {
+		attached, build = agent.OutputGuardrail, guardrail.ToolOutput
+	}
+	if attached == nil {
+		n.Get("agent").Errorf("the agent %q has no %s_guardrail", agent.Alias, side)
+	}
+	return func(p *config.Project) (*guardrail.Guard, error) { return build(p, agent.Alias) }
+}
+
+func (l loader) agent(n *document.Node) *config.Agent {
+	return document.Ref(n, l.project.Agents, "agent %q in [agents]")
 }
 
 // expectContent reads expect_text and expect_data, and returns a check of the parts that

@@ -23,6 +23,13 @@ func renderStatus(status *sluicev1.Status) []byte {
 	text := render(nil, slices.DeleteFunc(slices.Clone(status.GetParts()), pause.Reserved))
 	for _, a := range approvals {
 		text = fmt.Appendf(text, "\n  %s %s", printableLine(a.Tool), compactLine(a.Input))
+		if a.Relayed != nil {
+			text = fmt.Appendf(text, "\n    relayed: %s wants to call its %s", printableLine(a.Tool),
+				printableLine(a.Relayed.Tool))
+		}
+		if a.Steps > 1 {
+			text = fmt.Appendf(text, "\n    step %d of %d", a.Step, a.Steps)
+		}
 		if a.Repeat {
 			text = append(text, "\n    a repeat of an identical call in this task"...)
 		}

@@ -53,7 +53,7 @@ func (r *reviewCommand) list() *cobra.Command {
 		rows := [][]string{{"PAUSE", "KIND", "STATE", "TOOL", "TASK", "USER", "EXPIRES"}}
 		for _, p := range pauses {
 			rows = append(rows, []string{
-				p.ID, p.Kind, p.State, cmp.Or(p.Tool, "-"), p.TaskID, p.User, localTime(p.ExpiresAt),
+				p.ID, p.Kind + stepOf(p), p.State, cmp.Or(p.Tool, "-"), p.TaskID, p.User, localTime(p.ExpiresAt),
 			})
 		}
 		return printTable(cmd.OutOrStdout(), rows)
@@ -92,6 +92,15 @@ func printCase(w io.Writer, c staffapi.Case) {
 	if c.Repeat {
 		fmt.Fprintln(w, "a repeat of an identical call in this task")
 	}
+	if c.Step > 0 {
+		fmt.Fprintln(w, printableLine(c.Tier+": "+strings.Join(c.Approvers, ", then ")))
+	}
+	if len(c.Agreed) > 0 {
+		fmt.Fprintln(w, printableLine("agreed so far: "+strings.Join(c.Agreed, ", ")))
+	}
+	if c.Total != "" {
+		fmt.Fprintln(w, printableLine("the user's total with this call: "+c.Total))
+	}
 	for _, e := range c.History {
 		section("Earlier request", render(nil, e.Request))
 		section("Earlier answer", render(nil, e.Answer))
@@ -123,8 +132,15 @@ func printCase(w io.Writer, c staffapi.Case) {
 	}
 }
 
+func stepOf(p staffapi.Pause) string {
+	if p.Step == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (step %d of %d)", p.Step, len(p.Approvers))
+}
+
 func pauseStanding(p staffapi.Pause) string {
-	line := fmt.Sprintf("%s %s: %s", p.Kind, p.ID, p.State)
+	line := fmt.Sprintf("%s %s%s: %s", p.Kind, p.ID, stepOf(p), p.State)
 	if p.Decided != nil {
 		line += ": " + p.Decided.Action
 	}

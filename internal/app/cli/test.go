@@ -12,7 +12,7 @@ import (
 func newTestCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "test [DIR]",
-		Short:   "Run a project's route and guard cases, with no broker",
+		Short:   "Run a project's route, guard, approval and review cases, with no broker",
 		Example: "  sluice test .",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -59,7 +59,7 @@ func Write(ctx context.Context, w io.Writer, nc *nats.Conn, of Person) error {
 		write func(context.Context) error
 	}{
 		{"memories", x.memories}, {"conversations", x.conversations}, {"tasks", x.listedTasks},
-		{"usage", x.usage}, {"audit", x.audit},
+		{"usage", x.usage}, {"amounts", x.amounts}, {"audit", x.audit},
 	} {
 		x.doc.open(section.name, '[')
 		if err := section.write(ctx); err != nil {
@@ -104,6 +104,19 @@ func (x *export) usage(ctx context.Context) error {
 	err := x.ask(ctx, "usage", &meshv1.UsageRequest{User: x.User}, totals)
 	for _, model := range totals.GetModels() {
 		x.doc.value("", model)
+	}
+	return err
+}
+
+// amounts are those that count towards the person's totals.
+func (x *export) amounts(ctx context.Context) error {
+	ledger := new(meshv1.Ledger)
+	err := x.ask(ctx, "ledger", &meshv1.LedgerRequest{User: x.User}, ledger)
+	for _, entry := range ledger.GetEntries() {
+		x.doc.value("", map[string]any{
+			"tool": entry.GetAlias(), "amount": entry.GetAmount(), "waiting": entry.GetOpen(),
+			"countsUntil": entry.Until(),
+		})
 	}
 	return err
 }

@@ -33,6 +33,9 @@ const (
 // ActorPolicy is the actor of what a rule of the project or a deadline has decided.
 const ActorPolicy = "policy"
 
+// ActorReviewer comes before the alias of an approval policy's reviewer.
+const ActorReviewer = "reviewer:"
+
 // OutcomeReasons has the reason of an AuditSideEffect record for each way in which a claimed call can end.
 var OutcomeReasons = map[Claim_Outcome]string{
 	Claim_OUTCOME_RAN: "ran", Claim_OUTCOME_NOT_RUN: "not run", Claim_OUTCOME_REFUSED: "refused",

@@ -117,7 +117,14 @@ type Call struct {
 	// The call is the last, unless its result has data of a schema that a result rule reads.
 	MayRouteOn bool `protobuf:"varint,20,opt,name=may_route_on,json=mayRouteOn,proto3" json:"may_route_on,omitempty"`
 	// The id of the last restore that made it an unknown outcome.
-	Restore       string `protobuf:"bytes,70,opt,name=restore,proto3" json:"restore,omitempty"`
+	Restore string `protobuf:"bytes,70,opt,name=restore,proto3" json:"restore,omitempty"`
+	// Names the call in its user's ledger, if its policy has a total. It is random, because a task's id
+	// can come again once the task has been deleted.
+	LedgerId string `protobuf:"bytes,150,opt,name=ledger_id,json=ledgerId,proto3" json:"ledger_id,omitempty"`
+	// What the child is sent for the user's answer to a relayed pause, until the router makes it the input.
+	RelayedReply *v1.Message `protobuf:"bytes,151,opt,name=relayed_reply,json=relayedReply,proto3" json:"relayed_reply,omitempty"`
+	// The reply is not sent. The child has waited for its own staff, and is only asked how its task stands.
+	Follows       bool `protobuf:"varint,152,opt,name=follows,proto3" json:"follows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,6 +250,27 @@ func (x *Call) GetRestore() string {
 	return ""
 }
 
+func (x *Call) GetLedgerId() string {
+	if x != nil {
+		return x.LedgerId
+	}
+	return ""
+}
+
+func (x *Call) GetRelayedReply() *v1.Message {
+	if x != nil {
+		return x.RelayedReply
+	}
+	return nil
+}
+
+func (x *Call) GetFollows() bool {
+	if x != nil {
+		return x.Follows
+	}
+	return false
+}
+
 // Address is where an A2A child was when it asked a question. It holds no secret: the
 // fields are as the project and the registry had them, with no variable expanded.
 type Address struct {
@@ -322,7 +350,9 @@ type Result struct {
 	// The child's own words for an application error. Only a controller's model reads them.
 	ErrorText string `protobuf:"bytes,6,opt,name=error_text,json=errorText,proto3" json:"error_text,omitempty"`
 	// What the project's authors should mend, for the task's trace.
-	Detail        string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
+	Detail string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
+	// Set if the question is the pause of a child that is itself a Sluice.
+	Relay         *Relay `protobuf:"bytes,150,opt,name=relay,proto3" json:"relay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -404,6 +434,13 @@ func (x *Result) GetDetail() string {
 		return x.Detail
 	}
 	return ""
+}
+
+func (x *Result) GetRelay() *Relay {
+	if x != nil {
+		return x.Relay
+	}
+	return nil
 }
 
 // Score is an evaluator's mark for an answer, or for one child's result. It holds no content.
@@ -499,7 +536,7 @@ var File_sluice_mesh_v1_call_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_call_proto_rawDesc = "" +
 	"\n" +
-	"\x19sluice/mesh/v1/call.proto\x12\x0esluice.mesh.v1\x1a\x1asluice/mesh/v1/pause.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xde\x03\n" +
+	"\x19sluice/mesh/v1/call.proto\x12\x0esluice.mesh.v1\x1a\x1asluice/mesh/v1/pause.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xd1\x04\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05alias\x18\x02 \x01(\tR\x05alias\x12(\n" +
@@ -515,13 +552,16 @@ const file_sluice_mesh_v1_call_proto_rawDesc = "" +
 	"\aaddress\x18\v \x01(\v2\x17.sluice.mesh.v1.AddressR\aaddress\x12 \n" +
 	"\fmay_route_on\x18\x14 \x01(\bR\n" +
 	"mayRouteOn\x12\x18\n" +
-	"\arestore\x18F \x01(\tR\arestore\"^\n" +
+	"\arestore\x18F \x01(\tR\arestore\x12\x1c\n" +
+	"\tledger_id\x18\x96\x01 \x01(\tR\bledgerId\x128\n" +
+	"\rrelayed_reply\x18\x97\x01 \x01(\v2\x12.sluice.v1.MessageR\frelayedReply\x12\x19\n" +
+	"\afollows\x18\x98\x01 \x01(\bR\afollows\"^\n" +
 	"\aAddress\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1b\n" +
 	"\ttoken_env\x18\x02 \x01(\tR\btokenEnv\x12\x1e\n" +
 	"\n" +
 	"registered\x18\x03 \x01(\tR\n" +
-	"registered\"\xbb\x03\n" +
+	"registered\"\xe9\x03\n" +
 	"\x06Result\x12/\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1b.sluice.mesh.v1.Result.KindR\x04kind\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12\x1f\n" +
@@ -531,7 +571,8 @@ const file_sluice_mesh_v1_call_proto_rawDesc = "" +
 	"\aaddress\x18\x05 \x01(\v2\x17.sluice.mesh.v1.AddressR\aaddress\x12\x1d\n" +
 	"\n" +
 	"error_text\x18\x06 \x01(\tR\terrorText\x12\x16\n" +
-	"\x06detail\x18\a \x01(\tR\x06detail\"\x9f\x01\n" +
+	"\x06detail\x18\a \x01(\tR\x06detail\x12,\n" +
+	"\x05relay\x18\x96\x01 \x01(\v2\x15.sluice.mesh.v1.RelayR\x05relay\"\x9f\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eKIND_COMPLETED\x10\x01\x12\x17\n" +
@@ -574,22 +615,25 @@ var file_sluice_mesh_v1_call_proto_goTypes = []any{
 	(*Claim)(nil),      // 7: sluice.mesh.v1.Claim
 	(*v1.Part)(nil),    // 8: sluice.v1.Part
 	(*v1.Failure)(nil), // 9: sluice.v1.Failure
+	(*Relay)(nil),      // 10: sluice.mesh.v1.Relay
 }
 var file_sluice_mesh_v1_call_proto_depIdxs = []int32{
-	5, // 0: sluice.mesh.v1.Call.input:type_name -> sluice.v1.Message
-	3, // 1: sluice.mesh.v1.Call.result:type_name -> sluice.mesh.v1.Result
-	6, // 2: sluice.mesh.v1.Call.approval:type_name -> sluice.mesh.v1.Approval
-	7, // 3: sluice.mesh.v1.Call.claim:type_name -> sluice.mesh.v1.Claim
-	2, // 4: sluice.mesh.v1.Call.address:type_name -> sluice.mesh.v1.Address
-	0, // 5: sluice.mesh.v1.Result.kind:type_name -> sluice.mesh.v1.Result.Kind
-	8, // 6: sluice.mesh.v1.Result.parts:type_name -> sluice.v1.Part
-	9, // 7: sluice.mesh.v1.Result.failure:type_name -> sluice.v1.Failure
-	2, // 8: sluice.mesh.v1.Result.address:type_name -> sluice.mesh.v1.Address
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	5,  // 0: sluice.mesh.v1.Call.input:type_name -> sluice.v1.Message
+	3,  // 1: sluice.mesh.v1.Call.result:type_name -> sluice.mesh.v1.Result
+	6,  // 2: sluice.mesh.v1.Call.approval:type_name -> sluice.mesh.v1.Approval
+	7,  // 3: sluice.mesh.v1.Call.claim:type_name -> sluice.mesh.v1.Claim
+	2,  // 4: sluice.mesh.v1.Call.address:type_name -> sluice.mesh.v1.Address
+	5,  // 5: sluice.mesh.v1.Call.relayed_reply:type_name -> sluice.v1.Message
+	0,  // 6: sluice.mesh.v1.Result.kind:type_name -> sluice.mesh.v1.Result.Kind
+	8,  // 7: sluice.mesh.v1.Result.parts:type_name -> sluice.v1.Part
+	9,  // 8: sluice.mesh.v1.Result.failure:type_name -> sluice.v1.Failure
+	2,  // 9: sluice.mesh.v1.Result.address:type_name -> sluice.mesh.v1.Address
+	10, // 10: sluice.mesh.v1.Result.relay:type_name -> sluice.mesh.v1.Relay
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_call_proto_init() }

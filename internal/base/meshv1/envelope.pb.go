@@ -190,7 +190,9 @@ type Envelope struct {
 	// This turn's message named it in its metadata, so it replaces that of a paused task.
 	LanguageNamed bool `protobuf:"varint,101,opt,name=language_named,json=languageNamed,proto3" json:"language_named,omitempty"`
 	// The ids of the sealed values that the message needs. Open sees that no erasure has taken them.
-	Sealed        []string `protobuf:"bytes,160,rep,name=sealed,proto3" json:"sealed,omitempty"`
+	Sealed []string `protobuf:"bytes,160,rep,name=sealed,proto3" json:"sealed,omitempty"`
+	// What close tells the user's ledger of the task's calls.
+	Settlements   []*Settlement `protobuf:"bytes,150,rep,name=settlements,proto3" json:"settlements,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -571,6 +573,13 @@ func (x *Envelope) GetLanguageNamed() bool {
 func (x *Envelope) GetSealed() []string {
 	if x != nil {
 		return x.Sealed
+	}
+	return nil
+}
+
+func (x *Envelope) GetSettlements() []*Settlement {
+	if x != nil {
+		return x.Settlements
 	}
 	return nil
 }
@@ -1088,7 +1097,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xcb\x10\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1bsluice/mesh/v1/ledger.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\x8a\x11\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1145,7 +1154,8 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"may_repeat\x18[ \x01(\bR\tmayRepeat\x12\x1a\n" +
 	"\blanguage\x18d \x01(\tR\blanguage\x12%\n" +
 	"\x0elanguage_named\x18e \x01(\bR\rlanguageNamed\x12\x17\n" +
-	"\x06sealed\x18\xa0\x01 \x03(\tR\x06sealed\"\x8e\x01\n" +
+	"\x06sealed\x18\xa0\x01 \x03(\tR\x06sealed\x12=\n" +
+	"\vsettlements\x18\x96\x01 \x03(\v2\x1a.sluice.mesh.v1.SettlementR\vsettlements\"\x8e\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_MESSAGE\x10\x01\x12\x10\n" +
@@ -1237,8 +1247,9 @@ var file_sluice_mesh_v1_envelope_proto_goTypes = []any{
 	(*v1.Memory)(nil),             // 20: sluice.v1.Memory
 	(*FirstMessage)(nil),          // 21: sluice.mesh.v1.FirstMessage
 	(*Charge)(nil),                // 22: sluice.mesh.v1.Charge
-	(*v1.Failure)(nil),            // 23: sluice.v1.Failure
-	(v1.State)(0),                 // 24: sluice.v1.State
+	(*Settlement)(nil),            // 23: sluice.mesh.v1.Settlement
+	(*v1.Failure)(nil),            // 24: sluice.v1.Failure
+	(v1.State)(0),                 // 25: sluice.v1.State
 }
 var file_sluice_mesh_v1_envelope_proto_depIdxs = []int32{
 	0,  // 0: sluice.mesh.v1.Envelope.cause:type_name -> sluice.mesh.v1.Envelope.Cause
@@ -1264,32 +1275,33 @@ var file_sluice_mesh_v1_envelope_proto_depIdxs = []int32{
 	2,  // 20: sluice.mesh.v1.Envelope.trace:type_name -> sluice.mesh.v1.TraceContext
 	21, // 21: sluice.mesh.v1.Envelope.first:type_name -> sluice.mesh.v1.FirstMessage
 	22, // 22: sluice.mesh.v1.Envelope.charges:type_name -> sluice.mesh.v1.Charge
-	23, // 23: sluice.mesh.v1.Verdict.failure:type_name -> sluice.v1.Failure
-	15, // 24: sluice.mesh.v1.Verdict.audit:type_name -> sluice.mesh.v1.AuditRecord
-	22, // 25: sluice.mesh.v1.Verdict.charges:type_name -> sluice.mesh.v1.Charge
-	24, // 26: sluice.mesh.v1.Outcome.state:type_name -> sluice.v1.State
-	13, // 27: sluice.mesh.v1.Outcome.parts:type_name -> sluice.v1.Part
-	23, // 28: sluice.mesh.v1.Outcome.failure:type_name -> sluice.v1.Failure
-	13, // 29: sluice.mesh.v1.Outcome.review:type_name -> sluice.v1.Part
-	14, // 30: sluice.mesh.v1.Checkpoint.pauses:type_name -> sluice.mesh.v1.Pause
-	11, // 31: sluice.mesh.v1.Checkpoint.progress:type_name -> sluice.mesh.v1.Progress
-	12, // 32: sluice.mesh.v1.Checkpoint.calls:type_name -> sluice.mesh.v1.Call
-	16, // 33: sluice.mesh.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
-	9,  // 34: sluice.mesh.v1.Checkpoint.request:type_name -> sluice.v1.Message
-	4,  // 35: sluice.mesh.v1.Checkpoint.under_review:type_name -> sluice.mesh.v1.Outcome
-	2,  // 36: sluice.mesh.v1.Checkpoint.trace:type_name -> sluice.mesh.v1.TraceContext
-	21, // 37: sluice.mesh.v1.Checkpoint.first:type_name -> sluice.mesh.v1.FirstMessage
-	6,  // 38: sluice.mesh.v1.Checkpoint.resent_history:type_name -> sluice.mesh.v1.Exchange
-	8,  // 39: sluice.mesh.v1.Exchange.time:type_name -> google.protobuf.Timestamp
-	13, // 40: sluice.mesh.v1.Exchange.request:type_name -> sluice.v1.Part
-	13, // 41: sluice.mesh.v1.Exchange.answer:type_name -> sluice.v1.Part
-	13, // 42: sluice.mesh.v1.Frame.parts:type_name -> sluice.v1.Part
-	1,  // 43: sluice.mesh.v1.Frame.end:type_name -> sluice.mesh.v1.Envelope
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	23, // 23: sluice.mesh.v1.Envelope.settlements:type_name -> sluice.mesh.v1.Settlement
+	24, // 24: sluice.mesh.v1.Verdict.failure:type_name -> sluice.v1.Failure
+	15, // 25: sluice.mesh.v1.Verdict.audit:type_name -> sluice.mesh.v1.AuditRecord
+	22, // 26: sluice.mesh.v1.Verdict.charges:type_name -> sluice.mesh.v1.Charge
+	25, // 27: sluice.mesh.v1.Outcome.state:type_name -> sluice.v1.State
+	13, // 28: sluice.mesh.v1.Outcome.parts:type_name -> sluice.v1.Part
+	24, // 29: sluice.mesh.v1.Outcome.failure:type_name -> sluice.v1.Failure
+	13, // 30: sluice.mesh.v1.Outcome.review:type_name -> sluice.v1.Part
+	14, // 31: sluice.mesh.v1.Checkpoint.pauses:type_name -> sluice.mesh.v1.Pause
+	11, // 32: sluice.mesh.v1.Checkpoint.progress:type_name -> sluice.mesh.v1.Progress
+	12, // 33: sluice.mesh.v1.Checkpoint.calls:type_name -> sluice.mesh.v1.Call
+	16, // 34: sluice.mesh.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
+	9,  // 35: sluice.mesh.v1.Checkpoint.request:type_name -> sluice.v1.Message
+	4,  // 36: sluice.mesh.v1.Checkpoint.under_review:type_name -> sluice.mesh.v1.Outcome
+	2,  // 37: sluice.mesh.v1.Checkpoint.trace:type_name -> sluice.mesh.v1.TraceContext
+	21, // 38: sluice.mesh.v1.Checkpoint.first:type_name -> sluice.mesh.v1.FirstMessage
+	6,  // 39: sluice.mesh.v1.Checkpoint.resent_history:type_name -> sluice.mesh.v1.Exchange
+	8,  // 40: sluice.mesh.v1.Exchange.time:type_name -> google.protobuf.Timestamp
+	13, // 41: sluice.mesh.v1.Exchange.request:type_name -> sluice.v1.Part
+	13, // 42: sluice.mesh.v1.Exchange.answer:type_name -> sluice.v1.Part
+	13, // 43: sluice.mesh.v1.Frame.parts:type_name -> sluice.v1.Part
+	1,  // 44: sluice.mesh.v1.Frame.end:type_name -> sluice.mesh.v1.Envelope
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_envelope_proto_init() }
@@ -1299,6 +1311,7 @@ func file_sluice_mesh_v1_envelope_proto_init() {
 	}
 	file_sluice_mesh_v1_audit_proto_init()
 	file_sluice_mesh_v1_call_proto_init()
+	file_sluice_mesh_v1_ledger_proto_init()
 	file_sluice_mesh_v1_pause_proto_init()
 	file_sluice_mesh_v1_progress_proto_init()
 	file_sluice_mesh_v1_restore_proto_init()

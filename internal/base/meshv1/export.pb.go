@@ -306,6 +306,51 @@ func (x *UsageRequest) GetUser() string {
 	return ""
 }
 
+// LedgerRequest is the verb `ledger`.
+type LedgerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LedgerRequest) Reset() {
+	*x = LedgerRequest{}
+	mi := &file_sluice_mesh_v1_export_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LedgerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LedgerRequest) ProtoMessage() {}
+
+func (x *LedgerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_mesh_v1_export_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LedgerRequest.ProtoReflect.Descriptor instead.
+func (*LedgerRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_mesh_v1_export_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *LedgerRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
 // UsageTotals has the sum of a user's charges for each model.
 type UsageTotals struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -316,7 +361,7 @@ type UsageTotals struct {
 
 func (x *UsageTotals) Reset() {
 	*x = UsageTotals{}
-	mi := &file_sluice_mesh_v1_export_proto_msgTypes[5]
+	mi := &file_sluice_mesh_v1_export_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -328,7 +373,7 @@ func (x *UsageTotals) String() string {
 func (*UsageTotals) ProtoMessage() {}
 
 func (x *UsageTotals) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_mesh_v1_export_proto_msgTypes[5]
+	mi := &file_sluice_mesh_v1_export_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -341,7 +386,7 @@ func (x *UsageTotals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageTotals.ProtoReflect.Descriptor instead.
 func (*UsageTotals) Descriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_export_proto_rawDescGZIP(), []int{5}
+	return file_sluice_mesh_v1_export_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *UsageTotals) GetModels() []*Charge {
@@ -378,6 +423,8 @@ const file_sluice_mesh_v1_export_proto_rawDesc = "" +
 	"\arecords\x18\x01 \x03(\v2\x1b.sluice.mesh.v1.AuditRecordR\arecords\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\"\n" +
 	"\fUsageRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\"#\n" +
+	"\rLedgerRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\"=\n" +
 	"\vUsageTotals\x12.\n" +
 	"\x06models\x18\x01 \x03(\v2\x16.sluice.mesh.v1.ChargeR\x06modelsB6Z4github.com/sluice/sluice/internal/base/meshv1b\x06proto3"
@@ -394,29 +441,30 @@ func file_sluice_mesh_v1_export_proto_rawDescGZIP() []byte {
 	return file_sluice_mesh_v1_export_proto_rawDescData
 }
 
-var file_sluice_mesh_v1_export_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_sluice_mesh_v1_export_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_sluice_mesh_v1_export_proto_goTypes = []any{
-	(*NotesRequest)(nil), // 0: sluice.mesh.v1.NotesRequest
-	(*Notes)(nil),        // 1: sluice.mesh.v1.Notes
-	(*AuditRequest)(nil), // 2: sluice.mesh.v1.AuditRequest
-	(*AuditPage)(nil),    // 3: sluice.mesh.v1.AuditPage
-	(*UsageRequest)(nil), // 4: sluice.mesh.v1.UsageRequest
-	(*UsageTotals)(nil),  // 5: sluice.mesh.v1.UsageTotals
-	nil,                  // 6: sluice.mesh.v1.Notes.ValuesEntry
-	(*WorkMemory)(nil),   // 7: sluice.mesh.v1.WorkMemory
-	(*AuditRecord)(nil),  // 8: sluice.mesh.v1.AuditRecord
-	(*Charge)(nil),       // 9: sluice.mesh.v1.Charge
+	(*NotesRequest)(nil),  // 0: sluice.mesh.v1.NotesRequest
+	(*Notes)(nil),         // 1: sluice.mesh.v1.Notes
+	(*AuditRequest)(nil),  // 2: sluice.mesh.v1.AuditRequest
+	(*AuditPage)(nil),     // 3: sluice.mesh.v1.AuditPage
+	(*UsageRequest)(nil),  // 4: sluice.mesh.v1.UsageRequest
+	(*LedgerRequest)(nil), // 5: sluice.mesh.v1.LedgerRequest
+	(*UsageTotals)(nil),   // 6: sluice.mesh.v1.UsageTotals
+	nil,                   // 7: sluice.mesh.v1.Notes.ValuesEntry
+	(*WorkMemory)(nil),    // 8: sluice.mesh.v1.WorkMemory
+	(*AuditRecord)(nil),   // 9: sluice.mesh.v1.AuditRecord
+	(*Charge)(nil),        // 10: sluice.mesh.v1.Charge
 }
 var file_sluice_mesh_v1_export_proto_depIdxs = []int32{
-	7, // 0: sluice.mesh.v1.Notes.work_memory:type_name -> sluice.mesh.v1.WorkMemory
-	6, // 1: sluice.mesh.v1.Notes.values:type_name -> sluice.mesh.v1.Notes.ValuesEntry
-	8, // 2: sluice.mesh.v1.AuditPage.records:type_name -> sluice.mesh.v1.AuditRecord
-	9, // 3: sluice.mesh.v1.UsageTotals.models:type_name -> sluice.mesh.v1.Charge
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	8,  // 0: sluice.mesh.v1.Notes.work_memory:type_name -> sluice.mesh.v1.WorkMemory
+	7,  // 1: sluice.mesh.v1.Notes.values:type_name -> sluice.mesh.v1.Notes.ValuesEntry
+	9,  // 2: sluice.mesh.v1.AuditPage.records:type_name -> sluice.mesh.v1.AuditRecord
+	10, // 3: sluice.mesh.v1.UsageTotals.models:type_name -> sluice.mesh.v1.Charge
+	4,  // [4:4] is the sub-list for method output_type
+	4,  // [4:4] is the sub-list for method input_type
+	4,  // [4:4] is the sub-list for extension type_name
+	4,  // [4:4] is the sub-list for extension extendee
+	0,  // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_export_proto_init() }
@@ -433,7 +481,7 @@ func file_sluice_mesh_v1_export_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_export_proto_rawDesc), len(file_sluice_mesh_v1_export_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -137,7 +137,7 @@ func (x PauseRecord_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PauseRecord_State.Descriptor instead.
 func (PauseRecord_State) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{2, 0}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // State is where the approval has got to.
@@ -195,7 +195,68 @@ func (x Approval_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Approval_State.Descriptor instead.
 func (Approval_State) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{3, 0}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{4, 0}
+}
+
+// Advice is how the call stands with the policy's reviewer.
+type Approval_Advice int32
+
+const (
+	Approval_ADVICE_UNSPECIFIED Approval_Advice = 0
+	// The caller is yet to ask.
+	Approval_ADVICE_WANTED   Approval_Advice = 1
+	Approval_ADVICE_APPROVE  Approval_Advice = 2
+	Approval_ADVICE_REJECT   Approval_Advice = 3
+	Approval_ADVICE_ESCALATE Approval_Advice = 4
+	// The reviewer could not be asked, or gave none of the three answers.
+	Approval_ADVICE_FAILED Approval_Advice = 5
+)
+
+// Enum value maps for Approval_Advice.
+var (
+	Approval_Advice_name = map[int32]string{
+		0: "ADVICE_UNSPECIFIED",
+		1: "ADVICE_WANTED",
+		2: "ADVICE_APPROVE",
+		3: "ADVICE_REJECT",
+		4: "ADVICE_ESCALATE",
+		5: "ADVICE_FAILED",
+	}
+	Approval_Advice_value = map[string]int32{
+		"ADVICE_UNSPECIFIED": 0,
+		"ADVICE_WANTED":      1,
+		"ADVICE_APPROVE":     2,
+		"ADVICE_REJECT":      3,
+		"ADVICE_ESCALATE":    4,
+		"ADVICE_FAILED":      5,
+	}
+)
+
+func (x Approval_Advice) Enum() *Approval_Advice {
+	p := new(Approval_Advice)
+	*p = x
+	return p
+}
+
+func (x Approval_Advice) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Approval_Advice) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_mesh_v1_pause_proto_enumTypes[3].Descriptor()
+}
+
+func (Approval_Advice) Type() protoreflect.EnumType {
+	return &file_sluice_mesh_v1_pause_proto_enumTypes[3]
+}
+
+func (x Approval_Advice) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Approval_Advice.Descriptor instead.
+func (Approval_Advice) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{4, 1}
 }
 
 // Outcome is what is known of the side effect.
@@ -241,11 +302,11 @@ func (x Claim_Outcome) String() string {
 }
 
 func (Claim_Outcome) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_mesh_v1_pause_proto_enumTypes[3].Descriptor()
+	return file_sluice_mesh_v1_pause_proto_enumTypes[4].Descriptor()
 }
 
 func (Claim_Outcome) Type() protoreflect.EnumType {
-	return &file_sluice_mesh_v1_pause_proto_enumTypes[3]
+	return &file_sluice_mesh_v1_pause_proto_enumTypes[4]
 }
 
 func (x Claim_Outcome) Number() protoreflect.EnumNumber {
@@ -254,7 +315,7 @@ func (x Claim_Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Claim_Outcome.Descriptor instead.
 func (Claim_Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{4, 0}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // Pause is one thing that a task waits for a person to do. It holds no content: the call
@@ -278,7 +339,15 @@ type Pause struct {
 	// The digest of what is put up for decision.
 	Digest string `protobuf:"bytes,10,opt,name=digest,proto3" json:"digest,omitempty"`
 	// The call is identical to another of its task.
-	Repeat        bool `protobuf:"varint,20,opt,name=repeat,proto3" json:"repeat,omitempty"`
+	Repeat bool `protobuf:"varint,20,opt,name=repeat,proto3" json:"repeat,omitempty"`
+	// Under a policy with tiers, these three are the approval's as the pause opened.
+	Tier      string   `protobuf:"bytes,150,opt,name=tier,proto3" json:"tier,omitempty"`
+	Approvers []string `protobuf:"bytes,151,rep,name=approvers,proto3" json:"approvers,omitempty"`
+	Agreed    []string `protobuf:"bytes,152,rep,name=agreed,proto3" json:"agreed,omitempty"`
+	// The user is asked about a call that staff have edited.
+	Changed bool `protobuf:"varint,153,opt,name=changed,proto3" json:"changed,omitempty"`
+	// Set for a question that stands for the pause of a child which is itself a Sluice.
+	Relay         *Relay `protobuf:"bytes,154,opt,name=relay,proto3" json:"relay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -390,6 +459,104 @@ func (x *Pause) GetRepeat() bool {
 	return false
 }
 
+func (x *Pause) GetTier() string {
+	if x != nil {
+		return x.Tier
+	}
+	return ""
+}
+
+func (x *Pause) GetApprovers() []string {
+	if x != nil {
+		return x.Approvers
+	}
+	return nil
+}
+
+func (x *Pause) GetAgreed() []string {
+	if x != nil {
+		return x.Agreed
+	}
+	return nil
+}
+
+func (x *Pause) GetChanged() bool {
+	if x != nil {
+		return x.Changed
+	}
+	return false
+}
+
+func (x *Pause) GetRelay() *Relay {
+	if x != nil {
+		return x.Relay
+	}
+	return nil
+}
+
+// Relay names the pause of a child.
+type Relay struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The child's id of the approval. Empty if the child waits for its own staff.
+	ApprovalId string `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
+	// What the child lets the user do, and until when.
+	Allowed       []string               `protobuf:"bytes,2,rep,name=allowed,proto3" json:"allowed,omitempty"`
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Relay) Reset() {
+	*x = Relay{}
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Relay) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Relay) ProtoMessage() {}
+
+func (x *Relay) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Relay.ProtoReflect.Descriptor instead.
+func (*Relay) Descriptor() ([]byte, []int) {
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Relay) GetApprovalId() string {
+	if x != nil {
+		return x.ApprovalId
+	}
+	return ""
+}
+
+func (x *Relay) GetAllowed() []string {
+	if x != nil {
+		return x.Allowed
+	}
+	return nil
+}
+
+func (x *Relay) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
 // Decision is a person's answer to a pause.
 type Decision struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -409,7 +576,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -421,7 +588,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -434,7 +601,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{1}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Decision) GetPauseId() string {
@@ -513,7 +680,7 @@ type PauseRecord struct {
 
 func (x *PauseRecord) Reset() {
 	*x = PauseRecord{}
-	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +692,7 @@ func (x *PauseRecord) String() string {
 func (*PauseRecord) ProtoMessage() {}
 
 func (x *PauseRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -538,7 +705,7 @@ func (x *PauseRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRecord.ProtoReflect.Descriptor instead.
 func (*PauseRecord) Descriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{2}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PauseRecord) GetVersion() uint32 {
@@ -654,14 +821,26 @@ type Approval struct {
 	// The project's own sentence for this rejection, if it has one. It is unverified.
 	Rejection string `protobuf:"bytes,100,opt,name=rejection,proto3" json:"rejection,omitempty"`
 	// A digest of the ids of the sealed values that the call reveals; empty if there are none.
-	Revealed      string `protobuf:"bytes,160,opt,name=revealed,proto3" json:"revealed,omitempty"`
+	Revealed string `protobuf:"bytes,160,opt,name=revealed,proto3" json:"revealed,omitempty"`
+	// Why these approvers are asked, in words for staff. Empty under a policy without tiers.
+	Tier string `protobuf:"bytes,150,opt,name=tier,proto3" json:"tier,omitempty"`
+	// Who has to agree, in order: `user` or `staff:<role>`. Empty until the policy has been applied.
+	Approvers []string `protobuf:"bytes,151,rep,name=approvers,proto3" json:"approvers,omitempty"`
+	// The people who have agreed, one for each of the first approvers.
+	Agreed []string `protobuf:"bytes,152,rep,name=agreed,proto3" json:"agreed,omitempty"`
+	// The user's total with this call, as a decimal number. Empty until the call has been counted.
+	Total string `protobuf:"bytes,153,opt,name=total,proto3" json:"total,omitempty"`
+	// Who made the last edit, and as which approver.
+	Editor        string          `protobuf:"bytes,154,opt,name=editor,proto3" json:"editor,omitempty"`
+	EditedAs      string          `protobuf:"bytes,155,opt,name=edited_as,json=editedAs,proto3" json:"edited_as,omitempty"`
+	Advice        Approval_Advice `protobuf:"varint,156,opt,name=advice,proto3,enum=sluice.mesh.v1.Approval_Advice" json:"advice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[3]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +852,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[3]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +865,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{3}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Approval) GetState() Approval_State {
@@ -766,6 +945,55 @@ func (x *Approval) GetRevealed() string {
 	return ""
 }
 
+func (x *Approval) GetTier() string {
+	if x != nil {
+		return x.Tier
+	}
+	return ""
+}
+
+func (x *Approval) GetApprovers() []string {
+	if x != nil {
+		return x.Approvers
+	}
+	return nil
+}
+
+func (x *Approval) GetAgreed() []string {
+	if x != nil {
+		return x.Agreed
+	}
+	return nil
+}
+
+func (x *Approval) GetTotal() string {
+	if x != nil {
+		return x.Total
+	}
+	return ""
+}
+
+func (x *Approval) GetEditor() string {
+	if x != nil {
+		return x.Editor
+	}
+	return ""
+}
+
+func (x *Approval) GetEditedAs() string {
+	if x != nil {
+		return x.EditedAs
+	}
+	return ""
+}
+
+func (x *Approval) GetAdvice() Approval_Advice {
+	if x != nil {
+		return x.Advice
+	}
+	return Approval_ADVICE_UNSPECIFIED
+}
+
 // Claim is the licence to send a side-effecting call, once.
 type Claim struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -778,7 +1006,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[4]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +1018,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[4]
+	mi := &file_sluice_mesh_v1_pause_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +1031,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{4}
+	return file_sluice_mesh_v1_pause_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Claim) GetDeadline() *timestamppb.Timestamp {
@@ -824,7 +1052,7 @@ var File_sluice_mesh_v1_pause_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	"\n" +
-	"\x1asluice/mesh/v1/pause.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x03\n" +
+	"\x1asluice/mesh/v1/pause.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe3\x04\n" +
 	"\x05Pause\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.sluice.mesh.v1.Pause.KindR\x04kind\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
@@ -839,13 +1067,24 @@ const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	"\x04tool\x18\t \x01(\tR\x04tool\x12\x16\n" +
 	"\x06digest\x18\n" +
 	" \x01(\tR\x06digest\x12\x16\n" +
-	"\x06repeat\x18\x14 \x01(\bR\x06repeat\"m\n" +
+	"\x06repeat\x18\x14 \x01(\bR\x06repeat\x12\x13\n" +
+	"\x04tier\x18\x96\x01 \x01(\tR\x04tier\x12\x1d\n" +
+	"\tapprovers\x18\x97\x01 \x03(\tR\tapprovers\x12\x17\n" +
+	"\x06agreed\x18\x98\x01 \x03(\tR\x06agreed\x12\x19\n" +
+	"\achanged\x18\x99\x01 \x01(\bR\achanged\x12,\n" +
+	"\x05relay\x18\x9a\x01 \x01(\v2\x15.sluice.mesh.v1.RelayR\x05relay\"m\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rKIND_QUESTION\x10\x01\x12\x11\n" +
 	"\rKIND_APPROVAL\x10\x02\x12\x0f\n" +
 	"\vKIND_REVIEW\x10\x03\x12\x18\n" +
-	"\x14KIND_UNKNOWN_OUTCOME\x10\x04\"\xd6\x01\n" +
+	"\x14KIND_UNKNOWN_OUTCOME\x10\x04\"}\n" +
+	"\x05Relay\x12\x1f\n" +
+	"\vapproval_id\x18\x01 \x01(\tR\n" +
+	"approvalId\x12\x18\n" +
+	"\aallowed\x18\x02 \x03(\tR\aallowed\x129\n" +
+	"\n" +
+	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\xd6\x01\n" +
 	"\bDecision\x12\x19\n" +
 	"\bpause_id\x18\x01 \x01(\tR\apauseId\x12\x1f\n" +
 	"\vdecision_id\x18\x02 \x01(\tR\n" +
@@ -876,7 +1115,7 @@ const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	"\rSTATE_PENDING\x10\x01\x12\x11\n" +
 	"\rSTATE_DECIDED\x10\x02\x12\x11\n" +
 	"\rSTATE_EXPIRED\x10\x03\x12\x10\n" +
-	"\fSTATE_CLOSED\x10\x04\"\xb6\x03\n" +
+	"\fSTATE_CLOSED\x10\x04\"\x90\x06\n" +
 	"\bApproval\x124\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1e.sluice.mesh.v1.Approval.StateR\x05state\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12\x16\n" +
@@ -888,13 +1127,27 @@ const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	"\breviewed\x18\b \x01(\bR\breviewed\x12\x16\n" +
 	"\x06repeat\x18\x14 \x01(\bR\x06repeat\x12\x1c\n" +
 	"\trejection\x18d \x01(\tR\trejection\x12\x1b\n" +
-	"\brevealed\x18\xa0\x01 \x01(\tR\brevealed\"n\n" +
+	"\brevealed\x18\xa0\x01 \x01(\tR\brevealed\x12\x13\n" +
+	"\x04tier\x18\x96\x01 \x01(\tR\x04tier\x12\x1d\n" +
+	"\tapprovers\x18\x97\x01 \x03(\tR\tapprovers\x12\x17\n" +
+	"\x06agreed\x18\x98\x01 \x03(\tR\x06agreed\x12\x15\n" +
+	"\x05total\x18\x99\x01 \x01(\tR\x05total\x12\x17\n" +
+	"\x06editor\x18\x9a\x01 \x01(\tR\x06editor\x12\x1c\n" +
+	"\tedited_as\x18\x9b\x01 \x01(\tR\beditedAs\x128\n" +
+	"\x06advice\x18\x9c\x01 \x01(\x0e2\x1f.sluice.mesh.v1.Approval.AdviceR\x06advice\"n\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATE_PENDING\x10\x01\x12\x12\n" +
 	"\x0eSTATE_APPROVED\x10\x02\x12\x12\n" +
 	"\x0eSTATE_REJECTED\x10\x03\x12\x13\n" +
-	"\x0fSTATE_RESPONDED\x10\x04\"\xec\x01\n" +
+	"\x0fSTATE_RESPONDED\x10\x04\"\x82\x01\n" +
+	"\x06Advice\x12\x16\n" +
+	"\x12ADVICE_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rADVICE_WANTED\x10\x01\x12\x12\n" +
+	"\x0eADVICE_APPROVE\x10\x02\x12\x11\n" +
+	"\rADVICE_REJECT\x10\x03\x12\x13\n" +
+	"\x0fADVICE_ESCALATE\x10\x04\x12\x11\n" +
+	"\rADVICE_FAILED\x10\x05\"\xec\x01\n" +
 	"\x05Claim\x126\n" +
 	"\bdeadline\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x127\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x1d.sluice.mesh.v1.Claim.OutcomeR\aoutcome\"r\n" +
@@ -917,37 +1170,42 @@ func file_sluice_mesh_v1_pause_proto_rawDescGZIP() []byte {
 	return file_sluice_mesh_v1_pause_proto_rawDescData
 }
 
-var file_sluice_mesh_v1_pause_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_mesh_v1_pause_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_sluice_mesh_v1_pause_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_sluice_mesh_v1_pause_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_sluice_mesh_v1_pause_proto_goTypes = []any{
 	(Pause_Kind)(0),               // 0: sluice.mesh.v1.Pause.Kind
 	(PauseRecord_State)(0),        // 1: sluice.mesh.v1.PauseRecord.State
 	(Approval_State)(0),           // 2: sluice.mesh.v1.Approval.State
-	(Claim_Outcome)(0),            // 3: sluice.mesh.v1.Claim.Outcome
-	(*Pause)(nil),                 // 4: sluice.mesh.v1.Pause
-	(*Decision)(nil),              // 5: sluice.mesh.v1.Decision
-	(*PauseRecord)(nil),           // 6: sluice.mesh.v1.PauseRecord
-	(*Approval)(nil),              // 7: sluice.mesh.v1.Approval
-	(*Claim)(nil),                 // 8: sluice.mesh.v1.Claim
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(Approval_Advice)(0),          // 3: sluice.mesh.v1.Approval.Advice
+	(Claim_Outcome)(0),            // 4: sluice.mesh.v1.Claim.Outcome
+	(*Pause)(nil),                 // 5: sluice.mesh.v1.Pause
+	(*Relay)(nil),                 // 6: sluice.mesh.v1.Relay
+	(*Decision)(nil),              // 7: sluice.mesh.v1.Decision
+	(*PauseRecord)(nil),           // 8: sluice.mesh.v1.PauseRecord
+	(*Approval)(nil),              // 9: sluice.mesh.v1.Approval
+	(*Claim)(nil),                 // 10: sluice.mesh.v1.Claim
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_sluice_mesh_v1_pause_proto_depIdxs = []int32{
 	0,  // 0: sluice.mesh.v1.Pause.kind:type_name -> sluice.mesh.v1.Pause.Kind
-	9,  // 1: sluice.mesh.v1.Pause.created_at:type_name -> google.protobuf.Timestamp
-	9,  // 2: sluice.mesh.v1.Pause.expires_at:type_name -> google.protobuf.Timestamp
-	9,  // 3: sluice.mesh.v1.Decision.time:type_name -> google.protobuf.Timestamp
-	4,  // 4: sluice.mesh.v1.PauseRecord.pause:type_name -> sluice.mesh.v1.Pause
-	1,  // 5: sluice.mesh.v1.PauseRecord.state:type_name -> sluice.mesh.v1.PauseRecord.State
-	5,  // 6: sluice.mesh.v1.PauseRecord.decision:type_name -> sluice.mesh.v1.Decision
-	9,  // 7: sluice.mesh.v1.PauseRecord.due_at:type_name -> google.protobuf.Timestamp
-	2,  // 8: sluice.mesh.v1.Approval.state:type_name -> sluice.mesh.v1.Approval.State
-	9,  // 9: sluice.mesh.v1.Claim.deadline:type_name -> google.protobuf.Timestamp
-	3,  // 10: sluice.mesh.v1.Claim.outcome:type_name -> sluice.mesh.v1.Claim.Outcome
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 1: sluice.mesh.v1.Pause.created_at:type_name -> google.protobuf.Timestamp
+	11, // 2: sluice.mesh.v1.Pause.expires_at:type_name -> google.protobuf.Timestamp
+	6,  // 3: sluice.mesh.v1.Pause.relay:type_name -> sluice.mesh.v1.Relay
+	11, // 4: sluice.mesh.v1.Relay.expires_at:type_name -> google.protobuf.Timestamp
+	11, // 5: sluice.mesh.v1.Decision.time:type_name -> google.protobuf.Timestamp
+	5,  // 6: sluice.mesh.v1.PauseRecord.pause:type_name -> sluice.mesh.v1.Pause
+	1,  // 7: sluice.mesh.v1.PauseRecord.state:type_name -> sluice.mesh.v1.PauseRecord.State
+	7,  // 8: sluice.mesh.v1.PauseRecord.decision:type_name -> sluice.mesh.v1.Decision
+	11, // 9: sluice.mesh.v1.PauseRecord.due_at:type_name -> google.protobuf.Timestamp
+	2,  // 10: sluice.mesh.v1.Approval.state:type_name -> sluice.mesh.v1.Approval.State
+	3,  // 11: sluice.mesh.v1.Approval.advice:type_name -> sluice.mesh.v1.Approval.Advice
+	11, // 12: sluice.mesh.v1.Claim.deadline:type_name -> google.protobuf.Timestamp
+	4,  // 13: sluice.mesh.v1.Claim.outcome:type_name -> sluice.mesh.v1.Claim.Outcome
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_pause_proto_init() }
@@ -960,8 +1218,8 @@ func file_sluice_mesh_v1_pause_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_pause_proto_rawDesc), len(file_sluice_mesh_v1_pause_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   5,
+			NumEnums:      5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

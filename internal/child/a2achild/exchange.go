@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/upstream"
 	"github.com/sluice/sluice/internal/child"
+	"github.com/sluice/sluice/internal/child/a2apart"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -140,7 +141,7 @@ func (x *exchange) run(ctx context.Context, e *endpoint) error {
 func (x *exchange) recall(ctx context.Context, e *endpoint) error {
 	task, err := e.GetTask(ctx, &a2a.GetTaskRequest{ID: a2a.TaskID(x.TaskID)})
 	if err != nil {
-		if failure := sortA2A(err); failure.Retryable() {
+		if failure := sortA2A(err); failure.Retryable() || x.Follows {
 			return failure
 		}
 		// The child may take the reply all the same.
@@ -149,7 +150,11 @@ func (x *exchange) recall(ctx context.Context, e *endpoint) error {
 	x.answer.reset(task.Artifacts)
 	x.ContextID = task.ContextID
 	received := slices.ContainsFunc(task.History, func(m *a2a.Message) bool { return m != nil && m.ID == x.MessageID })
-	if received || task.Status.State != a2a.TaskStateInputRequired {
+	waits := task.Status.State == a2a.TaskStateInputRequired
+	if x.Follows && waits {
+		x.counted = usageIn(task)
+	}
+	if received || x.Follows || !waits {
 		x.Sent.Store(true)
 		return x.apply(task)
 	}
@@ -173,6 +178,9 @@ func (x *exchange) send(ctx context.Context, e *endpoint) error {
 	req := &a2a.SendMessageRequest{Message: message, Config: &a2a.SendMessageConfig{
 		ReturnImmediately: !streams && !x.Reply, HistoryLength: new(0),
 	}}
+	if x.TaskID == "" {
+		req.Metadata = map[string]any{a2apart.StartsTask: true}
+	}
 	if ctx.Err() != nil {
 		return fault.Transport(ctx.Err())
 	}

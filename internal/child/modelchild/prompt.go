@@ -32,6 +32,9 @@ func withPast(call *child.Call, past child.Conversation) model.Request {
 	// obey it, and middleware does not see it.
 	helper := call.Conversation == nil
 	req := model.Request{System: call.Agent.Prompt, Bare: helper}
+	if call.Instructions != "" {
+		req.System += "\n\n" + call.Instructions
+	}
 	recalled := model.Recalled{Memories: past.Memories, Summary: past.Summary}.String()
 	req.Say(provider.User, recalled)
 	for _, e := range past.Turns {

@@ -159,6 +159,9 @@ func (p *Project) StaffRoles() []string {
 	roles := []string{p.Staff.Role}
 	for _, agent := range p.Agents {
 		roles = append(roles, agent.Approval.Role)
+		for _, tier := range agent.Approval.Tiers {
+			roles = append(roles, rolesOf(tier.Approvers)...)
+		}
 	}
 	for _, program := range p.Programs {
 		roles = append(roles, program.Review.Role)

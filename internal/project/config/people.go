@@ -24,6 +24,8 @@ var (
 type Approval struct {
 	// Staff is approver = "staff".
 	Staff bool
+	// ApproverStated is false if Staff is only the default.
+	ApproverStated bool
 	// Role is for the approvers, and for those who settle an unknown outcome.
 	Role string
 	// Allowed is what the project states, or all actions. See Actions.
@@ -36,6 +38,12 @@ type Approval struct {
 	Yes, No []string
 	// Prompt and Rejected are the project's own sentences for the question and for a rejection.
 	Prompt, Rejected Wording
+	// Tiers are tried in order.
+	Tiers []Tier
+	// Total is nil if the policy keeps none.
+	Total *Total
+	// Reviewer is an alias, or empty.
+	Reviewer string
 }
 
 // Reason is the value of Rejected that stands for the reason which staff gave.
@@ -62,10 +70,10 @@ func (p *Project) DefaultWords() (yes, no []string) {
 	return yes, no
 }
 
-// Actions returns what the approver may do. A user may respond only where the project says so.
-func (a Approval) Actions() []string {
+// Actions returns what an approver may do. A user may respond only where the project says so.
+func (a Approval) Actions(approver string) []string {
 	return slices.DeleteFunc(slices.Clone(a.Allowed), func(action string) bool {
-		return action == "respond" && !a.Staff && !a.stated
+		return action == "respond" && approver == User && !a.stated
 	})
 }
 
@@ -167,13 +175,14 @@ func (l *loader) approval(n *document.Node) Approval {
 		Allowed:     someOf(n.Get("allowed"), approvalActions),
 		stated:      n.Get("allowed").Exists(),
 		Timeout:     n.Get("timeout").Duration(24*time.Hour, time.Millisecond),
-		AutoApprove: rules.ParseFacts(n.Get("auto_approve_when"), "input", "identity"),
-		AutoReject:  rules.ParseFacts(n.Get("auto_reject_when"), "input", "identity"),
+		AutoApprove: rules.ParseFacts(n.Get("auto_approve_when"), approvalFacts...),
+		AutoReject:  rules.ParseFacts(n.Get("auto_reject_when"), approvalFacts...),
 		Yes:         words(n.Get("yes_words"), yes),
 		No:          words(n.Get("no_words"), no),
 		Prompt:      l.wording(n.Get("prompt")),
 		Rejected:    l.wording(n.Get("rejected")),
 	}
+	l.limitsOfApproval(&a, n)
 	for _, word := range a.Yes {
 		if slices.ContainsFunc(a.No, func(no string) bool { return strings.EqualFold(no, word) }) {
 			n.Errorf("%q is both a yes word and a no word", word)

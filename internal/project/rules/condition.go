@@ -61,6 +61,7 @@ type test struct {
 	// request names the piece of the request that path starts from; else it reads a part.
 	request    requestField
 	path       jsonpath.Path
+	op         string
 	operator   operator
 	want       *jsonpath.Value
 	quantifier quantifier
@@ -90,7 +91,7 @@ func (t *test) holds(found []*jsonpath.Value) bool {
 func parseTest(n *document.Node, ops []string) test {
 	op, value := n.Get("op").Required().OneOf(ops...), n.Get("value")
 	t := test{path: parsePath(n.Get("path").Required()), operator: operators[op], want: jsonpath.Constant(value.JSON())}
-	t.text = fmt.Sprintf("%s %s", t.path, op)
+	t.op, t.text = op, fmt.Sprintf("%s %s", t.path, op)
 	_, isNumber := t.want.Compare(jsonpath.Of([]byte("0")))
 	switch written, _ := n.Get("op").Value().(string); {
 	case written != op:

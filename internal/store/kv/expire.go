@@ -19,7 +19,7 @@ type cursor struct {
 
 type cursors struct {
 	sync.Mutex
-	tasks, conversations, audit, charges cursor
+	tasks, conversations, audit, charges, ledgers cursor
 }
 
 // Expire implements store.Store.
@@ -31,6 +31,7 @@ func (s *Store) Expire(ctx context.Context, before store.Cutoffs) error {
 		s.sweep(ctx, "conv.>", &s.swept.conversations, before.Conversations, s.expireConversation),
 		s.sweep(ctx, "audit.>", &s.swept.audit, before.Audit, s.remove),
 		s.sweep(ctx, "charge.>", &s.swept.charges, before.Charges, s.remove),
+		s.sweep(ctx, "ledger.>", &s.swept.ledgers, before.Ledgers, s.remove),
 	)
 }
 

@@ -6,6 +6,7 @@
 //	pause.<tenant>.<id>                    a pause's record
 //	asked.<tenant>.<task>.<who>.<id>       empty and written once, to list pauses by
 //	user.<tenant>.<user>                   a user's memories, and the mark of an erasure
+//	ledger.<tenant>.<user>                 what counts towards a user's totals
 //	audit.<tenant>.<id>.<task>             one audit record
 //	charge.<day>.<tenant>.<user>.<id>      one charge
 //	mark.<prefix>                          where the search for open turns, pauses or erasures may start

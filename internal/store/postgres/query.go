@@ -139,6 +139,7 @@ func (s *Store) Expire(ctx context.Context, before store.Cutoffs) error {
 		{"sluice_audit", "at", "true", before.Audit},
 		{"sluice_charges", "at", "true", before.Charges},
 		{"sluice_spending", "day", "true", before.Charges},
+		{"sluice_ledgers", "counts_until", "true", before.Ledgers},
 	} {
 		sql := fmt.Sprintf(`DELETE FROM %[1]s WHERE key = ANY (ARRAY(
 			SELECT key FROM %[1]s WHERE orchestrator = $1 AND %[2]s < $2 AND %[3]s

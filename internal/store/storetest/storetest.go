@@ -29,7 +29,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		{"Notes", notes}, {"Fold", fold}, {"Memories", memories}, {"Erasure", erasure}, {"Mark", mark},
 		{"Usage", usageQueries}, {"ChargedOnce", chargedOnce}, {"ErasedCharges", erasedCharges},
 		{"ListConversations", listConversations}, {"NamelessConversation", namelessConversation},
-		{"EraseConversation", eraseConversation},
+		{"EraseConversation", eraseConversation}, {"Ledgers", ledgers},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(NewDriver(t, open(t))) })
 	}

@@ -45,10 +45,11 @@ func Invalid(sentence say.Key, values ...any) error {
 	return fault.Public(sluicev1.CodeInvalidRequest, sentence, values...)
 }
 
-// Check returns why a decision cannot answer a pause, or nil. The call is nil for the review of an outcome.
+// Check returns why a decision cannot answer a pause, or nil. The call is nil for the review of an outcome,
+// and for a relayed approval.
 func Check(d *meshv1.Decision, p *meshv1.Pause, call *meshv1.Call, project *config.Project) error {
 	action, hasText, hasArguments := d.GetAction(), strings.TrimSpace(d.GetText()) != "", len(d.GetArguments()) > 0
-	editsCall := action == Edit && p.GetKind() == meshv1.Pause_KIND_APPROVAL
+	editsCall := action == Edit && (p.GetKind() == meshv1.Pause_KIND_APPROVAL || p.GetRelay() != nil)
 	switch {
 	case !slices.Contains(p.GetAllowed(), action):
 		return Invalid("decision.action", "actions", strings.Join(p.GetAllowed(), ", "))
@@ -62,6 +63,10 @@ func Check(d *meshv1.Decision, p *meshv1.Pause, call *meshv1.Call, project *conf
 	case hasText && action == Approve && p.GetKind() == meshv1.Pause_KIND_REVIEW && call != nil &&
 		d.GetText() != sluicev1.Text(call.GetInput().GetParts()):
 		return Invalid("decision.reworded")
+	case editsCall && p.GetRelay() != nil:
+		if !hasArguments {
+			return Invalid("edit.needs_arguments")
+		}
 	case editsCall:
 		_, err := Edited(call, d.GetArguments(), project)
 		return err

@@ -31,7 +31,15 @@ func PolicyDigest(agent *config.Agent) string {
 	if agent.InputGuardrail != nil {
 		rail = agent.InputGuardrail.ID
 	}
-	return Digest(fmt.Sprintln(a.Staff, a.Role, a.Allowed, a.AutoApprove, a.AutoReject, rail), nil)
+	text := fmt.Sprintln(a.Staff, a.Role, a.Allowed, a.AutoApprove, a.AutoReject, rail)
+	// A plain policy keeps the digest that stored approvals have.
+	if !a.Plain() {
+		text += fmt.Sprintln(a.ApproverStated, a.Tiers, a.Reviewer)
+	}
+	if a.Total != nil {
+		text += fmt.Sprintln(a.Total.Of, a.Total.Window)
+	}
+	return Digest(text, nil)
 }
 
 // Shown is all that a call will send, as a person or a policy reads it.
@@ -134,7 +142,7 @@ func Waits(call *meshv1.Call) bool {
 func Audit(kind string, p *meshv1.Pause, actor string) *meshv1.AuditRecord {
 	return &meshv1.AuditRecord{
 		Kind: kind, Actor: actor, PauseId: p.GetId(), Place: meshv1.Word(p.GetKind()), Rule: p.GetTool(),
-		Digest: p.GetDigest(),
+		Digest: p.GetDigest(), Policy: standing(p),
 	}
 }
 

@@ -43,6 +43,10 @@ type approval struct {
 	// Allowed is empty if only staff can decide.
 	Allowed   []string  `json:"allowed"`
 	ExpiresAt time.Time `json:"expiresAt"`
+	Step      int       `json:"step,omitempty"`
+	Steps     int       `json:"steps,omitempty"`
+	// Relayed is set if the approval is a child's, whose alias is Tool.
+	Relayed *relayed `json:"relayed,omitempty"`
 }
 
 // Notice returns what the user is told of pauses other than a question. Its only content
@@ -78,6 +82,7 @@ func Notice(env *meshv1.Envelope, project *config.Project, verified map[string]*
 				a.Approver, a.Allowed = "staff", []string{}
 			}
 			a.Question = sentence
+			a.Step, a.Steps = Step(p)
 			approvals = append(approvals, a)
 			if first.IsZero() || expires.Before(first) {
 				first = expires

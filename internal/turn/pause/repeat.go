@@ -27,9 +27,7 @@ func Repeats(env *meshv1.Envelope, call *meshv1.Call) bool {
 			continue
 		}
 		waiting := before && other.GetResult() == nil
-		sent := other.GetRetries() > 0 ||
-			other.GetClaim() != nil && other.GetClaim().GetOutcome() != meshv1.Claim_OUTCOME_NOT_RUN
-		if (waiting || sent) && Identical(call, other) {
+		if (waiting || other.Sent()) && Identical(call, other) {
 			return true
 		}
 	}

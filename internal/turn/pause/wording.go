@@ -35,6 +35,12 @@ func sentenceOf(p *meshv1.Pause, project *config.Project, language *say.Language
 	default:
 		lines = append(lines, language.Say("approval.ask_with", "arguments", list))
 	}
+	if !p.GetStaff() && staffFollow(p) {
+		lines = slices.Insert(lines, 0, language.Say("approval.staff_follow"))
+	}
+	if p.GetChanged() {
+		lines = slices.Insert(lines, 0, language.Say("approval.changed"))
+	}
 	if p.GetRepeat() {
 		lines = slices.Insert(lines, 0, language.Say("approval.repeat"))
 	}

@@ -26,6 +26,7 @@ import (
 // Why a decision is not taken.
 var (
 	ErrForbidden = errors.New("this pause needs a role that you lack, or the task is your own")
+	ErrAgreed    = errors.New("each step of this approval needs a different person")
 	ErrConflict  = errors.New("this pause has already been decided, or its task has gone on")
 	ErrExpired   = errors.New("this pause has expired")
 )
@@ -54,6 +55,8 @@ type Case struct {
 	Input    json.RawMessage
 	Sent     pause.Shown
 	Editable bool
+	// Total is the user's total with the call, if its policy keeps one.
+	Total string
 	// Evidence is the task's finished calls.
 	Evidence []*meshv1.Call
 	History  []*meshv1.Exchange
@@ -76,7 +79,7 @@ func (d *Desk) Show(ctx context.Context, tenant, id string) (*Case, error) {
 	}
 	if call := pause.CallOf(record.GetPause(), checkpoint.GetCalls()); call != nil {
 		c.Sent = pause.Show(call.GetInput())
-		c.Input = c.Sent.Input
+		c.Input, c.Total = c.Sent.Input, call.GetApproval().GetTotal()
 	}
 	c.Editable = slices.Contains(record.GetPause().GetAllowed(), pause.Edit)
 	c.Evidence = slices.DeleteFunc(slices.Concat(checkpoint.GetProgress().GetDone(), checkpoint.GetCalls()),
@@ -133,6 +136,9 @@ func (d *Desk) decide(
 		if !slices.Contains(roles, record.GetPause().GetRole()) || decision.GetActor() == record.GetUser() ||
 			decision.GetActor() == "" {
 			return nil, ErrForbidden
+		}
+		if pause.HasAgreed(record.GetPause(), record.GetUser(), decision.GetActor()) {
+			return nil, ErrAgreed
 		}
 		if same(record.GetDecision(), decision) {
 			return record, nil

@@ -18,8 +18,9 @@ func pauseOf(r *meshv1.PauseRecord) staffapi.Pause {
 		TaskID: r.GetTaskId(), ContextID: r.GetContextId(), User: r.GetUser(),
 		Tool: p.GetTool(), Role: p.GetRole(), Allowed: p.GetAllowed(), Digest: p.GetDigest(),
 		CreatedAt: p.GetCreatedAt().AsTime(),
-		Repeat:    p.GetRepeat(),
+		Repeat:    p.GetRepeat(), Tier: p.GetTier(), Approvers: p.GetApprovers(), Agreed: p.GetAgreed(),
 	}
+	out.Step, _ = pause.Step(p)
 	if p.GetExpiresAt() != nil {
 		out.ExpiresAt = p.GetExpiresAt().AsTime()
 	}
@@ -35,8 +36,8 @@ func pauseOf(r *meshv1.PauseRecord) staffapi.Pause {
 func caseOf(c *desk.Case, audit []staffapi.Record) staffapi.Case {
 	return staffapi.Case{
 		Pause: pauseOf(c.Record), Request: c.Request, Draft: c.Draft, Input: c.Input, Editable: c.Editable,
-		Audit: audit,
-		Text:  c.Sent.Text, Files: c.Sent.Files, Metadata: append(c.Sent.Metadata, metadataOf(c.Draft)...),
+		Audit: audit, Total: c.Total,
+		Text: c.Sent.Text, Files: c.Sent.Files, Metadata: append(c.Sent.Metadata, metadataOf(c.Draft)...),
 		History: historyOf(c),
 		Evidence: each(c.Evidence, func(call *meshv1.Call) staffapi.Evidence {
 			return staffapi.Evidence{

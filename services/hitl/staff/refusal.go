@@ -74,6 +74,9 @@ func sorted(err error) *refusalError {
 		return refuse(http.StatusBadRequest, "The pageToken is not valid.")
 	case errors.Is(err, desk.ErrForbidden):
 		return refuse(http.StatusForbidden, "This pause needs a role that you lack, or is of a task of your own.")
+	case errors.Is(err, desk.ErrAgreed):
+		return refuse(http.StatusForbidden,
+			"You have had your part in this approval. Each step needs a different person.")
 	case errors.Is(err, desk.ErrConflict):
 		return refuse(http.StatusConflict,
 			"This pause has already been settled another way. Your decision was not applied.")

@@ -40,6 +40,11 @@ class Approval:
     expires_at: datetime
     repeat: bool = False
     """Whether the task has already made, or is about to make, an identical call."""
+    step: int = 0
+    steps: int = 0
+    """Under a policy with tiers, this is the `step`-th of `steps` approvers. Otherwise both are 0."""
+    relayed_tool: str | None = None
+    """If the agent `tool` is itself a Sluice and this approval is its own: its name for what it wants to call."""
 
     def approve(self) -> Decision:
         """Run the call as it stands."""
@@ -86,6 +91,9 @@ def _read(item: dict[str, Any]) -> Approval:
         approver=item["approver"],
         expires_at=datetime.fromisoformat(item["expiresAt"]),
         repeat=item.get("repeat", False),
+        step=item.get("step", 0),
+        steps=item.get("steps", 0),
+        relayed_tool=item.get("relayed", {}).get("tool"),
     )
 
 

@@ -41,7 +41,7 @@ func (c *call) submit(ctx context.Context, req *a2a.SendMessageRequest) (*core.S
 	message := core.Message{
 		Message:   &sluicev1.Message{MessageId: m.ID, Parts: a2apart.From(m.Parts), Metadata: metadata},
 		ContextID: m.ContextID,
-		MayAnswer: true,
+		MayAnswer: req.Metadata[a2apart.StartsTask] != true,
 	}
 	if len(message.GetParts()) == 0 {
 		return nil, invalid("request.empty")
