@@ -49,7 +49,7 @@ func BuiltIn(tag string) Sentences { return builtIn()[tag] }
 var builtIn = sync.OnceValue(func() map[string]Sentences {
 	all := map[string]Sentences{}
 	for _, tag := range BuiltInTags {
-		sentences, err := read(File(tag))
+		sentences, err := Read(File(tag))
 		if err != nil {
 			panic(fmt.Sprintf("the embedded %s.toml: %v", tag, err))
 		}
@@ -58,7 +58,8 @@ var builtIn = sync.OnceValue(func() map[string]Sentences {
 	return all
 })
 
-func read(file []byte) (Sentences, error) {
+// Read returns the sentences of a TOML file of tables.
+func Read(file []byte) (Sentences, error) {
 	var tables map[string]map[string]string
 	if err := toml.Unmarshal(file, &tables); err != nil {
 		return nil, err

@@ -13,12 +13,13 @@ import (
 	"github.com/sluice/sluice/internal/project/config"
 )
 
-//go:embed assets pages
+//go:embed assets pages words
 var files embed.FS
 
 // A visit is one request to the console.
 type visit struct {
 	*http.Request
+	speaker
 	w       http.ResponseWriter
 	project *config.Project
 	// origin is the console's address as the browser knows it.
@@ -47,7 +48,7 @@ func (s *Server) console() http.Handler {
 		"GET /audit":          s.private(s.auditPage),
 		"GET /audit.csv":      s.private(s.auditFile),
 		"/": s.private(func(*visit) error {
-			return refuse(http.StatusNotFound, "There is no such page.")
+			return refusal(http.StatusNotFound, "refusal.no_page")
 		}),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.visit(w, r, serve) })
@@ -58,7 +59,7 @@ func (s *Server) console() http.Handler {
 }
 
 func (s *Server) visit(w http.ResponseWriter, r *http.Request, serve func(*visit) error) {
-	v := &visit{Request: r, w: w}
+	v := &visit{Request: inViewersZone(r), speaker: speakerFor(r.Header.Get("Accept-Language")), w: w}
 	var err error
 	if v.project, err = s.projects.Current(r.Context()); err == nil {
 		v.origin, err = publicURL(v.project)
@@ -70,7 +71,7 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request, serve func(*visit
 		}
 	}
 	if err == nil && r.ParseForm() != nil {
-		err = refuse(http.StatusBadRequest, "The form is too large or cannot be read.")
+		err = refusal(http.StatusBadRequest, "refusal.form")
 	}
 	if err == nil {
 		err = serve(v)
@@ -82,7 +83,7 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request, serve func(*visit
 	if v.who.User == "" && v.project != nil {
 		s.askToLogIn(v, r.PostFormValue("next"), problem)
 	} else {
-		s.render(v, "problem", http.StatusText(problem.status), nil, problem)
+		s.render(v, "problem", v.say("frame.problem"), nil, problem)
 	}
 }
 
@@ -90,7 +91,7 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request, serve func(*visit
 func (s *Server) private(serve func(*visit) error) func(*visit) error {
 	return func(v *visit) (err error) {
 		v.who, err = s.bySession(v)
-		if refusal, ok := errors.AsType[*refusalError](err); ok && refusal.status == http.StatusUnauthorized {
+		if r, ok := errors.AsType[*refusalError](err); ok && r.status == http.StatusUnauthorized {
 			return v.redirect("/login?next=" + url.QueryEscape(landing(v.URL.Path)))
 		}
 		if err != nil {
@@ -103,7 +104,7 @@ func (s *Server) private(serve func(*visit) error) func(*visit) error {
 func (s *Server) queuePage(v *visit) error {
 	page, err := s.list(v.Request, v.who)
 	if err == nil {
-		s.render(v, "queue", "Queue", page, nil)
+		s.render(v, "queue", v.say("frame.queue"), page, nil)
 	}
 	return err
 }
@@ -119,7 +120,7 @@ func (s *Server) taskPage(v *visit) error {
 func (s *Server) auditPage(v *visit) error {
 	page, err := s.audit(v.Request, v.who)
 	if err == nil {
-		s.render(v, "audit", "Audit log", page, nil)
+		s.render(v, "audit", v.say("frame.audit"), page, nil)
 	}
 	return err
 }

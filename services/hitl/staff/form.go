@@ -96,8 +96,20 @@ func (s *Server) pausePage(v *visit, problem *refusalError) error {
 			form.Choices = append(form.Choices, ch)
 		}
 	}
-	s.render(v, "pause", title(c.Pause), form, problem)
+	s.render(v, "pause", v.title(c.Pause), form, problem)
 	return nil
+}
+
+func (s speaker) title(p staffapi.Pause) string {
+	switch {
+	case p.Kind == "review":
+		return s.say("title.review")
+	case p.Kind == "unknown_outcome":
+		return s.say("title.unknown_outcome", "tool", p.Tool)
+	case p.Repeat:
+		return s.say("title.repeat", "tool", p.Tool)
+	}
+	return s.say("title.approval", "tool", p.Tool)
 }
 
 // typed returns a field without the carriage returns that a browser adds.

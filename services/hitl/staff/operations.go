@@ -107,9 +107,11 @@ func auditFilter(r *http.Request, who member) (store.AuditQuery, error) {
 	}
 	q := queryOf(r)
 	filter := store.AuditQuery{
-		Tenant: who.Tenant, Shared: true, TaskID: q.text("taskId"), Kind: q.text("kind"), Actor: q.text("actor"),
-		Since: q.time("since"), Until: q.time("until"), NewestFirst: q.oneOf("order", "newest", "oldest") == "newest",
+		Tenant: who.Tenant, Shared: true, TaskID: q.text("taskId"),
+		Kind: q.oneOf("kind", append([]string{""}, meshv1.AuditKinds...)...), Actor: q.text("actor"),
 	}
+	filter.Since, filter.Until = q.period()
+	filter.NewestFirst = q.oneOf("order", "newest", "oldest") == "newest"
 	filter.Limit, filter.PageToken = q.page()
 	return filter, q.done()
 }

@@ -17,56 +17,76 @@ const defaultPageSize = 50
 // A query reads a request's parameters and keeps the first mistake. An empty one is absent.
 type query struct {
 	values url.Values
+	zone   *time.Location
 	known  []string
 	err    error
 }
 
 func queryOf(r *http.Request) *query {
 	values, err := url.ParseQuery(r.URL.RawQuery)
-	q := &query{values: values}
-	q.expect(err == nil, "The query cannot be read.")
+	values.Del(trailName)
+	q := &query{values: values, zone: zoneOf(r)}
+	q.check(err == nil, "query.unreadable")
 	return q
 }
 
-func (q *query) expect(ok bool, format string, args ...any) {
+// check notes a mistake, by the key of its sentence, unless all is well.
+func (q *query) check(ok bool, key string, values ...any) {
 	if !ok && q.err == nil {
-		q.err = refuse(http.StatusBadRequest, format, args...)
+		q.err = refusal(http.StatusBadRequest, key, values...)
 	}
 }
 
+// text returns a value without the spaces that copying leaves around it.
 func (q *query) text(name string) string {
 	q.known = append(q.known, name)
-	q.expect(len(q.values[name]) <= 1 &&
-		utf8.ValidString(q.values.Get(name)), "The parameter %s takes one value, in UTF-8.", name)
-	return q.values.Get(name)
+	text := q.values.Get(name)
+	q.check(len(q.values[name]) <= 1 && utf8.ValidString(text), "query.one_value", "name", name)
+	return strings.TrimSpace(text)
 }
 
-// oneOf returns one of the choices. The first is the default.
+// oneOf returns one of the choices. The first is the default, and may be empty.
 func (q *query) oneOf(name string, choices ...string) string {
 	text := q.text(name)
-	if !slices.Contains(choices, text) {
-		q.expect(text == "", "The parameter %s must be one of %s.", name, strings.Join(choices, ", "))
-		return choices[0]
-	}
-	return text
+	i := slices.IndexFunc(choices, func(choice string) bool { return sameChoice(choice, text) })
+	q.check(i >= 0 || text == "", "query.one_of", "name", name,
+		"choices", strings.TrimPrefix(strings.Join(choices, ", "), ", "))
+	return choices[max(i, 0)]
 }
 
+// sameChoice takes "Side effect" for side_effect.
+func sameChoice(choice, typed string) bool {
+	return strings.EqualFold(choice, strings.Join(strings.Fields(typed), "_"))
+}
+
+// time returns a moment, or the start of a date in the viewer's zone.
 func (q *query) time(name string) time.Time {
 	text := q.text(name)
-	t, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		t, err = time.Parse(time.DateOnly, text)
+	if date, err := time.Parse(time.DateOnly, text); err == nil {
+		return startOfDay(date, q.zone)
 	}
-	q.expect(text == "" || err == nil, "The parameter %s must be a date, or a time such as 2030-01-31T09:00:00Z.", name)
+	t, err := time.Parse(time.RFC3339, text)
+	q.check(text == "" || err == nil, "query.time", "name", name)
 	return t
+}
+
+// period returns the first moment that matches and the first that does not; a zero one sets no bound.
+// The template of that name gives the end as through, the last day that matches.
+func (q *query) period() (since, until time.Time) {
+	since, until = q.time("since"), q.time("until")
+	if text := q.text("through"); text != "" {
+		date, err := time.Parse(time.DateOnly, text)
+		q.check(err == nil && until.IsZero(), "query.through")
+		until = startOfDay(date.AddDate(0, 0, 1), q.zone)
+	}
+	return since, until
 }
 
 func (q *query) page() (size int, token string) {
 	size = defaultPageSize
 	if text := q.text("pageSize"); text != "" {
 		size, _ = strconv.Atoi(text)
-		q.expect(1 <= size && size <= staffapi.MaxPageSize, "The parameter pageSize must be from 1 to %d.",
-			staffapi.MaxPageSize)
+		q.check(1 <= size && size <= staffapi.MaxPageSize, "query.page_size", "limit", staffapi.MaxPageSize)
 	}
 	return size, q.text("pageToken")
 }
@@ -74,8 +94,19 @@ func (q *query) page() (size int, token string) {
 // done also refuses what nothing has asked for: a misspelt filter would match everything.
 func (q *query) done() error {
 	for name := range q.values {
-		q.expect(slices.Contains(q.known, name), "There is no parameter %.40q; there are %s.", name,
-			strings.Join(q.known, ", "))
+		q.check(slices.Contains(q.known, name), "query.unknown", "name", strconv.Quote(clip(name, 40)),
+			"known", strings.Join(q.known, ", "))
 	}
 	return q.err
+}
+
+// clip shortens a text to a number of characters.
+func clip(text string, limit int) string {
+	for at := range text {
+		if limit == 0 {
+			return text[:at] + "…"
+		}
+		limit--
+	}
+	return text
 }

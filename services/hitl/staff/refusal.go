@@ -18,6 +18,9 @@ type refusalError struct {
 	staffapi.Refusal
 	status int
 	cause  error
+	// key and values are those of the message in the console's words, if it is there.
+	key    string
+	values []any
 }
 
 func (r *refusalError) Error() string { return r.Message }
@@ -34,6 +37,22 @@ var codes = map[int]string{
 	http.StatusServiceUnavailable:    sluicev1.CodeUpstreamUnavailable,
 }
 
+// in returns the message in a speaker's language.
+func (r *refusalError) in(s speaker) string {
+	if r.key == "" {
+		return s.language.Translate(r.Message)
+	}
+	return s.say(r.key, r.values...)
+}
+
+// refusal takes the key of a sentence in the console's words. The API says it in English.
+func refusal(status int, key string, values ...any) *refusalError {
+	r := refuse(status, "%s", speakerFor("").say(key, values...))
+	r.key, r.values = key, values
+	return r
+}
+
+// refuse is for what only the API says.
 func refuse(status int, format string, args ...any) *refusalError {
 	return &refusalError{
 		Refusal: staffapi.Refusal{Code: codes[status], Message: fmt.Sprintf(format, args...)}, status: status,
@@ -49,18 +68,18 @@ func unidentified(err error) *refusalError {
 
 // explain sorts an error into what the caller is told, and logs what they are not.
 func (s *Server) explain(r *http.Request, err error) *refusalError {
-	refusal := sorted(err)
-	if refusal.status >= http.StatusInternalServerError {
-		s.bus.Log.Warn("a request of staff failed", "route", r.Pattern, "error", refusal.cause)
-	} else if refusal.cause != nil {
-		s.bus.Log.Debug("a request of staff was refused", "route", r.Pattern, "error", refusal.cause)
+	told := sorted(err)
+	if told.status >= http.StatusInternalServerError {
+		s.bus.Log.Warn("a request of staff failed", "route", r.Pattern, "error", told.cause)
+	} else if told.cause != nil {
+		s.bus.Log.Debug("a request of staff was refused", "route", r.Pattern, "error", told.cause)
 	}
-	return refusal
+	return told
 }
 
 func sorted(err error) *refusalError {
-	if refusal, ok := errors.AsType[*refusalError](err); ok {
-		return refusal
+	if told, ok := errors.AsType[*refusalError](err); ok {
+		return told
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return refuse(http.StatusRequestEntityTooLarge, "The request is over %d bytes.", bodyBytes)
@@ -83,15 +102,15 @@ func sorted(err error) *refusalError {
 	case errors.Is(err, desk.ErrExpired):
 		return refuse(http.StatusGone, "This pause has expired. Your decision was not applied.")
 	case errors.Is(err, desk.ErrUnscreened):
-		refusal := refuse(http.StatusServiceUnavailable,
+		told := refuse(http.StatusServiceUnavailable,
 			"A policy could not check this, so nothing is decided. Try again.")
-		refusal.cause = err
-		return refusal
+		told.cause = err
+		return told
 	case f.Code == sluicev1.CodeInvalidRequest:
 		return refuse(http.StatusBadRequest, "%s", f.Failure().GetMessage())
 	}
-	refusal := refuse(http.StatusServiceUnavailable,
+	told := refuse(http.StatusServiceUnavailable,
 		"The mesh cannot be reached. Try again; a repeated decision applies once.")
-	refusal.cause = err
-	return refusal
+	told.cause = err
+	return told
 }

@@ -57,8 +57,3 @@ document.addEventListener("keydown", (event) => {
     event.target.form.requestSubmit();
   }
 });
-
-for (const time of document.querySelectorAll("time")) {
-  time.title = time.textContent;
-  time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
-}

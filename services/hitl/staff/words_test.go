@@ -1,0 +1,56 @@
+package staff
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/say"
+)
+
+func TestTheConsoleHasEachSentenceInBothLanguages(t *testing.T) {
+	english, korean := ownWords()["en"], ownWords()["ko"]
+	names := func(t say.Template) []string { return slices.Sorted(slices.Values(t.Names())) }
+	for _, key := range slices.Concat(english.Keys(), korean.Keys()) {
+		_, inEnglish := english[key]
+		_, inKorean := korean[key]
+		if !inEnglish || !inKorean || !slices.Equal(names(english[key]), names(korean[key])) {
+			t.Errorf("%s is not in both languages with the same values", key)
+		}
+		if _, taken := say.BuiltIn("en")[key]; taken {
+			t.Errorf("%s hides a sentence for users", key)
+		}
+	}
+	for _, kind := range meshv1.AuditKinds {
+		if _, worded := english[say.Key("record."+kind)]; !worded {
+			t.Errorf("words/audit.en.toml has no word for the kind %s", kind)
+		}
+	}
+}
+
+func TestEachSentenceThatTheConsoleSaysExists(t *testing.T) {
+	said := regexp.MustCompile(`(?:\bsay[ (]|\brefusal\([\w.]+,\s+|\.check\(.*, |Label: )"([a-z_]+\.[a-z_]+)"`)
+	found := 0
+	for _, pattern := range []string{"*.go", "pages/*.html", "pages/shared/*.html"} {
+		names, _ := filepath.Glob(pattern)
+		for _, name := range slices.DeleteFunc(names, func(n string) bool { return strings.HasSuffix(n, "_test.go") }) {
+			source, err := os.ReadFile(name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, match := range said.FindAllStringSubmatch(string(source), -1) {
+				found++
+				if key := match[1]; speakerFor("").say(key) == key {
+					t.Errorf("%s says %s, which no file in words has", name, key)
+				}
+			}
+		}
+	}
+	if found == 0 {
+		t.Error("the test does not see what the console says")
+	}
+}
