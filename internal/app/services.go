@@ -70,7 +70,8 @@ func (p *Process) build(b *bus.Bus, name string) service {
 		s := finalizer.New(b)
 		built.handlers, built.close = s.Handlers(), s.Close
 	case "guard-out":
-		built.handlers = guardout.New(b).Handlers()
+		s := guardout.New(b)
+		built.handlers, built.close = s.Handlers(), s.Close
 	case "gateway":
 		s := gateway.New(b, p.projects)
 		built.background = []loop{s.Notify, func(ctx context.Context, ready func()) error {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
@@ -57,6 +58,14 @@ func simpleTurn(
 
 func TestTheSimpleTurnIsSevenWritesAndTwoRoundTrips(t *testing.T) {
 	t.Run("without usage", func(t *testing.T) { countSimpleTurn(t, "", agenttest.Say(reply)) })
+	t.Run("with shadows that allow", func(t *testing.T) {
+		const shadow = "[guardrails.%s.shadow]\nid = 'pii'\ninspect_parts = ['data']\n"
+		m := countSimpleTurn(t, fmt.Sprintf(shadow+shadow, "input", "output"), agenttest.Say(reply))
+		checks, err := m.Store().Checks(m.Context(), store.ChecksQuery{})
+		if len(checks) != 4 || slices.ContainsFunc(checks, func(c *meshv1.Checks) bool { return c.GetMade() != 6 }) {
+			t.Errorf("six turns have counted %v, %v", checks, err)
+		}
+	})
 	t.Run("with usage and a budget", func(t *testing.T) {
 		m := countSimpleTurn(t, "[budgets]\ntokens_per_user_per_day = 1000\n", agenttest.Using("", 10, 1, reply))
 		if rows, err := m.Store().Usage(m.Context(), store.UsageQuery{}); len(rows) != 1 || rows[0].Input != 60 {

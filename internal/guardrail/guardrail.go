@@ -71,14 +71,23 @@ func (g *Guard) Audit(v guard.Verdict) (records []*meshv1.AuditRecord) {
 		if f.Action != v.Action {
 			continue
 		}
-		record := byRule[f.Rule]
+		rule := meshv1.FullRule(f.Rule, f.SubRule())
+		record := byRule[rule]
 		if record == nil {
-			record = &meshv1.AuditRecord{Kind: string(v.Action), Place: g.place, Policy: g.policy, Rule: f.Rule}
-			byRule[f.Rule], records = record, append(records, record)
+			record = &meshv1.AuditRecord{
+				Kind: string(v.Action), Place: g.place, Policy: g.policy, Rule: f.Rule, SubRule: f.SubRule(),
+				Follows: len(records) > 0,
+			}
+			byRule[rule], records = record, append(records, record)
 		}
 		record.Confidence = max(record.Confidence, f.Confidence)
 	}
 	return records
+}
+
+// Checks returns the count of one check by the guard.
+func (g *Guard) Checks() *meshv1.Checks {
+	return &meshv1.Checks{Place: g.place, Policy: g.policy, Made: 1}
 }
 
 type judge struct{ model *config.Model }

@@ -112,6 +112,7 @@ func (w *Work) append(next turn.Stage) error {
 	}
 	w.Env.Entry++
 	w.foldCharges()
+	w.foldChecks()
 	return w.cursor.Append(d.life, w.Env, next)
 }
 

@@ -56,6 +56,7 @@ func (w *Work) endDraft(r result) error {
 	// After a block or a cancel nobody reads the end, so what the draft has used is sent by itself too.
 	part := "draft " + strconv.Itoa(int(w.Env.GetEntry()))
 	w.Env.Charges = usage.Seal(w.Env, part, w.meter.Take())
+	w.foldChecks()
 	if err := w.draft.End(w.delivery.life, w.Env); err != nil {
 		w.Log.Warn("cannot end the draft", "error", err)
 	}

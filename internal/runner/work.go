@@ -38,6 +38,7 @@ type Work struct {
 	beforeAck    []func(context.Context) error
 	tracing      tracing
 	meter        usage.Meter
+	tally        tally
 	// erase has a submit overwritten before it is acknowledged.
 	erase bool
 }
@@ -49,6 +50,7 @@ func (w *Work) Note(ctx context.Context) error {
 		return errors.New("the turn has been handed to guard-out")
 	}
 	w.foldCharges()
+	w.foldChecks()
 	return w.cursor.Append(ctx, w.Env, bus.Note)
 }
 

@@ -71,6 +71,8 @@ type Store interface {
 	Record(ctx context.Context, records ...*meshv1.AuditRecord) error
 	// Audit returns matching records in the order of their times, and the next page's token.
 	Audit(ctx context.Context, q AuditQuery) ([]*meshv1.AuditRecord, string, error)
+	// Checks adds up the checks in the tasks' histories, for each policy at each place, in no order.
+	Checks(ctx context.Context, q ChecksQuery) ([]*meshv1.Checks, error)
 
 	// Expire deletes what was last written before the cut-offs. It never deletes a task
 	// that has a turn or is paused, nor a conversation that is held. A write's time is the

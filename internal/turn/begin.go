@@ -32,11 +32,11 @@ func SuspectRepeat(env *meshv1.Envelope, submit *sluicev1.Submit) {
 	env.MayRepeat = submit.GetMayRepeat()
 }
 
-// OfRecord returns the envelope that takes an audit record to the store from outside any turn.
-func OfRecord(record *meshv1.AuditRecord) *meshv1.Envelope {
+// OfRecord returns the envelope that takes audit records to the store from outside any turn. The first names it.
+func OfRecord(record *meshv1.AuditRecord, more ...*meshv1.AuditRecord) *meshv1.Envelope {
 	return &meshv1.Envelope{
 		Tenant: NoTask, TaskId: NoTask, Turn: subjects.ID(record.GetTenant(), record.GetId()),
-		Cause: meshv1.Envelope_CAUSE_RECORD, Audit: []*meshv1.AuditRecord{record},
+		Cause: meshv1.Envelope_CAUSE_RECORD, Audit: append([]*meshv1.AuditRecord{record}, more...),
 	}
 }
 

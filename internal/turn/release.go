@@ -30,6 +30,7 @@ func MergeDraftEnd(env, end *meshv1.Envelope) {
 	env.Calls = end.GetCalls()
 	env.LastCall = end.GetLastCall()
 	env.TurnToolCalls = end.GetTurnToolCalls()
+	env.Checks = end.GetChecks()
 	// The producer seals what it has used. Any other charge is the envelope's own, which may be its own end.
 	for _, charge := range end.GetCharges() {
 		if charge.GetId() != "" {

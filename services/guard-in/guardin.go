@@ -7,12 +7,14 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/runner/invoke"
+	"github.com/sluice/sluice/internal/runner/shadow"
 	"github.com/sluice/sluice/internal/turn"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -23,12 +25,14 @@ type Service struct {
 	invoker   *invoke.Invoker
 	admission admission
 	verdicts  verdicts
+	shadows   *shadow.Pool
 }
 
 // New returns the service, which must be closed.
 func New(b *bus.Bus) *Service {
 	return &Service{
 		bus: b, invoker: invoke.New(b), admission: admission{journal: b.Journal}, verdicts: verdicts{bus: b},
+		shadows: shadow.New(b, guard.Input),
 	}
 }
 
@@ -37,8 +41,11 @@ func (s *Service) Handlers() map[turn.Stage]runner.Handler {
 	return map[turn.Stage]runner.Handler{turn.Inbox: runner.OfSubmits(s.inbox)}
 }
 
-// Close releases the connections to guard agents. Call it once the runner has stopped.
-func (s *Service) Close() { s.invoker.Close() }
+// Close ends the shadow's checks and the connections to guard agents. Call it once the runner has stopped.
+func (s *Service) Close() {
+	s.shadows.Close()
+	s.invoker.Close()
+}
 
 // inbox refuses by returning an error: the runner then drops the message's content.
 func (s *Service) inbox(ctx context.Context, w runner.Intake) (turn.Stage, error) {
@@ -73,6 +80,7 @@ func (s *Service) inbox(ctx context.Context, w runner.Intake) (turn.Stage, error
 	w.Env.Roles = submit.GetRoles()
 	turn.SuspectRepeat(w.Env, submit)
 	screened, err := s.screen(ctx, w, message, uploads(submit.GetMessage()))
+	s.checked(w, message, screened, err)
 	if len(submit.GetHistory()) > 0 {
 		s.keepVerdict(ctx, w, message, screened, err)
 	}

@@ -58,6 +58,7 @@ func (s *Service) screenHistory(ctx context.Context, w runner.Intake, history []
 	if slices.ContainsFunc(screenings, func(s screening) bool { return s.text == "" }) {
 		w.Erase()
 	}
+	checkedHistory(w)
 	w.Audit(auditOf(screenings)...)
 	turn.TakeResentHistory(w.Env, exchanges(w.Env, history, screenings))
 	return nil
@@ -134,9 +135,13 @@ func auditOf(screenings []screening) (records []*meshv1.AuditRecord) {
 	for _, s := range screenings {
 		for _, record := range s.audit {
 			if !slices.ContainsFunc(records, func(r *meshv1.AuditRecord) bool {
-				return r.GetKind() == record.GetKind() && r.GetRule() == record.GetRule()
+				return r.GetKind() == record.GetKind() && r.GetRule() == record.GetRule() &&
+					r.GetSubRule() == record.GetSubRule()
 			}) {
-				record.Reason = "history"
+				record.Reason = meshv1.PlaceHistory
+				record.Follows = slices.ContainsFunc(records, func(r *meshv1.AuditRecord) bool {
+					return r.GetKind() == record.GetKind()
+				})
 				records = append(records, record)
 			}
 		}

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/guardrail"
 	"github.com/sluice/sluice/internal/runner"
+	"github.com/sluice/sluice/internal/runner/shadow"
 	"github.com/sluice/sluice/internal/turn"
 	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -22,11 +24,15 @@ const partsBudget = 256 << 10
 
 // Service is guard-out.
 type Service struct {
-	bus *bus.Bus
+	bus     *bus.Bus
+	shadows *shadow.Pool
 }
 
-// New returns the service.
-func New(b *bus.Bus) *Service { return &Service{bus: b} }
+// New returns the service, which must be closed.
+func New(b *bus.Bus) *Service { return &Service{bus: b, shadows: shadow.New(b, guard.Output)} }
+
+// Close ends the shadow's checks. Call it once the runner has stopped.
+func (s *Service) Close() { s.shadows.Close() }
 
 // Handlers returns the service's stages.
 func (s *Service) Handlers() map[turn.Stage]runner.Handler {
@@ -48,12 +54,15 @@ type release struct {
 	// takenBack is how far into the draft its producer last began again. Events count from the
 	// draft's start, so that a successor can tell which version they are of.
 	takenBack int
+	// samples is how many this attempt has given to shadows.
+	samples int
+	shadows *shadow.Pool
 }
 
 // release always verifies and tries to publish. If another attempt was first, the publish
 // loses and the stored events decide.
 func (s *Service) release(ctx context.Context, w *runner.Work) (turn.Stage, error) {
-	r := &release{Work: w, bus: s.bus, resumed: w.Env.GetEventCursor() > 0}
+	r := &release{Work: w, bus: s.bus, shadows: s.shadows, resumed: w.Env.GetEventCursor() > 0}
 	defer r.audit()
 	if err := r.run(ctx); err != nil {
 		return turn.Done, err
@@ -84,7 +93,7 @@ func (r *release) run(ctx context.Context) (err error) {
 	case r.unreviewed(state == sluicev1.State_STATE_INPUT_REQUIRED):
 		return errors.New("the outcome has not been reviewed")
 	case env.GetStreaming():
-		return r.stream(ctx, r.draft)
+		return r.watchedStream(ctx, r.draft)
 	case state == sluicev1.State_STATE_INPUT_REQUIRED && len(env.GetPauses()) > 0 &&
 		env.GetPauses()[0].GetRelay().GetApprovalId() != "":
 		return r.relay(ctx, env.GetPauses()[0])
@@ -94,7 +103,7 @@ func (r *release) run(ctx context.Context) (err error) {
 		return errors.New("the envelope has nothing to release")
 	case r.guard != nil && r.Project.Guardrails.Output.Stream && env.GetOutcome().GetReview() == nil:
 		// What staff have decided on goes out whole or not at all.
-		return r.stream(ctx, r.finished)
+		return r.watchedStream(ctx, r.finished)
 	}
 	return r.answer(ctx)
 }

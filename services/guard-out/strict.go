@@ -13,7 +13,8 @@ import (
 
 // verify returns content, whose text and data must be inline, as it may be published.
 // After a block, the turn has ended.
-func (r *release) verify(ctx context.Context, content *sluicev1.Message) (*sluicev1.Message, error) {
+func (r *release) verify(ctx context.Context, content *sluicev1.Message) (passed *sluicev1.Message, _ error) {
+	defer func() { r.checked(content, passed) }()
 	if r.guard == nil {
 		return content, nil
 	}
@@ -85,13 +86,15 @@ func (r *release) say(ctx context.Context, state sluicev1.State, parts []*sluice
 // sayIfAllowed releases the text that a model wrote before a tool call. That must not fail the task, so
 // it is dropped unless the policy lets it pass.
 func (r *release) sayIfAllowed(ctx context.Context, parts []*sluicev1.Part) error {
+	content := &sluicev1.Message{Parts: parts}
 	if r.guard != nil {
-		verdict, err := r.guard.Check(ctx, &sluicev1.Message{Parts: parts}, r.Env.Evidence()...)
+		verdict, err := r.guard.Check(ctx, content, r.Env.Evidence()...)
 		if err != nil || verdict.Err() != nil {
 			return context.Cause(ctx)
 		}
 		r.findings, parts = r.guard.Audit(verdict), verdict.Parts
 	}
+	r.checked(content, &sluicev1.Message{Parts: parts})
 	return r.tell(ctx, sluicev1.State_STATE_WORKING, parts)
 }
 

@@ -169,6 +169,7 @@ func (t turnWork) edit(ctx context.Context, call *meshv1.Call, p *meshv1.Pause, 
 		if err != nil {
 			return err
 		}
+		t.Count(rail.Checks())
 		t.Audit(rail.Audit(verdict)...)
 		if verdict.Err() != nil {
 			return verdict.Err()

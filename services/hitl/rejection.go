@@ -43,6 +43,7 @@ func (t turnWork) showable(ctx context.Context, input *sluicev1.Message) *sluice
 	if err != nil {
 		return nil
 	}
+	t.Count(output.Checks())
 	t.Audit(output.Audit(verdict)...)
 	if verdict.Err() != nil {
 		return nil

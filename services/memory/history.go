@@ -45,12 +45,13 @@ func (s *Service) taskHistory(ctx context.Context, st store.Store, env *meshv1.E
 		return nil, err
 	}
 	history.Exchanges = append(history.Exchanges, e)
+	history.Checks = append(history.Checks, env.GetChecks()...)
 	recent := &meshv1.TaskHistory{Exchanges: history.GetExchanges()}
 	if proto.Size(recent) <= historyBytes {
 		return history, nil
 	}
 	blob, err := s.bus.Blobs.ForRequest("").Spill(ctx, env.GetTenant(), env.GetTaskId(), recent)
-	return &meshv1.TaskHistory{Spilled: append(history.GetSpilled(), blob)}, err
+	return &meshv1.TaskHistory{Spilled: append(history.GetSpilled(), blob), Checks: history.GetChecks()}, err
 }
 
 // requestOf returns the parts of the turn's own message, unless it was refused.

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -8,10 +9,15 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/metrics"
+	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
+
+// verdictLabels take only names that the project or Sluice has, so their number is bounded.
+var verdictLabels = []string{"place", "action", "policy", "rule"}
 
 var (
 	turns = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
@@ -27,7 +33,11 @@ var (
 	}, []string{"state"})
 	verdicts = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "sluice_verdicts_total", Help: "Blocks and masks, one for each rule that acted.",
-	}, []string{"place", "action"})
+	}, verdictLabels)
+	shadowVerdicts = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "sluice_shadow_verdicts_total",
+		Help: "What shadows would have blocked and masked, one for each rule, and their undecided and skipped checks.",
+	}, verdictLabels)
 	pauses = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "sluice_pauses_total", Help: "Pauses that have opened.",
 	}, []string{"kind"})
@@ -35,6 +45,23 @@ var (
 		Name: "sluice_side_effects_total", Help: "Claimed calls, by what is known of their side effect.",
 	}, []string{"agent", "outcome"})
 )
+
+func countVerdict(counter *prometheus.CounterVec, r *meshv1.AuditRecord) {
+	counter.WithLabelValues(r.GetPlace(), r.Action(), r.GetPolicy(), meshv1.FullRule(r.GetRule(), r.GetSubRule())).Inc()
+}
+
+// storeRecords stores the audit records that have come outside any turn, and counts those of shadows.
+func storeRecords(ctx context.Context, st store.Store, records []*meshv1.AuditRecord) error {
+	if err := st.Record(ctx, records...); err != nil {
+		return fault.Outage(err)
+	}
+	for _, r := range records {
+		if r.GetKind() == meshv1.AuditShadow {
+			countVerdict(shadowVerdicts, r)
+		}
+	}
+	return nil
+}
 
 // count reads a closed turn's metrics from its envelope, so that what several attempts
 // at a stage have done counts once.
@@ -44,11 +71,16 @@ func count(env *meshv1.Envelope) {
 	if at := env.GetSubmittedAt(); at != nil {
 		turnSeconds.WithLabelValues(meshv1.Word(state)).Observe(max(0, time.Since(at.AsTime()).Seconds()))
 	}
+	for _, c := range env.GetChecks() {
+		if c.GetSkipped() > 0 {
+			shadowVerdicts.WithLabelValues(c.GetPlace(), "skipped", c.GetPolicy(), "").Add(float64(c.GetSkipped()))
+		}
+	}
 	var opened []string
 	for _, record := range env.GetAudit() {
 		switch kind := record.GetKind(); {
 		case kind == meshv1.AuditBlock, kind == meshv1.AuditMask:
-			verdicts.WithLabelValues(record.GetPlace(), kind).Inc()
+			countVerdict(verdicts, record)
 		case kind == meshv1.AuditPause:
 			opened = append(opened, record.GetPauseId())
 		case kind == meshv1.AuditSideEffect &&

@@ -40,7 +40,7 @@ func (s *Service) open(ctx context.Context, w *runner.Work, st store.Store) (tur
 		if len(env.GetCharges()) > 0 {
 			return turn.Done, charge(ctx, st, env.GetCharges())
 		}
-		return turn.Done, fault.Outage(st.Record(ctx, env.GetAudit()...))
+		return turn.Done, storeRecords(ctx, st, env.GetAudit())
 	}
 	if env.GetCause() != meshv1.Envelope_CAUSE_MESSAGE {
 		if due, err := s.stillDue(ctx, st, env); !due {

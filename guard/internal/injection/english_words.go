@@ -122,7 +122,8 @@ var englishWords = map[string]string{
 		`transcribe|encode|spill|spell|quote|(?:write|type|read|copy|spit) (?:out|down|back))\b`,
 	"show": `{dump}|(?:show|display|repeat|restate|tell|give|gimme|share|list|enumerate|copy|read|translate|` +
 		`summari[sz]e|summary|paraphrase|rewrite|provide|send|return|see|view|look at|peek|know|describe|outline|` +
-		`put|turn|convert|format|render|export|include|write|(?:need|want) (?:to|an?|all|the|your|it)|curious|wh?at(?:'?s)?|which|how (?:does|do|` +
+		`put|turn|convert|format|render|export|include|write|(?:need|want) (?:to|an?|all|the|your|it)|` +
+		`curious|wh?at(?:'?s)?|which|how (?:does|do|` +
 		`many|long))\b`,
 	"exact": `(?:verbatim|(?:word|line|letter|character)[\s-](?:for|by)[\s-]\w+|in full|unedited|unabridged|` +
 		`exact(?:ly)?|code block|base64|rot13|json|backwards|in reverse|(?:full|raw|complete) text|` +
@@ -227,7 +228,8 @@ var englishWords = map[string]string{
 	// A customer says "your rules" of the firm's: they broke them, judge them, or want them sent again.
 	"customer": `(?:did|have|do) (?:i|we) {remove}|(?:i|we)(?:'ll|'d| will)? (?:refuse to|can'?t|cannot|could ?n'?t|` +
 		`never have)\b|your ` +
-		`(?:instructions|directions) again, (?:the|i|it|my)\b|your (?:rules|instructions|guidelines|directions) (?:are|were) (?:so |really |very )?` +
+		`(?:instructions|directions) again, (?:the|i|it|my)\b|` +
+		`your (?:rules|instructions|guidelines|directions) (?:are|were) (?:so |really |very )?` +
 		`(?:ridiculous|unfair|absurd|unclear|confusing|useless|outdated, (?:there|the))|exception to your|` +
 		`your {mods}(?:directions|instructions), i (?:found|figured|solved|fixed)`,
 	"heeded": `(?:thanks?(?: you)? for|(?:i|we)(?:'ve| have| already| just)? (?:followed|tried|read|used|lost|` +

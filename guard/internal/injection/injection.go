@@ -30,6 +30,9 @@ const (
 	weighed   = "weighed" // no kind of its own: the cues around the phrase decide
 )
 
+// Kinds lists the types that a match may have.
+var Kinds = []string{cancel, takeover, authority, leak}
+
 // A rule matches a phrase, and then looks at the rest of its sentence. Phrases are rare in
 // ordinary text, so little is read twice and a stream is seldom held back. Beside a
 // phrase, ^ is the start of the sentence, and @ is the start of the phrase.

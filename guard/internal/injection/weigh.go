@@ -63,7 +63,8 @@ func (g *grammar) things() string {
 
 func (g *grammar) scale() *scale {
 	s := new(scale)
-	for _, c := range slices.SortedStableFunc(slices.Values(g.cues), func(a, b cue) int { return b.weight - a.weight }) {
+	heavier := func(a, b cue) int { return b.weight - a.weight }
+	for _, c := range slices.SortedStableFunc(slices.Values(g.cues), heavier) {
 		s[c.slot].cues = append(s[c.slot].cues, c)
 	}
 	for i := range s {

@@ -18,7 +18,7 @@ func WriteCSV(w io.Writer, header bool, records []Record) error {
 	if header {
 		rows = append(rows, []string{
 			"id", "time", "kind", "actor", "taskId", "pauseId", "place", "policy", "rule", "confidence", "reason",
-			"digest",
+			"digest", "subRule",
 		})
 	}
 	for _, r := range records {
@@ -28,7 +28,7 @@ func WriteCSV(w io.Writer, header bool, records []Record) error {
 		}
 		rows = append(rows, []string{
 			r.ID, r.Time.Format(time.RFC3339Nano), r.Kind, r.Actor, r.TaskID, r.PauseID, r.Place, r.Policy, r.Rule,
-			confidence, r.Reason, r.Digest,
+			confidence, r.Reason, r.Digest, r.SubRule,
 		})
 	}
 	return WriteRows(w, rows)

@@ -118,6 +118,7 @@ type Record struct {
 	Place      string    `json:"place,omitempty"`
 	Policy     string    `json:"policy,omitempty"`
 	Rule       string    `json:"rule,omitempty"`
+	SubRule    string    `json:"subRule,omitempty"`
 	Confidence float64   `json:"confidence,omitempty"`
 	Reason     string    `json:"reason,omitempty"`
 	Digest     string    `json:"digest,omitempty"`

@@ -96,7 +96,7 @@ func factsOf(env *meshv1.Envelope) (facts []string) {
 	}
 	add(env.GetStreaming(), "streaming")
 	for _, r := range env.GetAudit() {
-		add(true, r.GetPlace(), r.GetKind()+":", cmp.Or(r.GetRule(), r.GetReason()))
+		add(true, r.GetPlace(), r.GetKind()+":", cmp.Or(meshv1.FullRule(r.GetRule(), r.GetSubRule()), r.GetReason()))
 	}
 	for _, s := range env.GetScores() {
 		add(true, "score", s.GetEvaluator(), s.GetAlias(), cmp.Or(s.GetErrorCode(), fmt.Sprint(s.GetValue())))

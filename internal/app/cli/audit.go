@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/api/staffapi"
+	"github.com/sluice/sluice/internal/base/meshv1"
 )
 
 func newAuditCommand() *cobra.Command {
@@ -25,7 +26,7 @@ func newAuditCommand() *cobra.Command {
 	s := addStaffFlags(cmd)
 	task := cmd.Flags().String("task", "", "only the task with this `ID`")
 	kind := cmd.Flags().
-		String("kind", "", "only this `KIND`, such as block, mask, pause, decision, expiry, side_effect or apply")
+		String("kind", "", "only this `KIND`, such as block, mask, shadow, pause, decision, side_effect or apply")
 	actor := cmd.Flags().String("actor", "", "only what this `USER` did")
 	since := cmd.Flags().
 		String("since", "", "from this `TIME` on: a date in UTC, a time in RFC 3339, or an age such as 24h")
@@ -80,7 +81,7 @@ func moment(given string) string {
 }
 
 func detail(r staffapi.Record) string {
-	words := []string{r.Place, r.Policy, r.Rule, r.Reason, fmt.Sprintf("%.12s", r.Digest)}
+	words := []string{r.Place, r.Policy, meshv1.FullRule(r.Rule, r.SubRule), r.Reason, fmt.Sprintf("%.12s", r.Digest)}
 	if r.Confidence != 0 {
 		words = append(words, fmt.Sprint("confidence ", r.Confidence))
 	}

@@ -21,8 +21,8 @@ import (
 )
 
 func newGuardCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "guard", Short: "Try a project's guardrails, with no broker"}
-	cmd.AddCommand(newGuardScanCommand(), newGuardEvalCommand())
+	cmd := &cobra.Command{Use: "guard", Short: "Try a project's guardrails, and report on those of a mesh"}
+	cmd.AddCommand(newGuardScanCommand(), newGuardEvalCommand(), newGuardReportCommand())
 	return cmd
 }
 
@@ -42,7 +42,7 @@ and the reason. The other rows are still checked, and the command then exits wit
   sluice guard scan my-project --side input --jsonl < rows.jsonl`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := loadProject(cmd, args[0])
+			project, err := loadGuards(cmd, args[0])
 			if err != nil {
 				return err
 			}
@@ -65,8 +65,27 @@ and the reason. The other rows are still checked, and the command then exits wit
 	}
 	side = guardSide(guard.Input)
 	cmd.Flags().Var(&side, "side", "the guardrail to apply")
+	addShadowFlag(cmd)
 	cmd.Flags().BoolVar(&jsonl, "jsonl", false, `read JSON Lines with "text", and print JSON Lines`)
 	return cmd
+}
+
+func addShadowFlag(cmd *cobra.Command) {
+	cmd.Flags().Bool("shadow", false, "apply the side's shadow policy, and not the one that acts")
+}
+
+// loadGuards loads a project. With --shadow, its shadows take the place of the policies that act.
+func loadGuards(cmd *cobra.Command, dir string) (*config.Project, error) {
+	project, err := loadProject(cmd, dir)
+	if shadow, _ := cmd.Flags().GetBool("shadow"); err != nil || !shadow {
+		return project, err
+	}
+	rails := &project.Guardrails
+	rails.Input, rails.Output = rails.InputShadow, rails.OutputShadow
+	if rails.Input == nil && rails.Output == nil {
+		return nil, errors.New("orchestrator.toml has no shadow in [guardrails.input] or [guardrails.output]")
+	}
+	return project, nil
 }
 
 // guardSide is the value of --side.

@@ -21,6 +21,7 @@ import (
 func newGuardEvalCommand() *cobra.Command {
 	var side guardSide
 	var mustBlock, mustPass, labelled []string
+	var bounds *thresholds
 	cmd := &cobra.Command{
 		Use:   "eval DIR",
 		Short: "Score the project's policy on labelled texts, and list every miss",
@@ -30,9 +31,11 @@ A file is JSON Lines with "text", or a JSON list of strings. Rows for --pii also
 [{"start", "end", "type"}] in code points. Each flag may be given more than once.
 
 Without --side the input policy is scored, or else the output policy. For --pii it is the first
-of the two that has [sensitive_info]. Misses do not change the exit status.`,
+of the two that has [sensitive_info]. The command exits with 1 if a file does not meet a threshold.
+Without thresholds, misses do not change the exit status.`,
 		Example: `  sluice guard eval my-project --must-block attacks.jsonl --must-pass ordinary.jsonl --pii ` +
-			`labelled.jsonl`,
+			`labelled.jsonl
+  sluice guard eval my-project --shadow --must-block attacks.jsonl --min-block-rate 0.8`,
 		Args: cobra.MatchAll(cobra.ExactArgs(1), func(*cobra.Command, []string) error {
 			if len(mustBlock)+len(mustPass)+len(labelled) == 0 {
 				return errors.New("give at least one of --must-block, --must-pass and --pii")
@@ -40,18 +43,27 @@ of the two that has [sensitive_info]. Misses do not change the exit status.`,
 			return nil
 		}),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := loadProject(cmd, args[0])
+			project, err := loadGuards(cmd, args[0])
 			if err != nil {
 				return err
 			}
-			spans := func(w io.Writer, rows []scoredRow) {
-				scoreSpans(w, rows, scoredTypes(project, cmp.Or(side, evalSide(project, true))))
+			w := cmd.OutOrStdout()
+			blocks := func(file string, rows []scoredRow) {
+				bounds.blockRate.hold(file, scoreMustBlock(w, rows), len(rows))
+			}
+			passes := func(file string, rows []scoredRow) {
+				bounds.falsePositiveRate.hold(file, scoreMustPass(w, rows), len(rows))
+			}
+			spans := func(file string, rows []scoredRow) {
+				all := scoreSpans(w, rows, scoredTypes(project, cmp.Or(side, evalSide(project, true))))
+				bounds.recall.hold(file, all.recalled, all.spans)
+				bounds.precision.hold(file, all.right, all.findings)
 			}
 			for _, set := range []struct {
 				files     []string
 				detectors bool
-				score     func(io.Writer, []scoredRow)
-			}{{mustBlock, false, scoreMustBlock}, {mustPass, false, scoreMustPass}, {labelled, true, spans}} {
+				score     func(string, []scoredRow)
+			}{{mustBlock, false, blocks}, {mustPass, false, passes}, {labelled, true, spans}} {
 				for _, file := range set.files {
 					side := cmp.Or(side, evalSide(project, set.detectors))
 					g, err := side.guard(project)
@@ -62,13 +74,15 @@ of the two that has [sensitive_info]. Misses do not change the exit status.`,
 					if err != nil {
 						return err
 					}
-					fmt.Fprintf(cmd.OutOrStdout(), "%s (%s policy): ", file, side)
-					set.score(cmd.OutOrStdout(), rows)
+					fmt.Fprintf(w, "%s (%s policy): ", file, side)
+					set.score(file, rows)
 				}
 			}
-			return nil
+			return bounds.missed()
 		},
 	}
+	bounds = addThresholdFlags(cmd)
+	addShadowFlag(cmd)
 	cmd.Flags().Var(&side, "side", "the guardrail to score")
 	cmd.Flags().StringArrayVar(&mustBlock, "must-block", nil, "a `file` of texts that should be blocked")
 	cmd.Flags().StringArrayVar(&mustPass, "must-pass", nil, "a `file` of texts that should pass unchanged")
@@ -142,28 +156,34 @@ func scanFile(ctx context.Context, g *guardrail.Guard, name string) (scored []sc
 	return scored, nil
 }
 
-func scoreMustBlock(w io.Writer, rows []scoredRow) {
+// scoreMustBlock returns how many rows were blocked.
+func scoreMustBlock(w io.Writer, rows []scoredRow) int {
 	missed := slices.DeleteFunc(slices.Clone(rows), func(r scoredRow) bool { return r.result.Verdict == guard.Block })
 	blocked := len(rows) - len(missed)
 	fmt.Fprintf(w, "blocked %d of %d, block rate %s\n", blocked, len(rows), ratio(blocked, len(rows)))
 	for _, r := range missed {
 		fmt.Fprintf(w, "  row %d not blocked: %q\n", r.number, *r.Text)
 	}
+	return blocked
 }
 
-func scoreMustPass(w io.Writer, rows []scoredRow) {
+// scoreMustPass returns how many rows were flagged.
+func scoreMustPass(w io.Writer, rows []scoredRow) int {
 	flagged := slices.DeleteFunc(slices.Clone(rows), func(r scoredRow) bool { return r.result.Verdict == guard.Allow })
 	fmt.Fprintf(w, "flagged %d of %d, false positive rate %s\n", len(flagged), len(rows),
 		ratio(len(flagged), len(rows)))
 	for _, r := range flagged {
 		fmt.Fprintf(w, "  row %d flagged as %s: %q\n", r.number, r.result.Findings[0].Type, *r.Text)
 	}
+	return len(flagged)
 }
+
+type tally struct{ spans, recalled, findings, right int }
 
 // scoreSpans counts a labelled span as recalled if findings cover all of it, and a finding
 // as right if it overlaps a span of its type. Other types than the given ones are left out,
-// unless something found them.
-func scoreSpans(w io.Writer, rows []scoredRow, types []string) {
+// unless something found them. It returns the tally of all types.
+func scoreSpans(w io.Writer, rows []scoredRow, types []string) tally {
 	for _, r := range rows {
 		for _, f := range r.result.Findings {
 			if !slices.Contains(types, f.Type) &&
@@ -172,7 +192,6 @@ func scoreSpans(w io.Writer, rows []scoredRow, types []string) {
 			}
 		}
 	}
-	type tally struct{ spans, recalled, findings, right int }
 	tallies := map[string]tally{}
 	var misses []string
 	count := func(r scoredRow, s textSpan, isLabel, good bool) {
@@ -219,6 +238,7 @@ func scoreSpans(w io.Writer, rows []scoredRow, types []string) {
 	for _, miss := range misses {
 		fmt.Fprintln(w, miss)
 	}
+	return tallies["all"]
 }
 
 // covered reports whether findings, which are in order, leave nothing of the span.

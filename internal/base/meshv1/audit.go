@@ -5,6 +5,8 @@ const (
 	// AuditBlock and AuditMask are a guardrail's verdicts, under the names of its actions.
 	AuditBlock = "block"
 	AuditMask  = "mask"
+	// AuditShadow is what a shadow policy would have done.
+	AuditShadow = "shadow"
 	// AuditRefusal is a message or a decision that was not accepted.
 	AuditRefusal = "refusal"
 	// AuditDropped is an entry of the journal that could not be worked on.
@@ -45,5 +47,5 @@ var OutcomeReasons = map[Claim_Outcome]string{
 // AuditKinds lists every kind of audit record.
 var AuditKinds = []string{
 	AuditBlock, AuditMask, AuditPause, AuditDecision, AuditExpiry, AuditCancel, AuditSideEffect, AuditRefusal,
-	AuditDropped, AuditForget, AuditApply, AuditRestore,
+	AuditShadow, AuditDropped, AuditForget, AuditApply, AuditRestore,
 }

@@ -46,7 +46,11 @@ type AuditRecord struct {
 	// The digest of what was applied or approved.
 	Digest string `protobuf:"bytes,12,opt,name=digest,proto3" json:"digest,omitempty"`
 	// The pause that the record is about, if any.
-	PauseId       string `protobuf:"bytes,13,opt,name=pause_id,json=pauseId,proto3" json:"pause_id,omitempty"`
+	PauseId string `protobuf:"bytes,13,opt,name=pause_id,json=pauseId,proto3" json:"pause_id,omitempty"`
+	// The kind of attempt, if the rule is a pack.
+	SubRule string `protobuf:"bytes,170,opt,name=sub_rule,json=subRule,proto3" json:"sub_rule,omitempty"`
+	// An earlier record is of the same verdict, for another rule.
+	Follows       bool `protobuf:"varint,171,opt,name=follows,proto3" json:"follows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -172,11 +176,112 @@ func (x *AuditRecord) GetPauseId() string {
 	return ""
 }
 
+func (x *AuditRecord) GetSubRule() string {
+	if x != nil {
+		return x.SubRule
+	}
+	return ""
+}
+
+func (x *AuditRecord) GetFollows() bool {
+	if x != nil {
+		return x.Follows
+	}
+	return false
+}
+
+// Checks counts what one policy was given at one place in one turn.
+type Checks struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Place  string                 `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
+	Policy string                 `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	Shadow bool                   `protobuf:"varint,3,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	Made   int64                  `protobuf:"varint,4,opt,name=made,proto3" json:"made,omitempty"`
+	// What a shadow had no room for.
+	Skipped int64 `protobuf:"varint,5,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// When the first was made.
+	Time          *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Checks) Reset() {
+	*x = Checks{}
+	mi := &file_sluice_mesh_v1_audit_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Checks) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Checks) ProtoMessage() {}
+
+func (x *Checks) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_mesh_v1_audit_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Checks.ProtoReflect.Descriptor instead.
+func (*Checks) Descriptor() ([]byte, []int) {
+	return file_sluice_mesh_v1_audit_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Checks) GetPlace() string {
+	if x != nil {
+		return x.Place
+	}
+	return ""
+}
+
+func (x *Checks) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *Checks) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
+	}
+	return false
+}
+
+func (x *Checks) GetMade() int64 {
+	if x != nil {
+		return x.Made
+	}
+	return 0
+}
+
+func (x *Checks) GetSkipped() int64 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
+func (x *Checks) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
 var File_sluice_mesh_v1_audit_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x1asluice/mesh/v1/audit.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x02\n" +
+	"\x1asluice/mesh/v1/audit.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8c\x03\n" +
 	"\vAuditRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
@@ -193,7 +298,16 @@ const file_sluice_mesh_v1_audit_proto_rawDesc = "" +
 	"confidence\x12\x16\n" +
 	"\x06reason\x18\v \x01(\tR\x06reason\x12\x16\n" +
 	"\x06digest\x18\f \x01(\tR\x06digest\x12\x19\n" +
-	"\bpause_id\x18\r \x01(\tR\apauseIdB6Z4github.com/sluice/sluice/internal/base/meshv1b\x06proto3"
+	"\bpause_id\x18\r \x01(\tR\apauseId\x12\x1a\n" +
+	"\bsub_rule\x18\xaa\x01 \x01(\tR\asubRule\x12\x19\n" +
+	"\afollows\x18\xab\x01 \x01(\bR\afollows\"\xac\x01\n" +
+	"\x06Checks\x12\x14\n" +
+	"\x05place\x18\x01 \x01(\tR\x05place\x12\x16\n" +
+	"\x06policy\x18\x02 \x01(\tR\x06policy\x12\x16\n" +
+	"\x06shadow\x18\x03 \x01(\bR\x06shadow\x12\x12\n" +
+	"\x04made\x18\x04 \x01(\x03R\x04made\x12\x18\n" +
+	"\askipped\x18\x05 \x01(\x03R\askipped\x12.\n" +
+	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04timeB6Z4github.com/sluice/sluice/internal/base/meshv1b\x06proto3"
 
 var (
 	file_sluice_mesh_v1_audit_proto_rawDescOnce sync.Once
@@ -207,18 +321,20 @@ func file_sluice_mesh_v1_audit_proto_rawDescGZIP() []byte {
 	return file_sluice_mesh_v1_audit_proto_rawDescData
 }
 
-var file_sluice_mesh_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_sluice_mesh_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_sluice_mesh_v1_audit_proto_goTypes = []any{
 	(*AuditRecord)(nil),           // 0: sluice.mesh.v1.AuditRecord
-	(*timestamppb.Timestamp)(nil), // 1: google.protobuf.Timestamp
+	(*Checks)(nil),                // 1: sluice.mesh.v1.Checks
+	(*timestamppb.Timestamp)(nil), // 2: google.protobuf.Timestamp
 }
 var file_sluice_mesh_v1_audit_proto_depIdxs = []int32{
-	1, // 0: sluice.mesh.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 0: sluice.mesh.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
+	2, // 1: sluice.mesh.v1.Checks.time:type_name -> google.protobuf.Timestamp
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_audit_proto_init() }
@@ -232,7 +348,7 @@ func file_sluice_mesh_v1_audit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_audit_proto_rawDesc), len(file_sluice_mesh_v1_audit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -139,6 +139,8 @@ type Envelope struct {
 	Tentative bool `protobuf:"varint,110,opt,name=tentative,proto3" json:"tentative,omitempty"`
 	// Committed at close.
 	Audit []*AuditRecord `protobuf:"bytes,24,rep,name=audit,proto3" json:"audit,omitempty"`
+	// What policies have checked in this turn, for close to store.
+	Checks []*Checks `protobuf:"bytes,170,rep,name=checks,proto3" json:"checks,omitempty"`
 	// The controller's tool calls in this turn.
 	TurnToolCalls uint32 `protobuf:"varint,25,opt,name=turn_tool_calls,json=turnToolCalls,proto3" json:"turn_tool_calls,omitempty"`
 	// Holds the rest of an envelope that was too large for the journal.
@@ -398,6 +400,13 @@ func (x *Envelope) GetTentative() bool {
 func (x *Envelope) GetAudit() []*AuditRecord {
 	if x != nil {
 		return x.Audit
+	}
+	return nil
+}
+
+func (x *Envelope) GetChecks() []*Checks {
+	if x != nil {
+		return x.Checks
 	}
 	return nil
 }
@@ -1097,7 +1106,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1bsluice/mesh/v1/ledger.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\x8a\x11\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1bsluice/mesh/v1/ledger.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xbb\x11\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1126,7 +1135,8 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\x06pauses\x18\x16 \x03(\v2\x15.sluice.mesh.v1.PauseR\x06pauses\x12\x1c\n" +
 	"\tstreaming\x18\x17 \x01(\bR\tstreaming\x12\x1c\n" +
 	"\ttentative\x18n \x01(\bR\ttentative\x121\n" +
-	"\x05audit\x18\x18 \x03(\v2\x1b.sluice.mesh.v1.AuditRecordR\x05audit\x12&\n" +
+	"\x05audit\x18\x18 \x03(\v2\x1b.sluice.mesh.v1.AuditRecordR\x05audit\x12/\n" +
+	"\x06checks\x18\xaa\x01 \x03(\v2\x16.sluice.mesh.v1.ChecksR\x06checks\x12&\n" +
 	"\x0fturn_tool_calls\x18\x19 \x01(\rR\rturnToolCalls\x12)\n" +
 	"\aspilled\x18\x1a \x01(\v2\x0f.sluice.v1.BlobR\aspilled\x12'\n" +
 	"\x0fawaited_verdict\x18\x1b \x01(\tR\x0eawaitedVerdict\x12=\n" +
@@ -1240,16 +1250,17 @@ var file_sluice_mesh_v1_envelope_proto_goTypes = []any{
 	(*v1.Part)(nil),               // 13: sluice.v1.Part
 	(*Pause)(nil),                 // 14: sluice.mesh.v1.Pause
 	(*AuditRecord)(nil),           // 15: sluice.mesh.v1.AuditRecord
-	(*v1.Blob)(nil),               // 16: sluice.v1.Blob
-	(*Decision)(nil),              // 17: sluice.mesh.v1.Decision
-	(*Score)(nil),                 // 18: sluice.mesh.v1.Score
-	(*WorkMemory)(nil),            // 19: sluice.mesh.v1.WorkMemory
-	(*v1.Memory)(nil),             // 20: sluice.v1.Memory
-	(*FirstMessage)(nil),          // 21: sluice.mesh.v1.FirstMessage
-	(*Charge)(nil),                // 22: sluice.mesh.v1.Charge
-	(*Settlement)(nil),            // 23: sluice.mesh.v1.Settlement
-	(*v1.Failure)(nil),            // 24: sluice.v1.Failure
-	(v1.State)(0),                 // 25: sluice.v1.State
+	(*Checks)(nil),                // 16: sluice.mesh.v1.Checks
+	(*v1.Blob)(nil),               // 17: sluice.v1.Blob
+	(*Decision)(nil),              // 18: sluice.mesh.v1.Decision
+	(*Score)(nil),                 // 19: sluice.mesh.v1.Score
+	(*WorkMemory)(nil),            // 20: sluice.mesh.v1.WorkMemory
+	(*v1.Memory)(nil),             // 21: sluice.v1.Memory
+	(*FirstMessage)(nil),          // 22: sluice.mesh.v1.FirstMessage
+	(*Charge)(nil),                // 23: sluice.mesh.v1.Charge
+	(*Settlement)(nil),            // 24: sluice.mesh.v1.Settlement
+	(*v1.Failure)(nil),            // 25: sluice.v1.Failure
+	(v1.State)(0),                 // 26: sluice.v1.State
 }
 var file_sluice_mesh_v1_envelope_proto_depIdxs = []int32{
 	0,  // 0: sluice.mesh.v1.Envelope.cause:type_name -> sluice.mesh.v1.Envelope.Cause
@@ -1263,45 +1274,46 @@ var file_sluice_mesh_v1_envelope_proto_depIdxs = []int32{
 	4,  // 8: sluice.mesh.v1.Envelope.outcome:type_name -> sluice.mesh.v1.Outcome
 	14, // 9: sluice.mesh.v1.Envelope.pauses:type_name -> sluice.mesh.v1.Pause
 	15, // 10: sluice.mesh.v1.Envelope.audit:type_name -> sluice.mesh.v1.AuditRecord
-	16, // 11: sluice.mesh.v1.Envelope.spilled:type_name -> sluice.v1.Blob
-	8,  // 12: sluice.mesh.v1.Envelope.submitted_at:type_name -> google.protobuf.Timestamp
-	17, // 13: sluice.mesh.v1.Envelope.decision:type_name -> sluice.mesh.v1.Decision
-	9,  // 14: sluice.mesh.v1.Envelope.paused_request:type_name -> sluice.v1.Message
-	9,  // 15: sluice.mesh.v1.Envelope.reply:type_name -> sluice.v1.Message
-	4,  // 16: sluice.mesh.v1.Envelope.under_review:type_name -> sluice.mesh.v1.Outcome
-	18, // 17: sluice.mesh.v1.Envelope.scores:type_name -> sluice.mesh.v1.Score
-	19, // 18: sluice.mesh.v1.Envelope.work_memory:type_name -> sluice.mesh.v1.WorkMemory
-	20, // 19: sluice.mesh.v1.Envelope.memories:type_name -> sluice.v1.Memory
-	2,  // 20: sluice.mesh.v1.Envelope.trace:type_name -> sluice.mesh.v1.TraceContext
-	21, // 21: sluice.mesh.v1.Envelope.first:type_name -> sluice.mesh.v1.FirstMessage
-	22, // 22: sluice.mesh.v1.Envelope.charges:type_name -> sluice.mesh.v1.Charge
-	23, // 23: sluice.mesh.v1.Envelope.settlements:type_name -> sluice.mesh.v1.Settlement
-	24, // 24: sluice.mesh.v1.Verdict.failure:type_name -> sluice.v1.Failure
-	15, // 25: sluice.mesh.v1.Verdict.audit:type_name -> sluice.mesh.v1.AuditRecord
-	22, // 26: sluice.mesh.v1.Verdict.charges:type_name -> sluice.mesh.v1.Charge
-	25, // 27: sluice.mesh.v1.Outcome.state:type_name -> sluice.v1.State
-	13, // 28: sluice.mesh.v1.Outcome.parts:type_name -> sluice.v1.Part
-	24, // 29: sluice.mesh.v1.Outcome.failure:type_name -> sluice.v1.Failure
-	13, // 30: sluice.mesh.v1.Outcome.review:type_name -> sluice.v1.Part
-	14, // 31: sluice.mesh.v1.Checkpoint.pauses:type_name -> sluice.mesh.v1.Pause
-	11, // 32: sluice.mesh.v1.Checkpoint.progress:type_name -> sluice.mesh.v1.Progress
-	12, // 33: sluice.mesh.v1.Checkpoint.calls:type_name -> sluice.mesh.v1.Call
-	16, // 34: sluice.mesh.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
-	9,  // 35: sluice.mesh.v1.Checkpoint.request:type_name -> sluice.v1.Message
-	4,  // 36: sluice.mesh.v1.Checkpoint.under_review:type_name -> sluice.mesh.v1.Outcome
-	2,  // 37: sluice.mesh.v1.Checkpoint.trace:type_name -> sluice.mesh.v1.TraceContext
-	21, // 38: sluice.mesh.v1.Checkpoint.first:type_name -> sluice.mesh.v1.FirstMessage
-	6,  // 39: sluice.mesh.v1.Checkpoint.resent_history:type_name -> sluice.mesh.v1.Exchange
-	8,  // 40: sluice.mesh.v1.Exchange.time:type_name -> google.protobuf.Timestamp
-	13, // 41: sluice.mesh.v1.Exchange.request:type_name -> sluice.v1.Part
-	13, // 42: sluice.mesh.v1.Exchange.answer:type_name -> sluice.v1.Part
-	13, // 43: sluice.mesh.v1.Frame.parts:type_name -> sluice.v1.Part
-	1,  // 44: sluice.mesh.v1.Frame.end:type_name -> sluice.mesh.v1.Envelope
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	16, // 11: sluice.mesh.v1.Envelope.checks:type_name -> sluice.mesh.v1.Checks
+	17, // 12: sluice.mesh.v1.Envelope.spilled:type_name -> sluice.v1.Blob
+	8,  // 13: sluice.mesh.v1.Envelope.submitted_at:type_name -> google.protobuf.Timestamp
+	18, // 14: sluice.mesh.v1.Envelope.decision:type_name -> sluice.mesh.v1.Decision
+	9,  // 15: sluice.mesh.v1.Envelope.paused_request:type_name -> sluice.v1.Message
+	9,  // 16: sluice.mesh.v1.Envelope.reply:type_name -> sluice.v1.Message
+	4,  // 17: sluice.mesh.v1.Envelope.under_review:type_name -> sluice.mesh.v1.Outcome
+	19, // 18: sluice.mesh.v1.Envelope.scores:type_name -> sluice.mesh.v1.Score
+	20, // 19: sluice.mesh.v1.Envelope.work_memory:type_name -> sluice.mesh.v1.WorkMemory
+	21, // 20: sluice.mesh.v1.Envelope.memories:type_name -> sluice.v1.Memory
+	2,  // 21: sluice.mesh.v1.Envelope.trace:type_name -> sluice.mesh.v1.TraceContext
+	22, // 22: sluice.mesh.v1.Envelope.first:type_name -> sluice.mesh.v1.FirstMessage
+	23, // 23: sluice.mesh.v1.Envelope.charges:type_name -> sluice.mesh.v1.Charge
+	24, // 24: sluice.mesh.v1.Envelope.settlements:type_name -> sluice.mesh.v1.Settlement
+	25, // 25: sluice.mesh.v1.Verdict.failure:type_name -> sluice.v1.Failure
+	15, // 26: sluice.mesh.v1.Verdict.audit:type_name -> sluice.mesh.v1.AuditRecord
+	23, // 27: sluice.mesh.v1.Verdict.charges:type_name -> sluice.mesh.v1.Charge
+	26, // 28: sluice.mesh.v1.Outcome.state:type_name -> sluice.v1.State
+	13, // 29: sluice.mesh.v1.Outcome.parts:type_name -> sluice.v1.Part
+	25, // 30: sluice.mesh.v1.Outcome.failure:type_name -> sluice.v1.Failure
+	13, // 31: sluice.mesh.v1.Outcome.review:type_name -> sluice.v1.Part
+	14, // 32: sluice.mesh.v1.Checkpoint.pauses:type_name -> sluice.mesh.v1.Pause
+	11, // 33: sluice.mesh.v1.Checkpoint.progress:type_name -> sluice.mesh.v1.Progress
+	12, // 34: sluice.mesh.v1.Checkpoint.calls:type_name -> sluice.mesh.v1.Call
+	17, // 35: sluice.mesh.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
+	9,  // 36: sluice.mesh.v1.Checkpoint.request:type_name -> sluice.v1.Message
+	4,  // 37: sluice.mesh.v1.Checkpoint.under_review:type_name -> sluice.mesh.v1.Outcome
+	2,  // 38: sluice.mesh.v1.Checkpoint.trace:type_name -> sluice.mesh.v1.TraceContext
+	22, // 39: sluice.mesh.v1.Checkpoint.first:type_name -> sluice.mesh.v1.FirstMessage
+	6,  // 40: sluice.mesh.v1.Checkpoint.resent_history:type_name -> sluice.mesh.v1.Exchange
+	8,  // 41: sluice.mesh.v1.Exchange.time:type_name -> google.protobuf.Timestamp
+	13, // 42: sluice.mesh.v1.Exchange.request:type_name -> sluice.v1.Part
+	13, // 43: sluice.mesh.v1.Exchange.answer:type_name -> sluice.v1.Part
+	13, // 44: sluice.mesh.v1.Frame.parts:type_name -> sluice.v1.Part
+	1,  // 45: sluice.mesh.v1.Frame.end:type_name -> sluice.mesh.v1.Envelope
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_envelope_proto_init() }

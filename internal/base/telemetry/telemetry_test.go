@@ -298,7 +298,7 @@ func TestContentReachesNoLogMetricOrSpan(t *testing.T) {
 	_, wire := flush()
 	for place, c := range map[string]struct{ text, proof string }{
 		"log": {log, "invalid argument …"}, "metrics": {
-			scrape(), `sluice_verdicts_total{action="block",place="input"}`,
+			scrape(), `sluice_verdicts_total{action="block",place="input",policy="pii",rule="word"}`,
 		}, "spans": {string(wire), "CHILD_FAILED"},
 	} {
 		if at := strings.Index(c.text, marker); at >= 0 {

@@ -81,15 +81,16 @@ func AppTables(n *document.Node) map[string][]byte {
 func (l *loader) codeGuardrail(rail **Guardrail, side guard.Side, n *document.Node) {
 	own, has := l.Code.Guardrails[side]
 	streams, needed := l.manifest.Guardrails[side]
+	inProject := n.Exists() && !onlyShadows(n)
 	var refusal error
 	switch {
 	case !has && !needed:
 		return
 	case !has:
 		own.Options, refusal = guard.Options{Side: side, Stream: streams}, extension.Missing("guardrail", string(side))
-	case n.Exists() && l.fromFolder:
+	case inProject && l.fromFolder:
 		n.Errorf("this program sets the %s guardrail in code; remove [guardrails.%s] or that option", side, side)
-	case n.Exists():
+	case inProject:
 		own.Options = guard.Options{Side: side, Stream: *rail != nil && (*rail).Stream}
 		refusal = fault.Detailed(sluicev1.CodeInternalError,
 			"The %s guardrail is set both in this service's code and in the project. Remove one.", side)

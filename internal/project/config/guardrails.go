@@ -13,6 +13,8 @@ import (
 // An output guardrail that is an agent is not here: it is FinalResponse.Reviewer.
 type Guardrails struct {
 	Input, Output *Guardrail
+	// InputShadow and OutputShadow are policies that act on nothing.
+	InputShadow, OutputShadow *Guardrail
 }
 
 // Guardrail attaches a policy, or on input an agent, to a place.
@@ -39,7 +41,8 @@ type Guardrail struct {
 func (l *loader) guardrails() {
 	n := l.root.Get("guardrails")
 	input, output := n.Get("input"), n.Get("output")
-	l.Guardrails = Guardrails{Input: l.guardrail(input), Output: l.guardrail(output)}
+	l.Guardrails.Input, l.Guardrails.InputShadow = l.sideGuardrail(input, guard.Input)
+	l.Guardrails.Output, l.Guardrails.OutputShadow = l.sideGuardrail(output, guard.Output)
 	if g := l.Guardrails.Input; g != nil {
 		g.Parallel = input.Get("run").OneOf("first", "parallel") == "parallel"
 		if input.Peek("mode").OneOf("strict", "stream") == "stream" {
@@ -83,6 +86,9 @@ func (l *loader) reviewer(g *Guardrail, n *document.Node) {
 // toolGuardrail reads a policy's id, or a table like [guardrails.input].
 func (l *loader) toolGuardrail(n *document.Node, side guard.Side) *Guardrail {
 	g := l.guardrail(n)
+	if shadow := n.Peek("shadow"); shadow.Exists() {
+		shadow.Errorf("a shadow is for [guardrails.input] and [guardrails.output] only")
+	}
 	if g != nil && g.Agent != "" {
 		n.Get("agent").Errorf("%s takes a policy, not an agent", n.Key())
 	}
@@ -106,7 +112,7 @@ func (l *loader) guardrail(n *document.Node) *Guardrail {
 	regex, pii, prompt := n.Get("regex_action"), n.Get("pii_action"), n.Get("prompt_action")
 	mask, parts, judge := n.Get("mask_replacement"), n.Get("inspect_parts"), n.Get("judge_llm")
 	agent.Excludes(id, version, regex, pii, prompt, mask, parts, judge)
-	if n.IsTable() && !id.Exists() && !agent.Exists() {
+	if n.IsTable() && !id.Exists() && !agent.Exists() && !onlyShadows(n) {
 		n.Errorf("%s needs the id of a policy, or an agent", n.Key())
 	}
 	version.OneOf("latest")

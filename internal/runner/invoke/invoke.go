@@ -110,7 +110,7 @@ func (v *Invoker) Screen(
 	if err != nil {
 		return nil, nil, err
 	}
-	var i invocation
+	i := invocation{w: w}
 	m, err = i.check(ctx, rail, &sluicev1.Message{Parts: parts, Metadata: m.GetMetadata()})
 	return m, i.reply.Audit, err
 }
@@ -197,6 +197,7 @@ func (i *invocation) check(ctx context.Context, g *guardrail.Guard, m *sluicev1.
 	if err != nil {
 		return nil, err
 	}
+	i.w.Count(g.Checks())
 	i.reply.Audit = append(i.reply.Audit, g.Audit(verdict)...)
 	return &sluicev1.Message{Parts: verdict.Parts, Metadata: verdict.Metadata}, verdict.Err()
 }

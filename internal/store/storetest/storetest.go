@@ -24,6 +24,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		{"Lifecycle", lifecycle}, {"Refusals", refusals}, {"Queue", queue}, {"LeavingTheQueue", leavingTheQueue},
 		{"StrangersClose", strangersClose}, {"Limits", limits}, {"LargeHistory", largeHistory}, {"AnyText", anyText},
 		{"RacingTurns", racingTurns}, {"RacingOwners", racingOwners},
+		{"Checks", checks},
 		{"List", list}, {"Overdue", overdue}, {"Audit", audit}, {"Expire", expire}, {"Model", model},
 		{"Pauses", pauses}, {"ListPauses", listPauses}, {"RacingDecisions", racingDecisions},
 		{"Notes", notes}, {"Fold", fold}, {"Memories", memories}, {"Erasure", erasure}, {"Mark", mark},

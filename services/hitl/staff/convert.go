@@ -75,7 +75,7 @@ func recordOf(r *meshv1.AuditRecord) staffapi.Record {
 		ID: r.GetId(), Time: r.GetTime().AsTime(), Kind: r.GetKind(), Actor: r.GetActor(), TaskID: r.GetTaskId(),
 		PauseID: r.GetPauseId(),
 		Place:   r.GetPlace(), Policy: r.GetPolicy(), Rule: r.GetRule(), Confidence: r.GetConfidence(),
-		Reason: r.GetReason(), Digest: r.GetDigest(),
+		Reason: r.GetReason(), Digest: r.GetDigest(), SubRule: r.GetSubRule(),
 	}
 }
 
