@@ -20,6 +20,8 @@ type Request struct {
 	User, Tenant         string
 	// Conversation is set for a protocol that reads it, on a call that the router has planned.
 	Conversation *Conversation
+	// Language is the tag of the user's, or empty.
+	Language string
 	// Instructions are Sluice's own, for a model. They follow its prompt.
 	Instructions string
 	// Log gets the child's own error text. Nil means the default logger.
@@ -67,7 +69,7 @@ type Conversation struct {
 // conversation, and differs from child to child.
 func RequestFor(env *meshv1.Envelope, id, alias string, message *sluicev1.Message) Request {
 	return Request{
-		Alias: alias, Message: message, User: env.GetUser(), Tenant: env.GetTenant(),
+		Alias: alias, Message: message, User: env.GetUser(), Tenant: env.GetTenant(), Language: env.GetLanguage(),
 		MessageID: StableID("message", env.GetTenant(), env.GetTaskId(), env.GetTurn(), id),
 		ContextID: StableID("context", env.GetTenant(), env.GetUser(), env.GetContextId(), alias),
 		Log:       slog.With("task", env.GetTaskId()),

@@ -1,8 +1,6 @@
 package gateway_test
 
-import (
-	"testing"
-)
+import "testing"
 
 func testATier(t *testing.T, c talk) {
 	const staffFollow, waits = "our staff have to approve as well", "waiting for approval by our staff"
@@ -15,7 +13,7 @@ func testATier(t *testing.T, c talk) {
 	c.shop.expectPayments(t, key, 0)
 }
 
-func testARelayedApproval(t *testing.T, c talk) {
+func testARelayedApproval(_ *testing.T, c talk) {
 	c.say("relay this").gets("Another service", "Wire it?").say("maybe").gets("not a decision", "Wire it?").
 		say("yes").gets("decided: approve")
 	asked := c.typed("user", "1", "relay that").run().ends("interrupt", "Wire it?")

@@ -141,7 +141,7 @@ func (t turnWork) changeLedger(ctx context.Context, change func(*meshv1.Ledger) 
 		return fault.Outage(err)
 	}
 	env := t.Env
-	return fault.Outage(store.ChangeLedger(ctx, st, env.GetTenant(), env.GetUser(), func(l *meshv1.Ledger) (bool, error) {
+	err = store.ChangeLedger(ctx, st, env.GetTenant(), env.GetUser(), func(l *meshv1.Ledger) (bool, error) {
 		if !change(l) {
 			return false, nil
 		}
@@ -152,5 +152,6 @@ func (t turnWork) changeLedger(ctx context.Context, change func(*meshv1.Ledger) 
 			return false, nil
 		}
 		return task.GetTurn() == env.GetTurn(), err
-	}))
+	})
+	return fault.Outage(err)
 }

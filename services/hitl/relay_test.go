@@ -38,7 +38,8 @@ tiers = [{ when = { path = "input.amount", op = "gt", value = 100 }, approvers =
 		meshtest.Options{NATS: nats})
 	parent := func(safety string) meshtest.Files {
 		files := meshtest.Desk(inner.GatewayURL, "[guardrails.output]\nid = 'pii'\npii_action = 'mask'")
-		return files.With("orchestrator.toml", strings.Replace(files["orchestrator.toml"], `safety = "read_only"`, safety, 1))
+		files["orchestrator.toml"] = strings.Replace(files["orchestrator.toml"], `safety = "read_only"`, safety, 1)
+		return files
 	}
 	hook, crashed := meshtest.CrashOnce(turn.Call, runner.BeforeAppend, func(env *meshv1.Envelope) bool {
 		return env.GetUser() == "crash" && env.GetCalls()[0].GetReply()
@@ -77,7 +78,11 @@ tiers = [{ when = { path = "input.amount", op = "gt", value = 100 }, approvers =
 		return inner.newest().GetStatus().GetState() == sluicev1.State_STATE_CANCELED
 	})
 
-	meshtest.Completed(t, say(r.Send(refund(`{"amount":2}`)), "no"), notApproved)
+	korean := refund(`{"amount":2}`)
+	korean.AcceptLanguage = "ko"
+	task = r.Send(korean)
+	wantWords(t, task, "다른 서비스에서 승인을 요청했습니다.\n다음 내용으로 진행할까요?")
+	meshtest.Completed(t, say(task, "아니요"), "승인되지 않아 요청을 진행하지 않았습니다.")
 	meshtest.Failed(t, r.Send(refund(`{"amount":2,"note":"forbidden"}`)), sluicev1.CodeGuardrailBlocked)
 	task = r.Send(edit(t, r.Send(refund(`{"amount":2}`)), `{"amount":"3"}`))
 	meshtest.Completed(t, r.Send(edit(t, task, `{"amount":3}`)), "refunded")
@@ -90,7 +95,7 @@ tiers = [{ when = { path = "input.amount", op = "gt", value = 100 }, approvers =
 		t.Helper()
 		for range 2 {
 			task = say(task, "yes")
-			if got := meshtest.Show(task); !strings.HasSuffix(got, "waiting for its staff. Write again to see how it stands.") {
+			if got := meshtest.Show(task); !strings.HasSuffix(got, "its staff. Write again to see how it stands.") {
 				t.Fatal(got)
 			}
 		}

@@ -55,7 +55,7 @@ func Load(folder fs.FS, project *config.Project) ([]Case, error) {
 		return nil, err
 	}
 	if len(all) == 0 {
-		return nil, errors.New("there are no cases; add [[route]], [[guard]] or [[approval]] tables to a file in tests/")
+		return nil, errors.New("there are no cases; add [[route]], [[guard]] or [[approval]] tables in tests/")
 	}
 	return all, nil
 }

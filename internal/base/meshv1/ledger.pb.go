@@ -153,7 +153,7 @@ type LedgerEntry struct {
 	// The call is waiting or running.
 	Open bool `protobuf:"varint,4,opt,name=open,proto3" json:"open,omitempty"`
 	// The entry counts until `window` after `time`. That is when the call's turn ended or, while it is
-	// open, when its turn or its pause is due to end.
+	// open, a while after its turn or its pause is due to end.
 	Time   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=time,proto3" json:"time,omitempty"`
 	Window *durationpb.Duration   `protobuf:"bytes,6,opt,name=window,proto3" json:"window,omitempty"`
 	// The total that the call was given, and a digest of its input and its policy then.

@@ -3,21 +3,18 @@ package a2achild
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2aclient"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/base/backoff"
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
-	"github.com/sluice/sluice/internal/base/upstream"
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/child/a2apart"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -65,6 +62,9 @@ func (t *Transport) Ask(ctx context.Context, c *child.Call) (*meshv1.Result, err
 	}
 	if c.Target != "" && c.Target != at.target() {
 		return nil, errMoved
+	}
+	if c.Language != "" {
+		ctx = a2aclient.AttachServiceParams(ctx, a2aclient.ServiceParams{"Accept-Language": {c.Language}})
 	}
 	x := &exchange{Call: c, answer: answer{write: c.Write, restart: c.Restart}, delivered: c.TaskID != "" && !c.Reply}
 	x.named.Store(c.TaskID != "")
@@ -304,26 +304,4 @@ func (x *exchange) result() (*meshv1.Result, error) {
 		return &meshv1.Result{Kind: meshv1.Result_KIND_INPUT_REQUIRED, Parts: question, ChildState: state}, nil
 	}
 	return x.ExplainedRefusal(state, meshv1.Lines(status), append(x.answer.parts(), status...)), nil
-}
-
-func lost(err error) bool {
-	return errors.Is(err, a2a.ErrTaskNotFound) || upstream.HasStatus(err, http.StatusNotFound)
-}
-
-// sortA2A gives an error of the SDK its code.
-func sortA2A(err error) *fault.Error {
-	_, sorted := errors.AsType[*fault.Error](err)
-	_, unreachable := errors.AsType[*url.Error](err)
-	refused, isRefusal := errors.AsType[*a2a.Error](err)
-	switch {
-	case sorted, unreachable:
-		return fault.Transport(err)
-	case errors.Is(err, a2a.ErrUnauthenticated), errors.Is(err, a2a.ErrUnauthorized):
-		return fault.New(sluicev1.CodeAuthRequired, fault.Quoted(err))
-	case isRefusal:
-		return fault.New(sluicev1.CodeChildFailed, fault.Quoted(refused))
-	}
-	// After the colon the SDK may quote the whole reply, which is a user's content.
-	what, _, _ := strings.Cut(err.Error(), ":")
-	return fault.New(sluicev1.CodeChildFailed, fmt.Errorf("the reply is not valid A2A: %s", fault.Quote(what)))
 }

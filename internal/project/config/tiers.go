@@ -93,6 +93,12 @@ func (l *loader) limitsOfApproval(a *Approval, n *document.Node) {
 		a.Tiers = append(a.Tiers, tier)
 		allTaken = allTaken || !when.Exists()
 	}
+	// A plain policy is spared, since a stored bundle with one has to open as it did.
+	if a.Staff && !allTaken && !a.Plain() {
+		l.checkStaffing(n.Get("approver"), []string{a.Role})
+	} else if (a.Staff || len(a.Tiers) > 0) && l.Auth.lacks(a.Role) {
+		n.Warnf("nobody has the role %q, so a pause that needs it, such as an unknown outcome, can only expire", a.Role)
+	}
 	if a.Total != nil && !totalIsRead {
 		n.Get("total").Warnf("no condition reads total, so it limits nothing")
 	}
@@ -163,7 +169,7 @@ func (l *loader) checkStaffing(n *document.Node, roles []string) {
 	case l.Auth == nil, l.Auth.OIDC != nil:
 	default:
 		for _, role := range roles {
-			if !slices.ContainsFunc(l.Auth.Tokens, func(t *Token) bool { return slices.Contains(t.Roles, role) }) {
+			if l.Auth.lacks(role) {
 				n.Errorf("nobody has the role %q: no token in [auth] lists it, and there is no [auth.oidc]", role)
 				return
 			}
@@ -172,6 +178,12 @@ func (l *loader) checkStaffing(n *document.Node, roles []string) {
 			n.Errorf("no tenant's tokens give a different user for each of the roles %s", strings.Join(roles, ", "))
 		}
 	}
+}
+
+// lacks reports whether it is known that nobody has a role.
+func (a *Auth) lacks(role string) bool {
+	return a != nil && a.OIDC == nil &&
+		!slices.ContainsFunc(a.Tokens, func(t *Token) bool { return slices.Contains(t.Roles, role) })
 }
 
 // canStaff reports whether a tenant's tokens have a person of their own for each role. It is a bipartite

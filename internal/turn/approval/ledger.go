@@ -16,10 +16,15 @@ import (
 // MaxEntries bounds a ledger. Once it is full, calls that were sent are merged to make room.
 const MaxEntries = 1000
 
+// overdue is how long past its deadline an open call is waited for. A decision that came just in time has
+// yet to run. After that, a call that no close has settled leaves the window like one that was sent.
+const overdue = time.Hour
+
 // Count enters a waiting call in its user's ledger, and returns the total with it. The same call again
 // keeps its entry and its total, and an edited one replaces them. due is when the call's turn must end.
 // ok is false if the ledger is full of calls that wait.
 func Count(l *meshv1.Ledger, call *meshv1.Call, policy *config.Total, now, due time.Time) (total string, ok bool) {
+	due = due.Add(overdue)
 	id, basis := call.GetLedgerId(), subjects.ID(call.GetApproval().GetDigest(), call.GetApproval().GetPolicy())
 	for _, entry := range l.GetEntries() {
 		if entry.GetId() == id && entry.GetBasis() == basis {
@@ -82,6 +87,7 @@ func mergeClosest(l *meshv1.Ledger) bool {
 // Settle tells a ledger what has become of calls, and reports whether that changed it. due is when those
 // that are still open must next be heard of. It is harmless to repeat, even after a later settlement.
 func Settle(l *meshv1.Ledger, settlements []*meshv1.Settlement, now, due time.Time) (changed bool) {
+	due = due.Add(overdue)
 	for _, s := range settlements {
 		i := slices.IndexFunc(l.GetEntries(), func(e *meshv1.LedgerEntry) bool {
 			return e.GetId() == s.GetLedgerId() && e.GetOpen()

@@ -33,7 +33,8 @@ func TestAmounts(t *testing.T) {
 func call(id string, cents int) *meshv1.Call {
 	amount := fmt.Sprintf("%d.%02d", cents/100, cents%100)
 	return &meshv1.Call{
-		Alias: "pay", LedgerId: id, Input: input(`{"amount":` + amount + `}`), Approval: &meshv1.Approval{Digest: amount},
+		Alias: "pay", LedgerId: id, Input: input(`{"amount":` + amount + `}`),
+		Approval: &meshv1.Approval{Digest: amount},
 	}
 }
 
@@ -68,7 +69,8 @@ func TestATotalIsTheSumOfWhatCounts(t *testing.T) {
 				settle(l, id, meshv1.Settlement_STATE_FREED, now)
 				continue
 			}
-			cents := rapid.IntRange(0, 9999).Filter(func(n int) bool { return c == nil || n != c.cents }).Draw(t, "cents")
+			differs := func(cents int) bool { return c == nil || cents != c.cents }
+			cents := rapid.IntRange(0, 9999).Filter(differs).Draw(t, "cents")
 			calls[id] = &known{cents: cents}
 			sum := 0
 			for _, c := range calls {
@@ -84,6 +86,24 @@ func TestATotalIsTheSumOfWhatCounts(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestACallCountsWhileItWaitsButNotForEver(t *testing.T) {
+	policy := agentWith(t, `total = { of = "input.amount", window = "1s" }`).Approval.Total
+	l, now := new(meshv1.Ledger), time.Unix(0, 0)
+	approval.Count(l, call("waiting", 100), policy, now, now)
+	expires := now.Add(24 * time.Hour)
+	approval.Settle(l, []*meshv1.Settlement{{LedgerId: "waiting", State: meshv1.Settlement_STATE_OPEN}}, now, expires)
+	// The first is for a decision that came just in time, and the second for a turn that never closed.
+	for _, c := range []struct {
+		after time.Duration
+		want  string
+	}{{time.Minute, "1"}, {2 * time.Hour, "0"}} {
+		now = expires.Add(c.after)
+		if got, _ := approval.Count(l, call(c.want, 0), policy, now, now); got != c.want {
+			t.Errorf("%v after the pause's deadline the total is %s, want %s", c.after, got, c.want)
+		}
+	}
 }
 
 func TestAFullLedgerLosesNoAmount(t *testing.T) {
