@@ -52,6 +52,9 @@ func (p *Process) build(b *bus.Bus, name string) service {
 	case "caller":
 		s := caller.New(b)
 		built.handlers, built.close = s.Handlers(), s.Close
+		built.background = []loop{func(ctx context.Context, ready func()) error {
+			return s.DescribeTools(ctx, p.projects, ready)
+		}}
 	case "hitl":
 		s := staff.New(b, p.projects, p.stores.current, p.options.ConsoleToken)
 		built.handlers = hitl.Handlers(b, p.stores.current)

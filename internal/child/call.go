@@ -72,6 +72,7 @@ func (c *Call) MayResend() bool { return !c.AtMostOnce || !c.Sent.Load() }
 
 // Refusal is the result of a child that reported an error. Its words go only to the log.
 func (c *Call) Refusal(state, text string) *meshv1.Result {
+	text = c.withoutToken(text)
 	c.Log.Warn("the child reported an error", "agent", c.Alias, "state", state, "error", fault.Quote(text))
 	return &meshv1.Result{
 		Kind: meshv1.Result_KIND_APPLICATION_ERROR, ChildState: state,

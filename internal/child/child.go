@@ -67,6 +67,7 @@ func (p *Pool) Ask(ctx context.Context, project *config.Project, req Request) (r
 	c := &Call{Request: req, Agent: agent}
 	c.Sent.Store(req.TaskID != "" && !req.Reply)
 	result, err = transport.Ask(ctx, c)
+	c.hideToken(result)
 	usage.Charge(ctx, c.charges(project)...)
 	switch {
 	case err == nil:

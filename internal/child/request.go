@@ -24,6 +24,8 @@ type Request struct {
 	Language string
 	// Instructions are Sluice's own, for a model. They follow its prompt.
 	Instructions string
+	// ToolAccess is set for an agent that has tools. Its token is taken out of whatever comes back.
+	ToolAccess *ToolAccess
 	// Log gets the child's own error text. Nil means the default logger.
 	Log *slog.Logger
 
@@ -57,6 +59,9 @@ type Request struct {
 	// that has replaced its answer.
 	Restart func() error
 }
+
+// ToolAccess tells an agent where its tools are.
+type ToolAccess struct{ URL, Token string }
 
 // Conversation is what came before a call. Its parts must not be blobs, but for files.
 type Conversation struct {

@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"context"
 	"time"
 
+	"github.com/sluice/sluice/internal/base/backoff"
 	"github.com/sluice/sluice/internal/runner/fair"
 )
 
@@ -18,6 +20,18 @@ func (w *Work) Share(uses map[string]fair.Use, rivals bool) (fair.Grant, error) 
 		return grant, &waitError{delay: wait, exact: true}
 	}
 	return grant, nil
+}
+
+// Borrow waits until a resource has room for one more call than Share has granted. Any goroutine may call it.
+func (w *Work) Borrow(ctx context.Context, name string, limit int) (release func(), _ error) {
+	for wait := backoff.New(time.Millisecond, 50*time.Millisecond); ; {
+		if release := w.delivery.shares.Borrow(name, limit); release != nil {
+			return release, nil
+		}
+		if !backoff.Sleep(ctx, wait.Next()) {
+			return nil, context.Cause(ctx)
+		}
+	}
 }
 
 // shareStage takes the attempt's slot in a stage whose slots the runner shares.

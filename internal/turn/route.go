@@ -64,3 +64,18 @@ func FinishCalls(env *meshv1.Envelope) {
 	env.Calls = nil
 	env.LastCall = false
 }
+
+// CollectToolCalls takes the calls that an agent has asked for out of the step once they are over, and
+// keeps them with the call to that agent. The router so sees only the calls that it has planned.
+func CollectToolCalls(env *meshv1.Envelope) {
+	var open []*meshv1.Call
+	for _, call := range env.GetCalls() {
+		parent := env.ParentOf(call)
+		if parent == nil || call.GetResult() == nil || call.GetResult().GetKind() == meshv1.Result_KIND_INPUT_REQUIRED {
+			open = append(open, call)
+		} else {
+			parent.Made = append(parent.Made, call)
+		}
+	}
+	env.Calls = open
+}

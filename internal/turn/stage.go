@@ -141,7 +141,8 @@ var table = []Row{
 		Interrupt: AlwaysInterrupted, SharesSlots: true,
 	},
 	{
-		Stage: Call, Service: "caller", Next: []Stage{Route, Pause, Finalize, Release},
+		// It leads to itself because an agent's call and the side effects that it asks for take turns.
+		Stage: Call, Service: "caller", Next: []Stage{Route, Call, Pause, Finalize, Release},
 		Interrupt: UnlessApprovedCallRuns, Verdict: VerdictBeforeActing,
 	},
 	{

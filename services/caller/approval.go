@@ -50,7 +50,8 @@ func holdRepeats(env *meshv1.Envelope) {
 		a := call.GetApproval()
 		// Staff who have a call sent again know that it may have run.
 		settled := call.GetResult() != nil || call.GetClaim() != nil || call.GetRetries() > 0
-		if a != nil && !settled && !a.GetRepeat() && pause.Repeats(env, call) {
+		meant := call.GetRepeat() && a.GetProposed() == ""
+		if a != nil && !settled && !a.GetRepeat() && (meant || pause.Repeats(env, call)) {
 			approval.Void(a)
 			a.Repeat, a.PauseId = true, ""
 		}

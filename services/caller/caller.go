@@ -25,10 +25,11 @@ type Service struct {
 	bus     *bus.Bus
 	invoker *invoke.Invoker
 	claims  claimTimer
+	tokens  *tokens
 }
 
 // New returns the service, which must be closed.
-func New(b *bus.Bus) *Service { return &Service{bus: b, invoker: invoke.New(b)} }
+func New(b *bus.Bus) *Service { return &Service{bus: b, invoker: invoke.New(b), tokens: newTokens(b)} }
 
 // Handlers returns the service's stages.
 func (s *Service) Handlers() map[turn.Stage]runner.Handler {
@@ -36,11 +37,16 @@ func (s *Service) Handlers() map[turn.Stage]runner.Handler {
 }
 
 // Close ends the MCP sessions. Call it once the runner has stopped.
-func (s *Service) Close() { s.invoker.Close() }
+func (s *Service) Close() {
+	s.tokens.close()
+	s.invoker.Close()
+}
 
 func (s *Service) call(ctx context.Context, w *runner.Work) (turn.Stage, error) {
-	calls := w.Env.GetCalls()
-	if len(calls) == 0 || len(calls) > meshv1.MaxCalls || w.Env.GetLastCall() && len(calls) > 1 {
+	planned := slices.DeleteFunc(slices.Clone(w.Env.GetCalls()), func(c *meshv1.Call) bool {
+		return c.GetParent() != ""
+	})
+	if len(planned) == 0 || len(planned) > meshv1.MaxCalls || w.Env.GetLastCall() && len(planned) > 1 {
 		return turn.Done, fault.New(sluicev1.CodeInternalError,
 			errors.New("a step needs 1 to 16 calls, and a last call must be alone"))
 	}
@@ -53,22 +59,29 @@ func (s *Service) call(ctx context.Context, w *runner.Work) (turn.Stage, error) 
 	if err := s.review(ctx, w); err != nil {
 		return turn.Done, err
 	}
-	pending := slices.DeleteFunc(slices.Clone(calls), func(c *meshv1.Call) bool {
-		return c.GetResult() != nil || pause.Waits(c)
-	})
+	turn.CollectToolCalls(w.Env)
+	pending := ready(w.Env)
 	grant, err := w.Share(usesOf(w.Project, pending), len(w.Project.Agents) > 1)
 	if err != nil {
 		return turn.Done, err
 	}
 	defer grant.Release()
-	step := &step{bus: s.bus, invoker: s.invoker, w: w, pending: len(pending)}
+	step := &step{bus: s.bus, invoker: s.invoker, tokens: s.tokens, w: w, pending: len(pending)}
 	if err := step.run(ctx, pending, grant.Calls); err != nil {
 		return turn.Done, err
 	}
 	if err := s.markRelays(ctx, w); err != nil {
 		return turn.Done, err
 	}
+	turn.CollectToolCalls(w.Env)
 	return conclude(w, step.streamed), nil
+}
+
+// ready returns the calls that wait for nothing but to be made.
+func ready(env *meshv1.Envelope) []*meshv1.Call {
+	return slices.DeleteFunc(slices.Clone(env.GetCalls()), func(c *meshv1.Call) bool {
+		return c.GetResult() != nil || pause.Waits(c) || env.Suspends(c)
+	})
 }
 
 // usesOf counts the calls by alias.
@@ -97,6 +110,10 @@ func conclude(w *runner.Work, streamed bool) turn.Stage {
 		w.Env.GetEventCursor() == 0 && !streamed {
 		// If the conversation kept this request, the filter would stop its later prompts too.
 		return w.Conclude(turn.Refused(first[0].GetResult().GetFailure()))
+	}
+	if len(ready(w.Env)) > 0 {
+		// An agent has asked for side effects, or those that it waited on are over.
+		return turn.Call
 	}
 	if slices.ContainsFunc(w.Env.GetCalls(), pause.Waits) {
 		return turn.Pause

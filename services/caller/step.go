@@ -28,6 +28,7 @@ const filtered = "filtered"
 type step struct {
 	bus     *bus.Bus
 	invoker *invoke.Invoker
+	tokens  *tokens
 	// turn is the handler's context. abort stops all calls and fails the attempt.
 	turn  context.Context
 	abort context.CancelCauseFunc

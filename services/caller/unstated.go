@@ -19,6 +19,9 @@ var errClaimLost = fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the w
 // it may stream and be canceled, and no person is asked about an unknown outcome.
 func (s *step) send(ctx context.Context, call *meshv1.Call, t *task, c invoke.Call) (invoke.Reply, error) {
 	agent := s.w.Project.Agents[call.GetAlias()]
+	if agent != nil && len(agent.Tools) > 0 {
+		return s.sendWithTools(ctx, call, t, c)
+	}
 	if agent == nil || agent.Resendable() {
 		return s.invoker.Call(ctx, s.w, c)
 	}

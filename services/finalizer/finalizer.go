@@ -59,7 +59,8 @@ func (t turnWork) finalize(ctx context.Context) (turn.Stage, error) {
 		return turn.Release, nil
 	}
 	answer, err := t.inline(ctx, t.Env.GetOutcome().GetParts())
-	if err == nil && state == sluicev1.State_STATE_COMPLETED {
+	// Whoever has called a tool is owed its own result.
+	if err == nil && state == sluicev1.State_STATE_COMPLETED && t.Env.GetProgress().GetTool() == "" {
 		answer, err = t.produce(ctx, answer)
 	}
 	if err == nil && t.Project.FinalResponse.Reviewer != "" {

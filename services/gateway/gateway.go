@@ -6,6 +6,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/sluice/sluice/services/gateway/internal/completionsdoor"
 	"github.com/sluice/sluice/services/gateway/internal/conversationsdoor"
 	"github.com/sluice/sluice/services/gateway/internal/core"
+	"github.com/sluice/sluice/services/gateway/internal/mcpdoor"
 	"github.com/sluice/sluice/services/gateway/internal/pagedoor"
 )
 
@@ -24,6 +26,7 @@ import (
 type Service struct {
 	core *core.Gateway
 	a2a  *a2adoor.Door
+	mcp  *mcpdoor.Door
 
 	completions, agui, conversations core.Door
 }
@@ -32,7 +35,7 @@ type Service struct {
 func New(b *bus.Bus, projects *config.Projects) *Service {
 	gateway := core.New(b, projects)
 	return &Service{
-		core: gateway, a2a: a2adoor.New(gateway, b),
+		core: gateway, a2a: a2adoor.New(gateway, b), mcp: mcpdoor.New(gateway, b),
 		completions: completionsdoor.New(b.Log), agui: aguidoor.New(b.Log), conversations: conversationsdoor.New(b.Log),
 	}
 }
@@ -40,6 +43,11 @@ func New(b *bus.Bus, projects *config.Projects) *Service {
 // Serve answers requests until the context ends. Subscriptions are then told to come back,
 // and other requests are cut off if they have not finished within grace.
 func (s *Service) Serve(ctx context.Context, l net.Listener, grace time.Duration) error {
+	stop, err := s.mcp.Announce(l.Addr())
+	if err != nil {
+		return errors.Join(err, l.Close())
+	}
+	defer context.AfterFunc(ctx, stop)()
 	return s.core.Serve(ctx, l, grace, s.doorFor)
 }
 
@@ -48,6 +56,8 @@ func (s *Service) doorFor(r *http.Request) core.Door {
 	switch path := r.URL.Path; {
 	case completionsdoor.Serves(path):
 		return s.completions
+	case mcpdoor.Serves(path):
+		return s.mcp
 	case path == aguidoor.Path:
 		return s.agui
 	case conversationsdoor.Serves(path):

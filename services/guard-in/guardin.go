@@ -94,6 +94,7 @@ func (s *Service) inbox(ctx context.Context, w runner.Intake) (turn.Stage, error
 	// Every file becomes a reference, which is what a conversation can keep.
 	message.Parts, err = s.requestBlobs(w).Offload(ctx, w.Env.GetTenant(), w.Env.GetTaskId(), message.GetParts(), 0)
 	turn.TakeRequest(w.Env, message)
+	w.Env.Tool = submit.GetTool()
 	return turn.Open, err
 }
 

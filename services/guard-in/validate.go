@@ -26,6 +26,9 @@ func (s *Service) validate(ctx context.Context, w runner.Intake, submit *sluicev
 	if err := checkShape(submit, len(w.Submit.Data), w.Project.Limits.MaxRequestBytes); err != nil {
 		return nil, err
 	}
+	if tool := submit.GetTool(); tool != "" && w.Project.Gateway.MCP.Tools.Get(tool) == nil {
+		return nil, invalid("tool.unknown")
+	}
 	message := submit.GetMessage()
 	// Files are read too, only to learn now that they are all there.
 	parts, err := s.bus.Blobs.Load(ctx, w.Env.GetTenant(), message.GetParts(), true)

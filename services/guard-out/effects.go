@@ -42,3 +42,16 @@ func sideEffects(env *meshv1.Envelope) (effects []*sluicev1.SideEffect) {
 	}
 	return effects
 }
+
+// toolOutcome says what the answer is of a task that only calls a tool.
+func toolOutcome(env *meshv1.Envelope) sluicev1.ToolOutcome {
+	calls := env.TaskCalls()
+	switch {
+	case env.GetProgress().GetTool() == "" || len(calls) == 0:
+		return sluicev1.ToolOutcome_TOOL_OUTCOME_UNSPECIFIED
+	case env.GetOutcome().GetDiscardMemory():
+		// Staff have withheld the result.
+		return sluicev1.ToolOutcome_TOOL_OUTCOME_ERROR
+	}
+	return calls[len(calls)-1].ToolOutcome()
+}

@@ -142,6 +142,9 @@ func (r *release) publish(ctx context.Context, event *sluicev1.Event) (bool, err
 		event.Status.HadSideEffect = len(sideEffects(r.Env)) > 0
 		event.Usage = r.Usage()
 	}
+	if event.GetStatus().GetState() == sluicev1.State_STATE_COMPLETED {
+		event.Status.ToolOutcome = toolOutcome(r.Env)
+	}
 	err := r.bus.Events.Publish(ctx, r.Env, event)
 	if !errors.Is(err, bus.ErrBehind) {
 		if err == nil {

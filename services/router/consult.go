@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/fence"
+	"github.com/sluice/sluice/internal/child/offered"
 	"github.com/sluice/sluice/internal/model"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/project/contracts"
@@ -90,7 +91,9 @@ func (s *Service) describe(ctx context.Context, t *turnState, log *slog.Logger) 
 	for i, tool := range t.program().Tools {
 		all[i].Tool = tool
 		wg.Go(func() {
-			if err := s.fill(ctx, t, &all[i]); err != nil {
+			form, err := offered.Describe(ctx, s.children, t.project, t.contracts, tool)
+			all[i].description, all[i].arguments = form.Description, form.Arguments
+			if err != nil {
 				log.Warn("cannot describe a tool", "agent", tool.Agent.Alias, "error", err)
 			}
 		})
@@ -104,27 +107,4 @@ func (s *Service) describe(ctx context.Context, t *turnState, log *slog.Logger) 
 		}
 	}
 	return tools, down
-}
-
-type schemaKey string
-
-// fill finds the tool's description and the schema of its arguments.
-func (s *Service) fill(ctx context.Context, t *turnState, tool *offeredTool) error {
-	protocol := tool.Agent.Protocol
-	if c := t.contracts.Get(tool.RequestSchema); c != nil && (!protocol.TakesArguments || protocol.GuessesSchema) {
-		tool.arguments = c.Schema
-	}
-	hasOwnSchema := protocol.TakesArguments && tool.arguments == nil
-	if tool.Description != "" && !hasOwnSchema {
-		return nil
-	}
-	own, err := s.children.Describe(ctx, t.project, tool.Agent.Alias)
-	tool.description = own.Text
-	if err != nil || !hasOwnSchema {
-		return err
-	}
-	tool.arguments, err = config.Derive(t.project, schemaKey(own.InputSchema), func() (*contracts.Schema, error) {
-		return contracts.CompileForeign(own.InputSchema)
-	})
-	return err
 }

@@ -143,7 +143,7 @@ func (t *turnState) keep(asked provider.ToolCall) *meshv1.ToolCall {
 		}
 	}
 	valid := func(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
-	kept := &meshv1.ToolCall{Id: valid(asked.ID), Name: toolName(asked.Name), Arguments: valid(asked.Arguments)}
+	kept := &meshv1.ToolCall{Id: valid(asked.ID), Name: config.ToolName(asked.Name), Arguments: valid(asked.Arguments)}
 	for n := len(ids) + 1; kept.GetId() == "" || slices.Contains(ids, kept.GetId()); n++ {
 		kept.Id = fmt.Sprintf("call%05d", n)
 	}
@@ -155,7 +155,7 @@ func (t *turnState) keep(asked provider.ToolCall) *meshv1.ToolCall {
 
 // hold holds a model's call to the toolbox. An error tells the model what to mend.
 func (t *turnState) hold(box toolbox, asked provider.ToolCall, left int) (*meshv1.Call, error) {
-	named := func(alias string) bool { return toolName(alias) == toolName(asked.Name) }
+	named := func(alias string) bool { return config.ToolName(alias) == config.ToolName(asked.Name) }
 	at := slices.IndexFunc(box.tools, func(tool offeredTool) bool { return named(tool.Agent.Alias) })
 	var proposed proposedCall
 	arguments := strings.TrimSpace(asked.Arguments)

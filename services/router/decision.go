@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -84,7 +83,7 @@ func (t *turnState) toolInput(tool offeredTool, proposed proposedCall) (*sluicev
 	case config.InputRequest:
 		return &sluicev1.Message{Parts: t.request.GetParts(), Metadata: t.request.GetMetadata()}, nil
 	case config.InputArguments:
-		arguments := t.pinned(tool, proposed.Arguments)
+		arguments := tool.Pin(proposed.Arguments, t.env.Identity())
 		return &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.DataPart(arguments)}},
 			tool.arguments.Validate(arguments)
 	case config.InputConversation:
@@ -94,20 +93,6 @@ func (t *turnState) toolInput(tool offeredTool, proposed proposedCall) (*sluicev
 		return t.withWorkMemory(t.withAttachments(proposed.Text)), nil
 	}
 	return t.withWorkMemory(t.withAttachments(meshv1.Lines(t.request.GetParts()))), nil
-}
-
-func (t *turnState) pinned(tool offeredTool, written map[string]json.RawMessage) json.RawMessage {
-	arguments := map[string]json.RawMessage{}
-	maps.Copy(arguments, written)
-	maps.DeleteFunc(arguments, func(name string, _ json.RawMessage) bool { return tool.pins(name) })
-	identity := t.env.Identity()
-	for _, pin := range tool.Pinned {
-		arguments[pin.Name] = pin.Value
-		if pin.Identity != "" {
-			arguments[pin.Name] = marshal(identity[pin.Identity])
-		}
-	}
-	return marshal(arguments)
 }
 
 // withAttachments returns text with the data and files that the user has sent in this task.

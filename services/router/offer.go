@@ -3,10 +3,7 @@ package router
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/project/contracts"
@@ -81,7 +78,7 @@ func (tool offeredTool) callSchema() string {
 	case config.InputConversation:
 		properties = append(properties, property{"text", stringSchema})
 	case config.InputArguments:
-		arguments := tool.openArguments()
+		arguments := tool.OpenSchema(tool.arguments.JSON)
 		if strings.Contains(arguments, `"$ref"`) {
 			// Its references would point into our schema. The prompt still shows all of it.
 			arguments = `{"type":"object"}`
@@ -89,35 +86,6 @@ func (tool offeredTool) callSchema() string {
 		properties = append(properties, property{"arguments", arguments})
 	}
 	return objectSchema(properties)
-}
-
-// openArguments returns the schema of the arguments that are the model's to write.
-func (tool offeredTool) openArguments() string {
-	var schema map[string]json.RawMessage
-	if json.Unmarshal(tool.arguments.JSON, &schema) != nil {
-		return `{"type":"object"}`
-	}
-	delete(schema, "$schema")
-	delete(schema, "$id")
-	var open []string
-	for name, property := range gjson.ParseBytes(schema["properties"]).ForEach {
-		if name.Type == gjson.String && !tool.pins(name.Str) {
-			open = append(open, name.Raw+":"+property.Raw)
-		}
-	}
-	if schema["properties"] != nil {
-		schema["properties"] = json.RawMessage("{" + strings.Join(open, ",") + "}")
-	}
-	var required []string
-	if json.Unmarshal(schema["required"], &required) == nil {
-		schema["required"] = marshal(slices.DeleteFunc(required, tool.pins))
-	}
-	return string(marshal(schema))
-}
-
-// pins ignores case, as some servers do when they read their arguments.
-func (tool offeredTool) pins(argument string) bool {
-	return slices.ContainsFunc(tool.Pinned, func(p config.Pin) bool { return strings.EqualFold(p.Name, argument) })
 }
 
 const stringSchema = `{"type":"string"}`

@@ -117,7 +117,7 @@ func (p *prompt) tool(tool offeredTool) {
 		p.line(`Its call needs "text": a request that can be understood without this conversation.`)
 	case config.InputArguments:
 		p.line(`Its call needs "arguments" of this JSON Schema:`)
-		p.data("schema", tool.openArguments())
+		p.data("schema", tool.OpenSchema(tool.arguments.JSON))
 	default:
 		p.line("It is sent the user's message, so its call needs only its name.")
 	}

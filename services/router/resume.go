@@ -36,7 +36,7 @@ func (t *turnState) resume() (move, error) {
 	}
 	t.fitToProject(calls[i].GetInput())
 	t.progress.Done = append(t.progress.Done, proto.CloneOf(calls[i]))
-	calls[i].Address = calls[i].AskedFrom()
+	calls[i].Address, calls[i].Made, calls[i].Interrupted = calls[i].AskedFrom(), nil, false
 	relay := calls[i].GetResult().GetRelay()
 	calls[i].Input, calls[i].Follows = t.request, relay != nil && relay.GetApprovalId() == ""
 	if relay != nil {
@@ -77,6 +77,9 @@ func (t *turnState) answerAgain() move {
 			call = earlier
 		}
 	}
+	if t.progress.GetTool() != "" {
+		return t.endWithTool(call)
+	}
 	if agent := t.project.Agents[call.GetAlias()]; agent == nil || !agent.ReadOnly || call.GetApproval() != nil {
 		return t.endWith(call)
 	}
@@ -96,7 +99,11 @@ func (t *turnState) stillConfigured() error {
 			return gone("rule", id)
 		}
 	}
-	if t.progress.GetController() == nil {
+	if alias := t.progress.GetTool(); alias != "" {
+		if t.project.Gateway.MCP.Tools.Get(alias) == nil {
+			return gone("tool", alias)
+		}
+	} else if t.progress.GetController() == nil {
 		rule := t.rule()
 		if step := t.progress.GetStep(); step != "" && t.stepIndex(rule) < 0 {
 			return gone("step", step)
@@ -109,11 +116,20 @@ func (t *turnState) stillConfigured() error {
 		if _, err := child.Agent(t.project, call.GetAlias()); err != nil {
 			return err
 		}
-		if t.progress.GetController() != nil && t.program().Tool(call.GetAlias()) == nil {
+		if !t.mayCall(call) {
 			return gone("tool", call.GetAlias())
 		}
 	}
 	return nil
+}
+
+// mayCall reports whether the agent or the controller that asked for a call still has its tool.
+func (t *turnState) mayCall(call *meshv1.Call) bool {
+	if parent := t.env.ParentOf(call); parent != nil {
+		agent := t.project.Agents[parent.GetAlias()]
+		return agent != nil && agent.Tools.Get(call.GetAlias()) != nil
+	}
+	return t.progress.GetController() == nil || t.program().Tool(call.GetAlias()) != nil
 }
 
 // resultPolicy returns a digest of all that may end the turn on the current calls'
@@ -132,7 +148,7 @@ func (t *turnState) resultPolicy() string {
 		}
 	}
 	for _, call := range t.env.GetCalls() {
-		if tool := t.program().Tool(call.GetAlias()); tool != nil {
+		if tool := t.program().Tool(call.GetAlias()); tool != nil && call.GetParent() == "" {
 			text = fmt.Appendln(text, tool.ResponseSchema, tool.Passthrough, tool.Transitions)
 		}
 	}

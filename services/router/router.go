@@ -3,7 +3,7 @@
 // All that it knows of a task is in the envelope, and
 // each decision is recorded by the hand-over that carries it out.
 //
-// This file, consult.go, converse.go and workflow.go do the I/O. The rest only reads and changes the envelope.
+// This file, consult.go, converse.go, tool.go and workflow.go do the I/O. The rest only reads and changes the envelope.
 package router
 
 import (
@@ -53,6 +53,9 @@ func (s *Service) route(ctx context.Context, w *runner.Work) (turn.Stage, error)
 	}
 	if err := s.inline(ctx, t); err != nil {
 		return turn.Done, err
+	}
+	if why == turn.NewRequest && w.Env.GetTool() != "" {
+		return s.callTool(ctx, t, w)
 	}
 	m, err := t.advance(why)
 	if err == nil && m.replay {

@@ -1,14 +1,9 @@
 package router
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
-
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
 	"github.com/sluice/sluice/internal/base/fence"
 	"github.com/sluice/sluice/internal/base/meshv1"
@@ -42,16 +37,6 @@ func (t *turnState) hasSteps() bool {
 		slices.ContainsFunc(t.progress.GetRemarks(), func(r *meshv1.Remark) bool { return r.GetStep() != nil })
 }
 
-var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-
-// toolName returns the name under which a tool is offered. No provider takes a Korean one.
-func toolName(alias string) string {
-	if plainName.MatchString(alias) {
-		return alias
-	}
-	return fmt.Sprintf("tool_%.4x", sha256.Sum256([]byte(alias)))
-}
-
 const noParameters = `{"type":"object","properties":{}}`
 
 func textParameter(description string) json.RawMessage {
@@ -66,7 +51,7 @@ func (box toolbox) definitions() (list []provider.Tool) {
 	}
 	for _, alias := range box.down {
 		list = append(list, provider.Tool{
-			Name: toolName(alias), Description: alias + " is unavailable at the moment.",
+			Name: config.ToolName(alias), Description: alias + " is unavailable at the moment.",
 			Parameters: json.RawMessage(noParameters),
 		})
 	}
@@ -81,7 +66,7 @@ func (box toolbox) definitions() (list []provider.Tool) {
 
 func (tool offeredTool) definition() provider.Tool {
 	alias := tool.Agent.Alias
-	d := provider.Tool{Name: toolName(alias), Description: tool.Description}
+	d := provider.Tool{Name: config.ToolName(alias), Description: tool.Description}
 	if d.Description == "" && tool.description != "" {
 		d.Description = fence.Data("description", model.Cut(tool.description, model.MaxShownBytes))
 	}
@@ -92,12 +77,7 @@ func (tool offeredTool) definition() provider.Tool {
 	case config.InputConversation:
 		d.Parameters = textParameter("A request that can be understood without this conversation.")
 	case config.InputArguments:
-		// Providers insist on these two keywords.
-		schema, _ := sjson.Set(tool.openArguments(), "type", "object")
-		if !gjson.Get(schema, "properties").Exists() {
-			schema, _ = sjson.SetRaw(schema, "properties", "{}")
-		}
-		d.Parameters = json.RawMessage(schema)
+		d.Parameters = tool.Parameters(tool.arguments.JSON)
 	default:
 		d.Description += "\nIt is sent the user's message, so it takes no arguments."
 		d.Parameters = json.RawMessage(noParameters)

@@ -67,6 +67,9 @@ func (t *turnState) advance(why turn.Reason) (move, error) {
 	calls := t.env.GetCalls()
 	turn.FinishCalls(t.env)
 	t.unread = len(calls)
+	if t.progress.GetTool() != "" {
+		return t.endWithTool(calls[0]), nil
+	}
 	if t.progress.GetController() != nil {
 		return t.afterTools(calls)
 	}

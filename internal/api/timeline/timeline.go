@@ -89,6 +89,9 @@ func factsOf(env *meshv1.Envelope) (facts []string) {
 	for _, call := range env.GetCalls() {
 		// A workflow's results refer to their calls by id.
 		add(progress.GetWorkflow() != nil, call.GetId(), "is", call.GetAlias())
+		for _, made := range call.GetMade() {
+			add(true, made.GetAlias(), "for", call.GetAlias()+":", meshv1.Word(made.GetResult().GetKind()))
+		}
 		result := call.GetResult()
 		add(result == nil, "call", call.GetAlias())
 		add(result != nil, call.GetAlias()+":", meshv1.Word(result.GetKind()), result.GetFailure().GetErrorCode())

@@ -66,8 +66,12 @@ var needs = map[string]func(*grant){
 		g.subscribe(subjects.Export(string(g.Names), "*", "*"))
 	},
 	"router":    (*grant).produce,
-	"caller":    (*grant).produce,
 	"finalizer": (*grant).produce,
+	"caller": func(g *grant) {
+		g.produce()
+		g.subscribe(g.Topic(bus.DescribeTopic), g.Topic(bus.AccessTopic("*")))
+		g.publish(g.Topic(bus.AddressTopic))
+	},
 	"hitl": func(g *grant) {
 		g.appendTo(turn.Open) // A decision or an expiry starts a turn.
 		g.keep("state")
@@ -85,6 +89,8 @@ var needs = map[string]func(*grant){
 		g.subscribe(subjects.Live(orch, "*", "*"))
 		g.keep(bus.PushBucket)
 		g.watch(bus.PushBucket)
+		g.publish(g.Topic(bus.DescribeTopic), g.Topic(bus.AccessTopic("*")))
+		g.subscribe(g.Topic(bus.AddressTopic))
 	},
 }
 

@@ -3,7 +3,11 @@
 // later release has to read what an earlier one stored.
 package meshv1
 
-import "cmp"
+import (
+	"cmp"
+
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+)
 
 // MaxCalls is how many calls one step may have.
 const MaxCalls = 16
@@ -30,3 +34,16 @@ func (c *Call) LeftOpen() bool {
 
 // AskedFrom returns where the child was when it asked a question, or nil if it has not asked.
 func (c *Call) AskedFrom() *Address { return cmp.Or(c.GetResult().GetAddress(), c.GetAddress()) }
+
+// ToolOutcome says what a finished call's result is to whoever asked for it over MCP.
+func (c *Call) ToolOutcome() sluicev1.ToolOutcome {
+	switch kind := c.GetResult().GetKind(); {
+	case c.Declined():
+		return sluicev1.ToolOutcome_TOOL_OUTCOME_REJECTED
+	case kind != Result_KIND_COMPLETED && kind != Result_KIND_INPUT_REQUIRED:
+		return sluicev1.ToolOutcome_TOOL_OUTCOME_ERROR
+	case c.GetApproval().GetProposed() != "":
+		return sluicev1.ToolOutcome_TOOL_OUTCOME_EDITED
+	}
+	return sluicev1.ToolOutcome_TOOL_OUTCOME_RESULT
+}

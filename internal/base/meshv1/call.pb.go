@@ -124,7 +124,16 @@ type Call struct {
 	// What the child is sent for the user's answer to a relayed pause, until the router makes it the input.
 	RelayedReply *v1.Message `protobuf:"bytes,151,opt,name=relayed_reply,json=relayedReply,proto3" json:"relayed_reply,omitempty"`
 	// The reply is not sent. The child has waited for its own staff, and is only asked how its task stands.
-	Follows       bool `protobuf:"varint,152,opt,name=follows,proto3" json:"follows,omitempty"`
+	Follows bool `protobuf:"varint,152,opt,name=follows,proto3" json:"follows,omitempty"`
+	// Whoever asked for it may be repeating a side effect, so only a person can approve it.
+	Repeat bool `protobuf:"varint,140,opt,name=repeat,proto3" json:"repeat,omitempty"`
+	// Set if an agent asked for it: the id of the call to that agent, and what equal requests share.
+	Parent     string `protobuf:"bytes,141,opt,name=parent,proto3" json:"parent,omitempty"`
+	RequestKey string `protobuf:"bytes,142,opt,name=request_key,json=requestKey,proto3" json:"request_key,omitempty"`
+	// For a call to an agent that has tools: the calls that it has asked for and that are over, in order.
+	Made []*Call `protobuf:"bytes,143,rep,name=made,proto3" json:"made,omitempty"`
+	// The agent has been sent this reply with a token that has ended, so it has to begin again.
+	Interrupted   bool `protobuf:"varint,144,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +276,41 @@ func (x *Call) GetRelayedReply() *v1.Message {
 func (x *Call) GetFollows() bool {
 	if x != nil {
 		return x.Follows
+	}
+	return false
+}
+
+func (x *Call) GetRepeat() bool {
+	if x != nil {
+		return x.Repeat
+	}
+	return false
+}
+
+func (x *Call) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
+}
+
+func (x *Call) GetRequestKey() string {
+	if x != nil {
+		return x.RequestKey
+	}
+	return ""
+}
+
+func (x *Call) GetMade() []*Call {
+	if x != nil {
+		return x.Made
+	}
+	return nil
+}
+
+func (x *Call) GetInterrupted() bool {
+	if x != nil {
+		return x.Interrupted
 	}
 	return false
 }
@@ -536,7 +580,7 @@ var File_sluice_mesh_v1_call_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_call_proto_rawDesc = "" +
 	"\n" +
-	"\x19sluice/mesh/v1/call.proto\x12\x0esluice.mesh.v1\x1a\x1asluice/mesh/v1/pause.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xd1\x04\n" +
+	"\x19sluice/mesh/v1/call.proto\x12\x0esluice.mesh.v1\x1a\x1asluice/mesh/v1/pause.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xf3\x05\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05alias\x18\x02 \x01(\tR\x05alias\x12(\n" +
@@ -555,7 +599,13 @@ const file_sluice_mesh_v1_call_proto_rawDesc = "" +
 	"\arestore\x18F \x01(\tR\arestore\x12\x1c\n" +
 	"\tledger_id\x18\x96\x01 \x01(\tR\bledgerId\x128\n" +
 	"\rrelayed_reply\x18\x97\x01 \x01(\v2\x12.sluice.v1.MessageR\frelayedReply\x12\x19\n" +
-	"\afollows\x18\x98\x01 \x01(\bR\afollows\"^\n" +
+	"\afollows\x18\x98\x01 \x01(\bR\afollows\x12\x17\n" +
+	"\x06repeat\x18\x8c\x01 \x01(\bR\x06repeat\x12\x17\n" +
+	"\x06parent\x18\x8d\x01 \x01(\tR\x06parent\x12 \n" +
+	"\vrequest_key\x18\x8e\x01 \x01(\tR\n" +
+	"requestKey\x12)\n" +
+	"\x04made\x18\x8f\x01 \x03(\v2\x14.sluice.mesh.v1.CallR\x04made\x12!\n" +
+	"\vinterrupted\x18\x90\x01 \x01(\bR\vinterrupted\"^\n" +
 	"\aAddress\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1b\n" +
 	"\ttoken_env\x18\x02 \x01(\tR\btokenEnv\x12\x1e\n" +
@@ -624,16 +674,17 @@ var file_sluice_mesh_v1_call_proto_depIdxs = []int32{
 	7,  // 3: sluice.mesh.v1.Call.claim:type_name -> sluice.mesh.v1.Claim
 	2,  // 4: sluice.mesh.v1.Call.address:type_name -> sluice.mesh.v1.Address
 	5,  // 5: sluice.mesh.v1.Call.relayed_reply:type_name -> sluice.v1.Message
-	0,  // 6: sluice.mesh.v1.Result.kind:type_name -> sluice.mesh.v1.Result.Kind
-	8,  // 7: sluice.mesh.v1.Result.parts:type_name -> sluice.v1.Part
-	9,  // 8: sluice.mesh.v1.Result.failure:type_name -> sluice.v1.Failure
-	2,  // 9: sluice.mesh.v1.Result.address:type_name -> sluice.mesh.v1.Address
-	10, // 10: sluice.mesh.v1.Result.relay:type_name -> sluice.mesh.v1.Relay
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	1,  // 6: sluice.mesh.v1.Call.made:type_name -> sluice.mesh.v1.Call
+	0,  // 7: sluice.mesh.v1.Result.kind:type_name -> sluice.mesh.v1.Result.Kind
+	8,  // 8: sluice.mesh.v1.Result.parts:type_name -> sluice.v1.Part
+	9,  // 9: sluice.mesh.v1.Result.failure:type_name -> sluice.v1.Failure
+	2,  // 10: sluice.mesh.v1.Result.address:type_name -> sluice.mesh.v1.Address
+	10, // 11: sluice.mesh.v1.Result.relay:type_name -> sluice.mesh.v1.Relay
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_call_proto_init() }

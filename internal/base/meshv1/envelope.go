@@ -8,7 +8,33 @@ import (
 )
 
 // TaskCalls returns all of the task's calls, oldest first: the finished steps' and the current one's.
-func (e *Envelope) TaskCalls() []*Call { return slices.Concat(e.GetProgress().GetDone(), e.GetCalls()) }
+// Those that an agent has made stand before the call to that agent.
+func (e *Envelope) TaskCalls() (all []*Call) {
+	for _, calls := range [][]*Call{e.GetProgress().GetDone(), e.GetCalls()} {
+		for _, call := range calls {
+			all = append(all, call.GetMade()...)
+			all = append(all, call)
+		}
+	}
+	return all
+}
+
+// Suspends reports whether the step has a call that the agent of this one has asked for, and waits on.
+func (e *Envelope) Suspends(call *Call) bool {
+	return slices.ContainsFunc(e.GetCalls(), func(c *Call) bool {
+		return c.GetParent() != "" && c.GetParent() == call.GetId()
+	})
+}
+
+// ParentOf returns the step's call whose agent has asked for this one, or nil.
+func (e *Envelope) ParentOf(call *Call) *Call {
+	for _, c := range e.GetCalls() {
+		if call.GetParent() != "" && c.GetId() == call.GetParent() {
+			return c
+		}
+	}
+	return nil
+}
 
 // Identity returns what a project reads as identity.user, identity.tenant and identity.roles.
 func (e *Envelope) Identity() map[string]any {

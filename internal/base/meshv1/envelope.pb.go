@@ -194,7 +194,9 @@ type Envelope struct {
 	// The ids of the sealed values that the message needs. Open sees that no erasure has taken them.
 	Sealed []string `protobuf:"bytes,160,rep,name=sealed,proto3" json:"sealed,omitempty"`
 	// What close tells the user's ledger of the task's calls.
-	Settlements   []*Settlement `protobuf:"bytes,150,rep,name=settlements,proto3" json:"settlements,omitempty"`
+	Settlements []*Settlement `protobuf:"bytes,150,rep,name=settlements,proto3" json:"settlements,omitempty"`
+	// The tool that this turn's submit names. It counts only for a new task.
+	Tool          string `protobuf:"bytes,140,opt,name=tool,proto3" json:"tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -591,6 +593,13 @@ func (x *Envelope) GetSettlements() []*Settlement {
 		return x.Settlements
 	}
 	return nil
+}
+
+func (x *Envelope) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
 }
 
 // TraceContext holds the values of the W3C traceparent and tracestate headers.
@@ -1106,7 +1115,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1bsluice/mesh/v1/ledger.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xbb\x11\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1bsluice/mesh/v1/ledger.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xd0\x11\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1165,7 +1174,8 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\blanguage\x18d \x01(\tR\blanguage\x12%\n" +
 	"\x0elanguage_named\x18e \x01(\bR\rlanguageNamed\x12\x17\n" +
 	"\x06sealed\x18\xa0\x01 \x03(\tR\x06sealed\x12=\n" +
-	"\vsettlements\x18\x96\x01 \x03(\v2\x1a.sluice.mesh.v1.SettlementR\vsettlements\"\x8e\x01\n" +
+	"\vsettlements\x18\x96\x01 \x03(\v2\x1a.sluice.mesh.v1.SettlementR\vsettlements\x12\x13\n" +
+	"\x04tool\x18\x8c\x01 \x01(\tR\x04tool\"\x8e\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_MESSAGE\x10\x01\x12\x10\n" +

@@ -121,7 +121,9 @@ type Progress struct {
 	// How many facts the `remember` tool has turned down.
 	RefusedMemories uint32 `protobuf:"varint,32,opt,name=refused_memories,json=refusedMemories,proto3" json:"refused_memories,omitempty"`
 	// Set if a Go workflow runs the task.
-	Workflow      *Workflow `protobuf:"bytes,40,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	Workflow *Workflow `protobuf:"bytes,40,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	// The alias of the tool, if the task is nothing but a call of it.
+	Tool          string `protobuf:"bytes,140,opt,name=tool,proto3" json:"tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -287,6 +289,13 @@ func (x *Progress) GetWorkflow() *Workflow {
 		return x.Workflow
 	}
 	return nil
+}
+
+func (x *Progress) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
 }
 
 // Revision asks for a better answer.
@@ -649,7 +658,7 @@ var File_sluice_mesh_v1_progress_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_progress_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/progress.proto\x12\x0esluice.mesh.v1\x1a\x19sluice/mesh/v1/call.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x1dsluice/mesh/v1/workflow.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xc9\x06\n" +
+	"\x1dsluice/mesh/v1/progress.proto\x12\x0esluice.mesh.v1\x1a\x19sluice/mesh/v1/call.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x1dsluice/mesh/v1/workflow.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xde\x06\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12(\n" +
@@ -675,7 +684,8 @@ const file_sluice_mesh_v1_progress_proto_rawDesc = "" +
 	"work_items\x18\x1e \x03(\v2\x18.sluice.mesh.v1.WorkItemR\tworkItems\x12-\n" +
 	"\bmemories\x18\x1f \x03(\v2\x11.sluice.v1.MemoryR\bmemories\x12)\n" +
 	"\x10refused_memories\x18  \x01(\rR\x0frefusedMemories\x124\n" +
-	"\bworkflow\x18( \x01(\v2\x18.sluice.mesh.v1.WorkflowR\bworkflow\x1a<\n" +
+	"\bworkflow\x18( \x01(\v2\x18.sluice.mesh.v1.WorkflowR\bworkflow\x12\x13\n" +
+	"\x04tool\x18\x8c\x01 \x01(\tR\x04tool\x1a<\n" +
 	"\x0eStepCallsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +

@@ -21,6 +21,11 @@ func (x *exchange) message(legacy bool) (*a2a.Message, error) {
 	}
 	// Laid over the message's own, so that no user can pose as another.
 	maps.Copy(metadata, x.Identity())
+	// A user must not send an agent to tools of their own either.
+	delete(metadata, "toolAccess")
+	if access := x.ToolAccess; access != nil {
+		metadata["toolAccess"] = map[string]any{"url": access.URL, "token": access.Token}
+	}
 	message := &a2a.Message{ID: x.MessageID, Role: a2a.MessageRoleUser, ContextID: x.ContextID, Metadata: metadata}
 	for _, part := range x.Message.GetParts() {
 		converted, err := a2apart.To(part, legacy)

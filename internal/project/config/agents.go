@@ -43,6 +43,10 @@ type Agent struct {
 	Approval Approval
 	// Review is set if staff review whatever draws on this agent.
 	Review *HumanReview
+	// Offer is the agent as a tool for MCP clients. It is nil unless the gateway or an agent lists it.
+	Offer *Tool
+	// Tools are what the agent may call while it works on a task.
+	Tools Tools
 }
 
 // Target is where an A2A child is. One of its fields is set.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/internal/project/document"
 )
@@ -22,6 +23,17 @@ type Gateway struct {
 	MaxOpenTasks, MaxStreams int
 	// ChatPage says that /chat is served.
 	ChatPage bool
+	MCP      GatewayMCP
+}
+
+// GatewayMCP is the [gateway.mcp] table.
+type GatewayMCP struct {
+	Tools Tools
+	// Wait is how long a call is held before it is told that it is pending. Keep is how long equal
+	// calls get the one result.
+	Wait, Keep time.Duration
+	// URL is where agents reach the door. It is empty if that follows from the gateway's address.
+	URL string
 }
 
 func (l *loader) gateway() {
@@ -41,6 +53,13 @@ func (l *loader) gateway() {
 		MaxStreams:   n.Get("max_streams").Int(0, 1, math.MaxInt32),
 		ChatPage:     n.Get("chat_page").Bool(false),
 	}
+	mcp := n.Get("mcp")
+	l.Gateway.MCP = GatewayMCP{
+		Tools: l.mcpTools,
+		Wait:  mcp.Get("wait").Duration(4*time.Second, time.Millisecond),
+		Keep:  mcp.Get("keep").Duration(24*time.Hour, time.Millisecond),
+		URL:   expandable(mcp.Get("url"), checkBaseURL),
+	}
 }
 
 // Resolve returns the table with its variables expanded and checked. An entry that
@@ -58,6 +77,7 @@ func (g Gateway) Resolve() (Gateway, error) {
 		return all
 	}
 	g.PublicURL = strings.Join(resolve(checkBaseURL, g.PublicURL), "")
+	g.MCP.URL = strings.Join(resolve(checkBaseURL, g.MCP.URL), "")
 	g.CORSOrigins, g.PushAllow = resolve(checkOrigin, g.CORSOrigins...), resolve(checkBaseURL, g.PushAllow...)
 	return g, problems
 }

@@ -69,6 +69,8 @@ type loader struct {
 	fromFolder bool
 	// helpers holds the aliases that guard, write, review or score.
 	helpers map[string]bool
+	// mcpTools are those of [gateway.mcp].
+	mcpTools Tools
 }
 
 func parse(l *loader) (*Project, error) {
@@ -81,7 +83,7 @@ func parse(l *loader) (*Project, error) {
 	for _, section := range []func(){
 		l.languages,
 		l.refused, l.auth, l.staff, l.prompts, l.models, l.mcp, l.agents, l.contracts, l.workMemory, l.programs,
-		l.rules,
+		l.offers, l.rules,
 		l.orchestrator, l.limits, l.retention, l.summarization, l.userMemory,
 		l.evaluators, l.generators, l.finalResponse, l.policies, l.guardrails, l.verification, l.people, l.gateway,
 		l.app, l.budgets,

@@ -98,16 +98,14 @@ func (p *Project) ReviewOf(env *meshv1.Envelope, question bool) *HumanReview {
 	if program != nil {
 		review = &program.Review
 	}
-	for _, calls := range [][]*meshv1.Call{progress.GetDone(), env.GetCalls()} {
-		for _, call := range calls {
-			agent := p.Agents[call.GetAlias()]
-			switch {
-			case agent == nil, agent.Review == nil, call.GetResult().GetKind() == meshv1.Result_KIND_REJECTED:
-			case agent.Review == &p.defaultReview:
-				return review
-			default:
-				return agent.Review
-			}
+	for _, call := range env.TaskCalls() {
+		agent := p.Agents[call.GetAlias()]
+		switch {
+		case agent == nil, agent.Review == nil, call.GetResult().GetKind() == meshv1.Result_KIND_REJECTED:
+		case agent.Review == &p.defaultReview:
+			return review
+		default:
+			return agent.Review
 		}
 	}
 	if !question && (p.FinalResponse.HumanReview || review.Mode == ReviewAlways || progress.GetReviewAnswer()) {
@@ -117,9 +115,10 @@ func (p *Project) ReviewOf(env *meshv1.Envelope, question bool) *HumanReview {
 }
 
 // ReviewOfInputs returns who must review the inputs of a turn's current calls before the user
-// is shown them, or nil. They may draw on any call that has finished.
+// is shown them, or nil. They may draw on any call that has finished, and on an agent that has asked for them.
 func (p *Project) ReviewOfInputs(env *meshv1.Envelope) *HumanReview {
-	return p.ReviewOf(&meshv1.Envelope{Progress: env.GetProgress()}, true)
+	askers := slices.DeleteFunc(slices.Clone(env.GetCalls()), func(c *meshv1.Call) bool { return !env.Suspends(c) })
+	return p.ReviewOf(&meshv1.Envelope{Progress: env.GetProgress(), Calls: askers}, true)
 }
 
 func sideEffecting(safety *document.Node) bool {

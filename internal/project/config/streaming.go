@@ -18,6 +18,8 @@ func (a *Agent) WhyNoStream(contract *contracts.Contract) string {
 		return a.Protocol.WhyNoStream
 	case a.SideEffecting:
 		return "it is side-effecting"
+	case len(a.Tools) > 0:
+		return "it has tools, and an answer is dropped if one of its calls has to be approved"
 	case a.OutputGuardrail != nil:
 		return "its output_guardrail checks the whole answer"
 	case contract != nil && contract.Schema != nil:

@@ -66,6 +66,23 @@ func (s *Slots) Acquire(r Request) (grant Grant, wait time.Duration) {
 	return grant, 0
 }
 
+// Borrow counts one more call to a resource, for an entry that has its slot already. It returns nil
+// if that would pass the limit.
+func (s *Slots) Borrow(name string, limit int) (release func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	res := s.resource(name)
+	if limit > 0 && res.calls >= limit {
+		return nil
+	}
+	res.calls++
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		res.calls--
+	}
+}
+
 func (s *Slots) release(owner Owner, granted map[string]int, began time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -119,16 +119,15 @@ func Edited(call *meshv1.Call, edit []byte, project *config.Project) (*sluicev1.
 	return input, nil
 }
 
-// fixed reports whether any program pins the argument, or it says what kind of data this is.
+// fixed reports whether the argument is pinned anywhere, or says what kind of data this is.
 func fixed(name, alias string, project *config.Project) bool {
 	for _, program := range project.Programs {
-		tool := program.Tool(alias)
-		if tool != nil &&
-			slices.ContainsFunc(tool.Pinned, func(p config.Pin) bool { return strings.EqualFold(p.Name, name) }) {
+		if program.Tool(alias).Pins(name) {
 			return true
 		}
 	}
-	return name == "schema"
+	agent := project.Agents[alias]
+	return name == "schema" || agent != nil && agent.Offer.Pins(name)
 }
 
 // masks returns a pattern for each replacement that the approver may have been shown.

@@ -86,6 +86,66 @@ func (State) EnumDescriptor() ([]byte, []int) {
 	return file_sluice_v1_event_proto_rawDescGZIP(), []int{0}
 }
 
+// ToolOutcome is what came of a call of a tool.
+type ToolOutcome int32
+
+const (
+	ToolOutcome_TOOL_OUTCOME_UNSPECIFIED ToolOutcome = 0
+	// The tool's result.
+	ToolOutcome_TOOL_OUTCOME_RESULT ToolOutcome = 1
+	// Its result for other arguments, since an approver changed them.
+	ToolOutcome_TOOL_OUTCOME_EDITED ToolOutcome = 2
+	// The tool's own error, or why the arguments do not fit.
+	ToolOutcome_TOOL_OUTCOME_ERROR ToolOutcome = 3
+	// The call was not approved.
+	ToolOutcome_TOOL_OUTCOME_REJECTED ToolOutcome = 4
+)
+
+// Enum value maps for ToolOutcome.
+var (
+	ToolOutcome_name = map[int32]string{
+		0: "TOOL_OUTCOME_UNSPECIFIED",
+		1: "TOOL_OUTCOME_RESULT",
+		2: "TOOL_OUTCOME_EDITED",
+		3: "TOOL_OUTCOME_ERROR",
+		4: "TOOL_OUTCOME_REJECTED",
+	}
+	ToolOutcome_value = map[string]int32{
+		"TOOL_OUTCOME_UNSPECIFIED": 0,
+		"TOOL_OUTCOME_RESULT":      1,
+		"TOOL_OUTCOME_EDITED":      2,
+		"TOOL_OUTCOME_ERROR":       3,
+		"TOOL_OUTCOME_REJECTED":    4,
+	}
+)
+
+func (x ToolOutcome) Enum() *ToolOutcome {
+	p := new(ToolOutcome)
+	*p = x
+	return p
+}
+
+func (x ToolOutcome) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ToolOutcome) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_event_proto_enumTypes[1].Descriptor()
+}
+
+func (ToolOutcome) Type() protoreflect.EnumType {
+	return &file_sluice_v1_event_proto_enumTypes[1]
+}
+
+func (x ToolOutcome) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ToolOutcome.Descriptor instead.
+func (ToolOutcome) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_event_proto_rawDescGZIP(), []int{1}
+}
+
 // Failure says why a task failed, or why an API request was refused.
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -162,6 +222,8 @@ type Status struct {
 	SideEffects []*SideEffect `protobuf:"bytes,4,rep,name=side_effects,json=sideEffects,proto3" json:"side_effects,omitempty"`
 	// At the end of any turn: the task has had a side effect, so a new task would have it again.
 	HadSideEffect bool `protobuf:"varint,90,opt,name=had_side_effect,json=hadSideEffect,proto3" json:"had_side_effect,omitempty"`
+	// For a completed task whose submit named a tool: what its answer is.
+	ToolOutcome   ToolOutcome `protobuf:"varint,140,opt,name=tool_outcome,json=toolOutcome,proto3,enum=sluice.v1.ToolOutcome" json:"tool_outcome,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +291,13 @@ func (x *Status) GetHadSideEffect() bool {
 		return x.HadSideEffect
 	}
 	return false
+}
+
+func (x *Status) GetToolOutcome() ToolOutcome {
+	if x != nil {
+		return x.ToolOutcome
+	}
+	return ToolOutcome_TOOL_OUTCOME_UNSPECIFIED
 }
 
 // SideEffect is a side-effecting call that was sent, or a call to an agent that states no
@@ -835,13 +904,14 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"error_code\x18\x01 \x01(\tR\terrorCode\x12\x1c\n" +
 	"\tretryable\x18\x02 \x01(\bR\tretryable\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\xe7\x01\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\xa3\x02\n" +
 	"\x06Status\x12&\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x10.sluice.v1.StateR\x05state\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12,\n" +
 	"\afailure\x18\x03 \x01(\v2\x12.sluice.v1.FailureR\afailure\x128\n" +
 	"\fside_effects\x18\x04 \x03(\v2\x15.sluice.v1.SideEffectR\vsideEffects\x12&\n" +
-	"\x0fhad_side_effect\x18Z \x01(\bR\rhadSideEffect\"T\n" +
+	"\x0fhad_side_effect\x18Z \x01(\bR\rhadSideEffect\x12:\n" +
+	"\ftool_outcome\x18\x8c\x01 \x01(\x0e2\x16.sluice.v1.ToolOutcomeR\vtoolOutcome\"T\n" +
 	"\n" +
 	"SideEffect\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x18\n" +
@@ -905,7 +975,13 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\x14STATE_INPUT_REQUIRED\x10\x03\x12\x13\n" +
 	"\x0fSTATE_COMPLETED\x10\x04\x12\x10\n" +
 	"\fSTATE_FAILED\x10\x05\x12\x12\n" +
-	"\x0eSTATE_CANCELED\x10\x06B:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\x0eSTATE_CANCELED\x10\x06*\x90\x01\n" +
+	"\vToolOutcome\x12\x1c\n" +
+	"\x18TOOL_OUTCOME_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13TOOL_OUTCOME_RESULT\x10\x01\x12\x17\n" +
+	"\x13TOOL_OUTCOME_EDITED\x10\x02\x12\x16\n" +
+	"\x12TOOL_OUTCOME_ERROR\x10\x03\x12\x19\n" +
+	"\x15TOOL_OUTCOME_REJECTED\x10\x04B:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_event_proto_rawDescOnce sync.Once
@@ -919,44 +995,46 @@ func file_sluice_v1_event_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_event_proto_rawDescData
 }
 
-var file_sluice_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_sluice_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_sluice_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_sluice_v1_event_proto_goTypes = []any{
 	(State)(0),                    // 0: sluice.v1.State
-	(*Failure)(nil),               // 1: sluice.v1.Failure
-	(*Status)(nil),                // 2: sluice.v1.Status
-	(*SideEffect)(nil),            // 3: sluice.v1.SideEffect
-	(*ArtifactUpdate)(nil),        // 4: sluice.v1.ArtifactUpdate
-	(*Event)(nil),                 // 5: sluice.v1.Event
-	(*Usage)(nil),                 // 6: sluice.v1.Usage
-	(*Origin)(nil),                // 7: sluice.v1.Origin
-	(*Artifact)(nil),              // 8: sluice.v1.Artifact
-	(*Task)(nil),                  // 9: sluice.v1.Task
-	(*Part)(nil),                  // 10: sluice.v1.Part
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(ToolOutcome)(0),              // 1: sluice.v1.ToolOutcome
+	(*Failure)(nil),               // 2: sluice.v1.Failure
+	(*Status)(nil),                // 3: sluice.v1.Status
+	(*SideEffect)(nil),            // 4: sluice.v1.SideEffect
+	(*ArtifactUpdate)(nil),        // 5: sluice.v1.ArtifactUpdate
+	(*Event)(nil),                 // 6: sluice.v1.Event
+	(*Usage)(nil),                 // 7: sluice.v1.Usage
+	(*Origin)(nil),                // 8: sluice.v1.Origin
+	(*Artifact)(nil),              // 9: sluice.v1.Artifact
+	(*Task)(nil),                  // 10: sluice.v1.Task
+	(*Part)(nil),                  // 11: sluice.v1.Part
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_sluice_v1_event_proto_depIdxs = []int32{
 	0,  // 0: sluice.v1.Status.state:type_name -> sluice.v1.State
-	10, // 1: sluice.v1.Status.parts:type_name -> sluice.v1.Part
-	1,  // 2: sluice.v1.Status.failure:type_name -> sluice.v1.Failure
-	3,  // 3: sluice.v1.Status.side_effects:type_name -> sluice.v1.SideEffect
-	10, // 4: sluice.v1.ArtifactUpdate.parts:type_name -> sluice.v1.Part
-	11, // 5: sluice.v1.Event.time:type_name -> google.protobuf.Timestamp
-	4,  // 6: sluice.v1.Event.artifact:type_name -> sluice.v1.ArtifactUpdate
-	2,  // 7: sluice.v1.Event.status:type_name -> sluice.v1.Status
-	7,  // 8: sluice.v1.Event.origin:type_name -> sluice.v1.Origin
-	6,  // 9: sluice.v1.Event.usage:type_name -> sluice.v1.Usage
-	10, // 10: sluice.v1.Artifact.parts:type_name -> sluice.v1.Part
-	2,  // 11: sluice.v1.Task.status:type_name -> sluice.v1.Status
-	8,  // 12: sluice.v1.Task.artifact:type_name -> sluice.v1.Artifact
-	11, // 13: sluice.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	11, // 14: sluice.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
-	6,  // 15: sluice.v1.Task.usage:type_name -> sluice.v1.Usage
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	11, // 1: sluice.v1.Status.parts:type_name -> sluice.v1.Part
+	2,  // 2: sluice.v1.Status.failure:type_name -> sluice.v1.Failure
+	4,  // 3: sluice.v1.Status.side_effects:type_name -> sluice.v1.SideEffect
+	1,  // 4: sluice.v1.Status.tool_outcome:type_name -> sluice.v1.ToolOutcome
+	11, // 5: sluice.v1.ArtifactUpdate.parts:type_name -> sluice.v1.Part
+	12, // 6: sluice.v1.Event.time:type_name -> google.protobuf.Timestamp
+	5,  // 7: sluice.v1.Event.artifact:type_name -> sluice.v1.ArtifactUpdate
+	3,  // 8: sluice.v1.Event.status:type_name -> sluice.v1.Status
+	8,  // 9: sluice.v1.Event.origin:type_name -> sluice.v1.Origin
+	7,  // 10: sluice.v1.Event.usage:type_name -> sluice.v1.Usage
+	11, // 11: sluice.v1.Artifact.parts:type_name -> sluice.v1.Part
+	3,  // 12: sluice.v1.Task.status:type_name -> sluice.v1.Status
+	9,  // 13: sluice.v1.Task.artifact:type_name -> sluice.v1.Artifact
+	12, // 14: sluice.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	12, // 15: sluice.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
+	7,  // 16: sluice.v1.Task.usage:type_name -> sluice.v1.Usage
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_event_proto_init() }
@@ -970,7 +1048,7 @@ func file_sluice_v1_event_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_event_proto_rawDesc), len(file_sluice_v1_event_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,

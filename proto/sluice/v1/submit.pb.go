@@ -45,7 +45,10 @@ type Submit struct {
 	// The sender has reason to think that this request has been carried out before. No side effect is
 	// then approved automatically, and each approval says that it is a repeat. That lasts until the task
 	// asks a question.
-	MayRepeat     bool `protobuf:"varint,91,opt,name=may_repeat,json=mayRepeat,proto3" json:"may_repeat,omitempty"`
+	MayRepeat bool `protobuf:"varint,91,opt,name=may_repeat,json=mayRepeat,proto3" json:"may_repeat,omitempty"`
+	// Makes a new task one call of this tool, which `[gateway.mcp] tools` must list. The message is one
+	// data part, with the arguments.
+	Tool          string `protobuf:"bytes,140,opt,name=tool,proto3" json:"tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -136,6 +139,13 @@ func (x *Submit) GetMayRepeat() bool {
 	return false
 }
 
+func (x *Submit) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
 // EarlierMessage is one message of a history that a sender brings.
 type EarlierMessage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -194,7 +204,7 @@ var File_sluice_v1_submit_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_submit_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\x95\x02\n" +
+	"\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\xaa\x02\n" +
 	"\x06Submit\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
@@ -205,7 +215,8 @@ const file_sluice_v1_submit_proto_rawDesc = "" +
 	"\x0faccept_language\x18d \x01(\tR\x0eacceptLanguage\x123\n" +
 	"\ahistory\x18Z \x03(\v2\x19.sluice.v1.EarlierMessageR\ahistory\x12\x1d\n" +
 	"\n" +
-	"may_repeat\x18[ \x01(\bR\tmayRepeat\"<\n" +
+	"may_repeat\x18[ \x01(\bR\tmayRepeat\x12\x13\n" +
+	"\x04tool\x18\x8c\x01 \x01(\tR\x04tool\"<\n" +
 	"\x0eEarlierMessage\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\bR\x06answerB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"

@@ -82,8 +82,8 @@ func (d *Desk) Show(ctx context.Context, tenant, id string) (*Case, error) {
 		c.Input, c.Total = c.Sent.Input, call.GetApproval().GetTotal()
 	}
 	c.Editable = slices.Contains(record.GetPause().GetAllowed(), pause.Edit)
-	c.Evidence = slices.DeleteFunc(slices.Concat(checkpoint.GetProgress().GetDone(), checkpoint.GetCalls()),
-		func(call *meshv1.Call) bool { return call.GetResult() == nil })
+	task := &meshv1.Envelope{Progress: checkpoint.GetProgress(), Calls: checkpoint.GetCalls()}
+	c.Evidence = slices.DeleteFunc(task.TaskCalls(), func(call *meshv1.Call) bool { return call.GetResult() == nil })
 	c.History, err = st.History(ctx, store.Conversation{
 		Tenant: tenant, User: record.GetUser(), ContextID: record.GetContextId(),
 	})

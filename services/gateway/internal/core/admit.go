@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/api/auth"
 	"github.com/sluice/sluice/internal/base/subjects"
+	"github.com/sluice/sluice/internal/base/tooltoken"
 )
 
 // anonymous is everyone's user where the project has no [auth].
@@ -41,7 +42,11 @@ func (g *Gateway) admit(w *pacedWriter, r *http.Request, door Door, c *Call) *Re
 		g.bus.Log.Error("the gateway cannot use the configuration", "error", err)
 		return Refuse(http.StatusServiceUnavailable, "gateway.not_ready")
 	}
-	if project.Auth == nil && !local(r) {
+	byAgent := tooltoken.Is(auth.Bearer(r))
+	if byAgent && !door.Extras().ToolTokens {
+		return Refuse(http.StatusUnauthorized, "gateway.needs_token")
+	}
+	if project.Auth == nil && !byAgent && !local(r) {
 		return Refuse(http.StatusForbidden, "gateway.local_only")
 	}
 	if preflight, refused := crossOrigin(w, r, table, door.Extras().Headers); preflight || refused != nil {
@@ -50,15 +55,12 @@ func (g *Gateway) admit(w *pacedWriter, r *http.Request, door Door, c *Call) *Re
 	if served, refused := door.ServePublic(w, r, project, table); served {
 		return refused
 	}
-	if project.Auth != nil {
-		if c.Identity, err = auth.Request(project, r); err != nil {
-			g.bus.Log.Debug("a caller was not identified", "error", err)
-			return unidentified(err)
-		}
+	identify := g.admitUser
+	if byAgent {
+		identify = g.admitAgent
 	}
-	if wait := g.rates.take(c.Tenant, c.User, table.RateLimit, time.Now()); wait > 0 {
-		w.Header().Set("Retry-After", strconv.Itoa(int(wait/time.Second)+1))
-		return Refuse(http.StatusTooManyRequests, "gateway.rate_limit", "limit", table.RateLimit)
+	if refused := identify(w, r, c); refused != nil {
+		return refused
 	}
 	if err := c.connect(); err != nil {
 		g.bus.Log.Error("the gateway has no client for a tenant", "error", err)
@@ -75,6 +77,22 @@ func (g *Gateway) admit(w *pacedWriter, r *http.Request, door Door, c *Call) *Re
 	ctx := client.WithTrace(r.Context(), r.Header.Get("Traceparent"), "")
 	door.Serve(w, r.WithContext(ctx), c, body)
 	return w.refused.Swap(nil)
+}
+
+// admitUser identifies the caller, and counts the request against their rate.
+func (g *Gateway) admitUser(w http.ResponseWriter, r *http.Request, c *Call) *Refusal {
+	if c.Project.Auth != nil {
+		var err error
+		if c.Identity, err = auth.Request(c.Project, r); err != nil {
+			g.bus.Log.Debug("a caller was not identified", "error", err)
+			return unidentified(err)
+		}
+	}
+	if wait := g.rates.take(c.Tenant, c.User, c.Table.RateLimit, time.Now()); wait > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(wait/time.Second)+1))
+		return Refuse(http.StatusTooManyRequests, "gateway.rate_limit", "limit", c.Table.RateLimit)
+	}
+	return nil
 }
 
 func unidentified(err error) *Refusal {

@@ -20,6 +20,8 @@ type Call struct {
 	Language *say.Language
 	// TaskID names the task that the call is about, once it is known.
 	TaskID string
+	// Access is set if an agent makes the request for the user. Project is then that of its task.
+	Access *Access
 
 	gateway *Gateway
 	mesh    *client.Client

@@ -37,8 +37,13 @@ type Door interface {
 	Refuse(w http.ResponseWriter, r *http.Request, refusal *Refusal)
 }
 
-// Extras are the headers that a page of another origin may send, and the media types that are JSON.
-type Extras struct{ Headers, MediaTypes []string }
+// Extras are what a protocol's requests may have besides the usual.
+type Extras struct {
+	// Headers may be sent by a page of another origin, and MediaTypes are JSON.
+	Headers, MediaTypes []string
+	// ToolTokens admits an agent by the token that it was given with a task.
+	ToolTokens bool
+}
 
 // Gateway is what one replica shares among its requests. Set its fields before it is served.
 type Gateway struct {

@@ -21,6 +21,8 @@ type Message struct {
 	History []*sluicev1.EarlierMessage
 	// MayRepeat keeps the message's side effects from being approved automatically.
 	MayRepeat bool
+	// Tool, if set, makes the task one call of that tool.
+	Tool string
 	// MayAnswer has a yes or no word answer the conversation's one open pause instead of starting a task.
 	MayAnswer bool
 	// BeforeSend, if set, is called with the task as the message finds it. Its error keeps the message back.
@@ -107,7 +109,7 @@ func (c *Call) submit(ctx context.Context, m Message, before *sluicev1.Task, pub
 	if err == nil && publish != nil {
 		s.turn, err = publish(ctx, &sluicev1.Submit{
 			TaskId: c.TaskID, User: c.User, Roles: c.Roles, ContextId: m.ContextID, Message: m.Message,
-			AcceptLanguage: c.Language.Tag, History: m.History, MayRepeat: m.MayRepeat,
+			AcceptLanguage: c.Language.Tag, History: m.History, MayRepeat: m.MayRepeat, Tool: m.Tool,
 		})
 	}
 	if err != nil {

@@ -17,6 +17,14 @@ class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     STATE_COMPLETED: _ClassVar[State]
     STATE_FAILED: _ClassVar[State]
     STATE_CANCELED: _ClassVar[State]
+
+class ToolOutcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    TOOL_OUTCOME_UNSPECIFIED: _ClassVar[ToolOutcome]
+    TOOL_OUTCOME_RESULT: _ClassVar[ToolOutcome]
+    TOOL_OUTCOME_EDITED: _ClassVar[ToolOutcome]
+    TOOL_OUTCOME_ERROR: _ClassVar[ToolOutcome]
+    TOOL_OUTCOME_REJECTED: _ClassVar[ToolOutcome]
 STATE_UNSPECIFIED: State
 STATE_SUBMITTED: State
 STATE_WORKING: State
@@ -24,6 +32,11 @@ STATE_INPUT_REQUIRED: State
 STATE_COMPLETED: State
 STATE_FAILED: State
 STATE_CANCELED: State
+TOOL_OUTCOME_UNSPECIFIED: ToolOutcome
+TOOL_OUTCOME_RESULT: ToolOutcome
+TOOL_OUTCOME_EDITED: ToolOutcome
+TOOL_OUTCOME_ERROR: ToolOutcome
+TOOL_OUTCOME_REJECTED: ToolOutcome
 
 class Failure(_message.Message):
     __slots__ = ("error_code", "retryable", "message")
@@ -36,18 +49,20 @@ class Failure(_message.Message):
     def __init__(self, error_code: _Optional[str] = ..., retryable: bool = ..., message: _Optional[str] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("state", "parts", "failure", "side_effects", "had_side_effect")
+    __slots__ = ("state", "parts", "failure", "side_effects", "had_side_effect", "tool_outcome")
     STATE_FIELD_NUMBER: _ClassVar[int]
     PARTS_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     SIDE_EFFECTS_FIELD_NUMBER: _ClassVar[int]
     HAD_SIDE_EFFECT_FIELD_NUMBER: _ClassVar[int]
+    TOOL_OUTCOME_FIELD_NUMBER: _ClassVar[int]
     state: State
     parts: _containers.RepeatedCompositeFieldContainer[_part_pb2.Part]
     failure: Failure
     side_effects: _containers.RepeatedCompositeFieldContainer[SideEffect]
     had_side_effect: bool
-    def __init__(self, state: _Optional[_Union[State, str]] = ..., parts: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., side_effects: _Optional[_Iterable[_Union[SideEffect, _Mapping]]] = ..., had_side_effect: bool = ...) -> None: ...
+    tool_outcome: ToolOutcome
+    def __init__(self, state: _Optional[_Union[State, str]] = ..., parts: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., side_effects: _Optional[_Iterable[_Union[SideEffect, _Mapping]]] = ..., had_side_effect: bool = ..., tool_outcome: _Optional[_Union[ToolOutcome, str]] = ...) -> None: ...
 
 class SideEffect(_message.Message):
     __slots__ = ("tool", "unknown", "refused")
