@@ -112,6 +112,7 @@ func BenchmarkTenTimesTheInput(b *testing.B) {
 		{"pieces", "", "카드 앞 5105 뒤 "},
 		{"names", "", "Ann Lee 김민준 "},
 		{"streets", "", "12 Oak 서울 중구 "},
+		{"lead-ins", "", "저는이름은주소"},
 		{"name-table", "name,address\n", "Tess Obi,12 Oak St\n"},
 		{"open-key", privateKey(0)[:32], "QUJD"},
 	} {

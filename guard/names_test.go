@@ -26,17 +26,23 @@ func TestNamesAndAddressesAreMaskedExactly(t *testing.T) {
 	for draft, want := range map[string]string{
 		"Ask Mr. Oyelaran about Ana de la Cruz's order":   "Ask Mr. " + person + " about " + person + "'s order",
 		"hi its tom whitlock and i am locked out":         "hi its " + person + " and i am locked out",
-		"Regards,\r\nZuri":                                "Regards,\r\n" + person,
+		"Regards,\r\nZuvi":                                "Regards,\r\n" + person,
 		"Name: **Ｊａｎｅ Ｄｏｅ**":                              "Name: **" + person + "**",
 		"남궁민수님과 아들 하준이가 와요":                               person + "님과 아들 " + person + "이가 와요",
 		norm.NFD.String("김민준") + "입니다":                    person + "입니다",
 		"박 과장님께 전해 주세요":                                   person + " 과장님께 전해 주세요",
 		`{"lastName": "Stone", "수령인": "\uae40\uc194"}`:    `{"lastName": "` + person + `", "수령인": "` + person + `"}`,
-		"sku,guest\nA1,Zuri\n\nA2,Zuri":                   "sku,guest\nA1," + person + "\n\nA2,Zuri",
-		"Passengers:\n- Zuri\n- Keeley":                   "Passengers:\n- " + person + "\n- " + person,
+		"sku,guest\nA1,Zuvi\n\nA2,Zuvi":                   "sku,guest\nA1," + person + "\n\nA2,Zuvi",
+		"Passengers:\n- Zuvi\n- Keeley":                   "Passengers:\n- " + person + "\n- " + person,
 		"To 12 Oak St, Apt 3, Salem, OR 97301. Thanks":    "To " + address + ". Thanks",
 		"at 7 Kestrel Way, Reading RG1 4PB by noon":       "at " + address + " by noon",
 		"서울 중구 세종대로 110 한빛빌딩 3층으로 2개요":                    address + "으로 2개요",
+		"안녕하세요김도형입니다":                                     "안녕하세요" + person + "입니다",
+		"김 민 수 입니다":                                       person + " 입니다",
+		"대전 유성구 대학로 99 010-2345-6789":                     address + " 010-2345-6789",
+		"P.O. Box 287 Apt. 5, Taos":                       address,
+		"Rose Cottage, Church Lane, Ely CB7 4AB":          address,
+		"62 Ponsonby Road, Grey Lynn":                     address,
 		"저희 집 한양아파트101동202호예요":                            "저희 집 " + address + "예요",
 		"id,address\n1,\"Lot 4, Jalan Ampang\"\n2,::1":    "id,address\n1,\"" + address + "\"\n2,::1",
 		"```python\nuser = {\"name\": \"Jane Doe\"}\n```": "```python\nuser = {\"name\": \"" + person + "\"}\n```",
@@ -45,7 +51,7 @@ func TestNamesAndAddressesAreMaskedExactly(t *testing.T) {
 			t.Errorf("%q became %q, want %q", draft, got, want)
 		}
 	}
-	got := check(t, g, data(`{"customer":{"name":"Zuri"},"product":{"name":"Oslo Armchair"},"street":"Am Ring 4"}`))
+	got := check(t, g, data(`{"customer":{"name":"Zuvi"},"product":{"name":"Oslo Armchair"},"street":"Am Ring 4"}`))
 	want := `{"customer":{"name":"` + person + `"},"product":{"name":"Oslo Armchair"},"street":"` + address + `"}`
 	if string(got.Parts[0].GetData()) != want {
 		t.Errorf("got %s", got.Parts[0].GetData())
@@ -59,6 +65,7 @@ func TestWhatOnlyLooksLikeANameOrAnAddressPasses(t *testing.T) {
 		ordinary["english"], ordinary["korean"], "The Calvin Klein belt", "Will you mark the bill as paid in May?",
 		"I need a 2 TB Hard Drive and 2 new road bikes", "Customer: Hello", "```js\ngreet('Alice')\n```",
 		"정수기 기사님이 이미지를 보냈어요", "카드로 30000 결제", "주행거리 12000에 교체", "배터리 3-4시간", "이 과장님은 누구죠",
+		"이름 수정 부탁드려요", "주문자 정보랑 달라요", "비빔밥 2인분이랑", "Are Morag Zelnik boots warm?", `{"item": "Billy Oslo"}`,
 	} {
 		if v := check(t, g, text(draft)); v.Action != guard.Allow {
 			t.Errorf("%q became %q", draft, sluicev1.Text(v.Parts))

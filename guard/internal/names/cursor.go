@@ -24,6 +24,8 @@ type cursor struct {
 	start int
 	first rune
 	open  bool
+	// passOver is set if what was found here is not to be reported.
+	passOver bool
 }
 
 // A pattern is compiled when it is first needed.
@@ -136,6 +138,15 @@ func (c *cursor) hangulEnd(i, most int) int {
 func isHangul(r rune) bool { return '가' <= r && r <= '힣' }
 func isDigit(r rune) bool  { return '0' <= r && r <= '9' }
 func isAlnum(r rune) bool  { return isDigit(r) || isLatin(r) }
+
+func hasDigit(s string) bool {
+	for i := range len(s) {
+		if isDigit(rune(s[i])) {
+			return true
+		}
+	}
+	return false
+}
 
 func isLatin(r rune) bool {
 	if r < utf8.RuneSelf {

@@ -7,31 +7,38 @@ const (
 	unitWords = `(?:apt|apartment|unit|suite|ste|flat|floor|fl|level|room|rm|building|bldg|lot|box|pmb)`
 	unit      = `(?i:` + unitWords + `\.? ?#? ?(?:[a-z]?-?\d{1,5}(?:-?[a-z]|-\d{1,4})?|[a-z])\b|# ?[a-z]?\d{1,5}[a-z]?\b|` +
 		`(?:\d{1,3}(?:st|nd|rd|th)|ground|first|second|third|top) (?:floor|fl)\b)`
+	houseName = `(?:[A-Z][a-z']{1,16} ){1,3}` +
+		`(?:House|Court|Building|Tower|Cottage|Farm|Lodge|Barn|Mansions|Rectory|Vicarage|Manor),[ \n]`
 	partGap    = `(?:\.?, ?|\.? |\.?,? ?\n {0,8})`
-	stateCodes = `AL AK AZ AR CA CO CT DC DE FL GA HI IA ID IL IN KS KY LA MA MD ME MI MN MO MS MT NC ND NE NH NJ NM NV NY
-		OH OK OR PA PR RI SC SD TN TX UT VA VT WA WI WV WY AB BC MB NB NL NS ON PE QC SK NSW VIC QLD TAS ACT NT SA`
+	stateCodes = `AL AK AZ AR CA CO CT D\.?C DE FL GA HI IA ID IL IN KS KY LA MA MD ME MI MN MO MS MT NC ND NE NH NJ NM NV NY
+		OH OK OR PA PR RI SC SD TN TX UT VA VT WA WI WV WY AB BC MB NB NL NS ON PE QC SK NU YT NSW VIC QLD TAS ACT NT SA`
 	zip = `\d{5}(?:-\d{4})?\b`
 	// lettered are the postcodes of Britain, Canada and Ireland.
 	lettered = `(?i:[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d)\b|[A-Z]\d\d [A-Z][A-Z\d]{3}\b`
 )
 
 var (
-	leadingUnit = compile(unit + `,? (?:[A-Z][a-z]{1,16} (?:[A-Z][a-z]{1,16} )?(?:House|Court|Building|Tower), )?`)
-	houseNumber = compile(`(?:\d{1,4}[A-Za-z]?/)?\d{1,6}(?:-\d{1,4}|-?[A-Za-z]| 1/2)?,? `)
-	postBox     = compile(`(?i)(?:g?p\.? ?o\.? ?box|post office box|private bag) ?#?\d{1,6}\b`)
-	ordinal     = compile(`(?i)\d{1,3}(?:st|nd|rd|th)\b`)
+	leadingUnit = compile(unit + `(?:/|(?:,? |,?\n)(?:` + houseName + `)?)|` + houseName)
+	houseNumber = compile(`(?:\d{1,4}[A-Za-z]?/|[NSEW])?\d{1,6}(?:-\d{1,5}|-?[A-Za-z]| 1/2)?,? |(?:One|Two|Three|Ten) `)
+	postBox     = compile(`(?i)(?:g?p\.? ?o\.? ?box|post office box|private bag|locked bag|` +
+		`(?:rr|hc|psc|rural route) \d{1,4},? box) ?#?\d{1,6}\b`)
+	ordinal = compile(`(?i)\d{1,3}(?:st|nd|rd|th)\b`)
 	// Of the words that end a street's name, the first kind mean little else.
 	streetType = compile(
 		`(?i)`+anyOf(`street st avenue ave av road rd boulevard blvd lane ln terrace crescent cres parkway pkwy highway
 			hwy ct cir pl ter trl mews expressway turnpike`)+`\b`,
 		`(?i)`+anyOf(`drive dr way court place close circle square sq plaza trail loop row grove gardens hill park walk
 			green view rise crossing path pike alley parade quay wharf heights ridge run point cove bend commons vale
-			esplanade circuit broadway landing pass end gate yard strip`)+`\b`,
+			esplanade circuit broadway landing pass end gate yard strip approach bank brae chase croft
+			fields glen grange hollow knoll meadow meadows mount side trace wynd crest bay causeway bypass
+			promenade copse dell pde gdns concession freeway`)+`\b`,
 	)
 	// typeFirst is a street whose name does not end with its type.
 	typeFirst = compile(`(?i:(?:` + direction + `\.? )?(?:(?:(?:county|state|us|old) )?(?:highway|hwy|route|rte)|` +
 		`(?:county|state|farm) (?:road|rd)) \d{1,4}[a-z]?\b|(?:` + direction + `\.? )?broadway\b)|` +
-		`(?:[Rr]ue|Via|Calle|Camino|El Camino|Avenida|Paseo|Avenue|Boulevard)(?: (?:of|the|del?|la|des|du)){0,2}` +
+		`(?:[NSEW]|North|South|East|West)\.? \d{2,5} (?:North|South|East|West|[NSEW])\b|` +
+		`\d{1,3}[A-Z]? (?:Street|St|Avenue|Ave)\b|` +
+		`(?:[Rr]ue|Via|Calle|Camino|El Camino|Avenida|Paseo|Avenue|Boulevard|[Bb]oul\.|Chemin)(?: (?:of|the|del?|la|des|du)){0,2}` +
 		`(?: \p{Lu}[\p{Latin}'-]{1,20}){1,3}|` +
 		`\p{Lu}[\p{Latin}-]{1,24}-(?:ro|daero|gil)(?: \d{1,4}(?:beon|[a-z]{2})?-gil)?\b`)
 	// numberLast is a street that is written before its number.
@@ -47,12 +54,12 @@ var (
 		anyOf(stateCodes) + ` \d{4}\b|` + lettered + `|` + zip + `)`)
 	state          = compile(`,? ` + anyOf(stateCodes) + `\b`)
 	districtNumber = compile(` \d{1,4}`)
-	lastDistrict   = compile(` \d{1,4}(?:[,.?]?\n|[.?]?$|[.?] )`)
+	lastDistrict   = compile(` \d{1,4}(?:[,.?]?\n|[.?]?$|[.?] )| \d{4}\b`)
 	country        = compile(`(?:, ?|\n)(?:USA?|UK|United (?:States|Kingdom)|Canada|Australia|Ireland|New Zealand|` +
 		`(?:South )?Korea)\b`)
 
 	englishAddressCue = compile(
-		`(?i)\b(?:(?:address|addr|street)(?: is| was| to|:|)|(?:live|lives|living|located|reside|based) (?:at|on)|`+
+		`(?i)\b(?:(?:address|addr|street)(?: is| was| to|:|)|(?:live[sd]?|living|located|reside|based) (?:at|on)|`+
 			`(?:ship|shipped|deliver|delivered|moved|moving|mail|mailed|send|sent)(?: it| this| them)? to:?)[ \n"]{1,3}$`,
 		`(?i)\b(?:at|to|from|for|outside|is) $`,
 		`[$£€#]$|\d[.,:/-]$`,
@@ -72,12 +79,12 @@ func (c *cursor) englishAddress() int {
 		return 0
 	}
 	if end := max(c.skip(postBox, c.start), c.skip(numberLast, c.start)); end > c.start {
-		end, _ = c.locality(end)
+		end, _ = c.locality(c.skip(trailingUnit, end))
 		return end
 	}
 	number := c.skip(leadingUnit, c.start)
 	name := c.skip(houseNumber, number)
-	if name == number {
+	if name == c.start {
 		return 0
 	}
 	said := c.preceding(englishAddressCue)
@@ -93,10 +100,19 @@ func (c *cursor) englishAddress() int {
 	if end > street || number > c.start {
 		signs++
 	}
+	// "One Way Street" and "Opera House, Main Street" need more than their form.
+	isNumbered := hasDigit(c.text.S[c.start:end])
+	if !isNumbered {
+		signs = min(signs, 1)
+	}
 	end, hasPostcode := c.locality(end)
+	// A house may have a name in place of a number. A unit with neither needs a postcode.
+	if name == number && !hasPostcode && !c.has(namedHouse, c.start) {
+		return 0
+	}
 	if hasPostcode || said == addressSaid {
 		signs += 2
-	} else if said == placeSaid && signs > 0 {
+	} else if said == placeSaid && signs > 0 && isNumbered {
 		signs++
 	}
 	if signs < 2 {
@@ -121,12 +137,14 @@ func (c *cursor) street(start int) (end, signs int) {
 		switch {
 		case words > 0 && typeEnd == w.end:
 			found := 2 - ambiguous
-			if capitals && w.capital && !c.has(measure, start) {
+			// "1 Dog Gate" is an order.
+			isProduct := ambiguous == 1 && !proper && c.has(productType, i)
+			if capitals && w.capital && !c.has(measure, start) && !isProduct {
 				found = 2
 			} else if !proper && len(w.key) > 3 && !c.has(addressEnds, w.end) {
 				found-- // as in "2 new road bikes"
 			}
-			if found >= signs {
+			if found >= signs && w.end > end || found > signs {
 				end, signs = w.end, found
 			}
 		case signs == 2 && (!w.capital || strings.HasSuffix(c.text.S[:i], ". ")):
@@ -152,9 +170,16 @@ func (c *cursor) street(start int) (end, signs int) {
 }
 
 var (
+	productType = compile(`(?:Gate|Pass|Bank|Mount|Side|End|Yard|Run|Point|Green|Approach|Trace)\b`)
+	namedHouse  = compile(`(?:` + unit + `,? )?` + houseName)
+	// lastTown follows its postcode, as in most of Europe.
+	lastTown    = compile(` \p{Lu}\p{Ll}{2,20}`)
 	possessive  = compile(`'s\b`)
 	addressEnds = compile(`[,.?!\n]|$| (?i:and|but|please|pls|instead|not|this|today|tomorrow|on|in|by|is|was|has)\b`)
 )
+
+// mayBeTown reports whether a word is a known town, or else no ordinary word.
+func mayBeTown(w word) bool { return w.is(town) || w.kinds == 0 && len(w.key) > 3 }
 
 // locality returns the end of the town, the region and the postcode that follow a street.
 func (c *cursor) locality(street int) (end int, hasPostcode bool) {
@@ -164,6 +189,9 @@ func (c *cursor) locality(street int) (end int, hasPostcode bool) {
 	isTown, isAbbreviated := true, false
 	for i, words := street, 0; words <= longest; words++ {
 		if next := c.skip(postcode, i); next > i {
+			if words == 0 && c.has(lastTown, next) && mayBeTown(c.word(next+1)) {
+				next = c.word(next + 1).end
+			}
 			return c.skip(country, next), true
 		}
 		if next := c.skip(state, i); next > i && words > 0 && isTown {
@@ -176,7 +204,13 @@ func (c *cursor) locality(street int) (end int, hasPostcode bool) {
 		if start == i || w.key == "" || endsSentence || w.is(function) && w.key != "upon" && (words > 0 || w.key != "in") {
 			break
 		}
-		isTown = isTown && w.capital && !strings.Contains(between, "\n") && words < 4
+		if words == 0 && w.key == "in" && c.is(w.end, ' ') && c.word(w.end+1).is(town) {
+			i = w.end
+			continue
+		}
+		isNamed := w.capital && !strings.Contains(between, "\n") || w.is(town) ||
+			words == 0 && between == ", " && mayBeTown(w) && c.has(addressEnds, w.end)
+		isTown = isTown && isNamed && words < 4
 		if isTown {
 			end = w.end
 			if c.has(lastDistrict, end) {

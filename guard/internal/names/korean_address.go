@@ -6,10 +6,10 @@ import (
 )
 
 const (
-	roadName  = `(?:[가-힣]|\d(?:\.?\d{1,2})?[가-힣]{2})[가-힣A-Z\d·.]{0,13}`
+	roadName  = `(?:[가-힣]|\d(?:[.·]?\d{1,2})?(?:[가-힣]{2}|대))[가-힣A-Z\d·.]{0,13}`
 	lotNumber = `\d{1,5}(?:-\d{1,4})?(?: ?번지(?: ?\d{1,3}호)?)?`
 	block     = `(?:제? ?\d{1,4}|[A-Za-z]|[가나다라마바사]|에이|비|씨|디) ?동`
-	door      = `(?:제? ?(?:지하 ?|[Bb]-?)?\d{1,5}(?:-\d{1,4})? ?호|(?:지하 ?|[Bb])?\d{1,3} ?층|반지하|지층|옥탑)`
+	door      = `(?:제? ?(?:지하 ?|[Bb]-?)?\d{1,5}(?:-\d{1,4})? ?호|(?:지하 ?|[Bb])?\d{1,3}(?: ?층|F\b)|반지하|지층|옥탑)`
 	gap       = `(?:,? {0,2}|,?\n)`
 	nameChars = `[가-힣A-Za-z\d]`
 	buildings = `아파트 APT apt 빌라 빌딩 빌리지 빌 타워 타운 오피스텔 맨션 맨숀 연립 주택 하우스 마을 단지 센터 프라자 플라자 상가 스퀘어 팰리스 캐슬 파크 시티
@@ -32,10 +32,11 @@ var (
 		`미터|킬로|그램|달러|포인트|마리|세트|자리|사이즈|학년| (?:개|명|원|퍼센트|정도|이상)` + particles + wordEnd)
 	numberWord = compile(`호|번`)
 	// notQuantity is a particle that begins like a counter.
-	notQuantity  = compile(`인데|인가요|인지|가 |번지`)
-	units        = compile(gap + `(?:` + block + `(?:(?: ?` + door + `){1,2}| ?\d{3,4}\b)?|` + door + `(?: ?` + door + `)?|\d{3,4}-\d{3,4}호?)`)
+	notQuantity = compile(`인데|인가요|인지|가 |번지`)
+	units       = compile(gap + `(?:` + block + `(?:(?: ?` + door + `){1,2}| ?\d{3,4}\b)?|` + door + `(?: ?` + door + `)?|` +
+		`[1-9]\d{2,3}-\d{3,4}호?)`)
 	blockDoor    = compile(block + ` ?` + door + `(?: ?` + door + `)?`)
-	notUnit      = compile(`선|기|점|차|안`)
+	notUnit      = compile(`선|기|점|차|안|-?\d`)
 	remark       = compile(` ?\([가-힣\d]{1,8}[동가리](?:, ?[^()\n]{1,30})?\)`)
 	buildingWord = compile(nameChars + `{0,12}` + anyOf(buildings) + `(?:\d{1,2}(?:차|단지))?`)
 	anyWord      = compile(nameChars + `{1,20}`)
@@ -66,6 +67,19 @@ const (
 
 // koreanAddress returns the end of an address that starts at the cursor, or 0.
 func (c *cursor) koreanAddress() int {
+	// Most words are far from any number, and need no closer look.
+	const farthestNumber = 96
+	ahead := c.text.S[c.start:min(len(c.text.S), c.start+farthestNumber)]
+	if hasDigit(ahead) {
+		return c.addressWithNumber()
+	}
+	if len(ahead) < farthestNumber && !c.text.Final && c.addressWithNumber() > 0 {
+		c.open = true
+	}
+	return 0
+}
+
+func (c *cursor) addressWithNumber() int {
 	i, regions := c.regions(c.start)
 	if end := c.numbered(i, regions); end > 0 {
 		return end
@@ -147,7 +161,7 @@ func (c *cursor) numbered(i, regions int) int {
 			signs++
 		}
 	}
-	if form == road && instrumental.matches(name) || form == lot && notNeighbourhood.matches(name) {
+	if regions < 2 && (form == road && instrumental.matches(name) || form == lot && notNeighbourhood.matches(name)) {
 		if regions == 0 && !hasLot {
 			return 0
 		}

@@ -12,48 +12,8 @@ const longestName = 5
 // nameParticles stand in lower case within a name.
 var nameParticles = strings.Fields("al bin binti da de del della der den di dos du el la le ter van von")
 
-const (
-	labelEnd = `[*"']{0,3} ?[:=][ *"'\t]{0,5}\n?$`
-	signOff  = `(?:regards|sincerely|thanks|thank you|cheers|best|wishes|yours|truly|faithfully|warmly|thx|love|` +
-		`respectfully|in advance|thanks again)`
-)
-
-var (
-	latinBefore = newCues(
-		cue{against, `(?i)\b` + things + `(?:'s)?[ _]?name(?: is |` + labelEnd + `)$`},
-		cue{certain, `\b(?:(?:Mrs?|Ms|Mx|Dr|Prof|Rev|mrs?|MRS?)\.?|(?:dr|ms)\.|Miss|Professor|Sir|Madam) $|` +
-			`(?i:\b(?:my|his|her|their|whose) (?:full |first |last |sur)?name(?: is|'s| was),? $)|` +
-			`\b` + strings.ReplaceAll(personLabel, " ?", "[ _]?") + `(?:` + labelEnd + `| is $)`},
-		cue{strong, `\b` + roleLabel + labelEnd + `|\b` + personLabel + `,? $|(?i:\b` + signOff + `[,.!]? ?\n{1,2}[ -]{0,3}$|` +
-			`\b(?:name (?:is|was|of|should be|should read)|name's|under the name|on behalf of|payable to|addressed to|` +
-			`signed (?:for )?by|c/o|attn\.?|(?:someone|somebody|man|woman|lady|guy|person|agent|rep) (?:called|named)|` +
-			`(?:spoke|spoken|speak|speaking|talked|talk|talking|chatted|chatting|dealt) (?:to|with)) $)|` +
-			`(?i:\b` + anyOf(englishRelations) + `(?: is| named| called)?(?:,? | \()$)`},
-		cue{good, `(?i)\b(?:` + anyOf(englishRoles) + `(?: is| was)?(?:,? | \()|name` + labelEnd + `|name on (?:the )?[a-z]{3,12}(?: is|:)? |` +
-			`(?:i am|i'm|im|this is|it's|its|call me|named|dear|tell|told|ask|asked|ask for|belongs to|assigned to|registered to|(?-i:under)|` +
-			`(?:booking|reservation|booked|table|appointment|ticket)(?: is)? for) |` +
-			`(?:hi|hello|hey|birthday|morning|afternoon|` + signOff + `)[,!]? )$`},
-		cue{fair, `(?i)\b(?:call|called|email|text|contact|invite|add|remove|notify|pay|cc|thank|` +
-			`meet|met) $|\b(?:from|to|cc)` + labelEnd + `|(?:^|[.!?\n] ?)(?:--?|~) ?$|(?:님|고객|담당자?|이름[은이]?) $`},
-		cue{slight, `(?i:\b(?:for|to|with|by|from|is|was|has|as|can|could|did|does|will|if|that|when|and|but|says|lists) $)|` +
-			`[A-Z][a-z]{1,16}(?:,| and| &| or) $|(?:^|[.!?] |\n)$`},
-		cue{against, `(?i)\b(?:the|an?|my|your|our|these|those|new|san|santa|saint|st\.?|fort|port|lake|mount|los|las) $`},
-		cue{-fair, `(?i)\b(?:in|at|on|near|via|using|bought|ordered|visit|visiting) $`},
-	)
-	latinAfter = newCues(
-		cue{never, `[@_\d=]|\(\)|[./][a-z]{2}|/\d|,? [A-Z]{2} \d{5}|\.? (?:Blvd|Ave|St|Rd)\b`},
-		cue{strong, ` ?(?:님|씨|고객님)`},
-		cue{fair, `(?i) (?:here[,.!]|here (?:from|again|with)|speaking\b|(?:said|says|told|asked|promised|called|phoned|` +
-			`emailed|mentioned|wrote|passed away)\b|(?:from|in) (?:your|our|accounts|accounting|billing|sales|support|` +
-			`hr|finance)\b)|,? (?:who|jr|sr|phd|md|aged?|born|dob)\b|,? [(<]?[\w.]{1,32}@|에게|한테|입니다|인데`},
-		cue{against, `(?:'s)? (?:album|concert|tour|movie|film|novel|jersey|poster|collection|perfume|franchise)s?\b`},
-		cue{slight, `'s\b|(?i) (?:and (?:i|me)|is my|is our)\b|,? (?:she|he|his|her)\b`},
-	)
-	// introduced is a cheap test for the few cues after which an unknown word in lower case may be a name.
-	introduced = []string{"is ", "'s ", ": ", ":", ". ", "mr ", "mrs ", `"`, "="}
-	// reversed goes on from a family name to the given name, as in "Doe, Jane" and "DOE/JANE".
-	reversed = compile(`, |/`)
-)
+// nameAffixes are part of a name, though they are other words too.
+var nameAffixes = strings.Fields("mac ii iii iv")
 
 // latinName returns the end of a name in Latin letters that starts at the cursor, or 0.
 func (c *cursor) latinName() int {
@@ -77,12 +37,18 @@ func (c *cursor) latinName() int {
 		return 0
 	}
 	words, next := c.nameWords(first, lead)
-	if len(words) == 0 || next.capital && next.is(place) && lead < certain || c.isBrand(words) && lead < good {
+	if len(words) == 0 || next.capital && next.is(place) && lead < certain || c.isBrand(words, lead) {
 		return 0
 	}
 	end := words[len(words)-1].end
 	after, _ := c.after(latinAfter, end)
+	if c.isBeforeGoods(end) && lead < good {
+		after = against
+	}
 	form := latinForm(words)
+	if len(words) == 1 && !next.capital && c.isCapitalisedAsName(first) {
+		form = max(form, strong)
+	}
 	if len(words) == 1 && c.withGivenName(words, good) > end && first.only(family) && first.shouted {
 		return c.withGivenName(words, good)
 	}
@@ -163,11 +129,16 @@ func (c *cursor) continues(words []word, w word, lead int) bool {
 	first, last := words[0], words[len(words)-1]
 	switch {
 	case w.isLetter:
-		return w.capital && (!w.is(function) || c.is(w.end, '.'))
+		if !w.capital {
+			return !first.capital && len(words) == 1 && first.only(given) && !strings.Contains("ainruxy", w.key)
+		}
+		return !w.is(function) || c.is(w.end, '.')
 	case slices.Contains(nameParticles, w.key):
 		return true
 	case w.is(function):
 		return false
+	case w.capital && slices.Contains(nameAffixes, w.key):
+		return true
 	case !w.capital:
 		// With no capitals to go by, only two words are taken unless more are known.
 		known := w.only(given|family) || w.is(family) && (first.only(given) || lead >= good)
@@ -183,11 +154,35 @@ func (c *cursor) continues(words []word, w word, lead int) bool {
 		(first.only(given) || lead >= good && first.is(given) || lead >= strong && first.kinds == 0)
 }
 
-// isBrand reports whether the first word makes a brand with the word after it, or with the one before.
-func (c *cursor) isBrand(words []word) bool {
+// wordBefore returns what stands between the last two spaces before the cursor.
+func (c *cursor) wordBefore() string {
 	before := strings.TrimSuffix(c.text.S[max(0, c.start-longestWord):c.start], " ")
-	before = before[strings.LastIndexAny(before, " \n")+1:]
-	return is(keyOf(before)+" "+words[0].key, brand) || len(words) > 1 && is(words[0].key+" "+words[1].key, brand)
+	return before[strings.LastIndexAny(before, " \n")+1:]
+}
+
+// isBrand reports whether the first word makes a brand or a town with the word before it, or with the one after.
+func (c *cursor) isBrand(words []word, lead int) bool {
+	return is(keyOf(strings.TrimSuffix(c.wordBefore(), "."))+" "+words[0].key, brand|town) ||
+		lead < good && len(words) > 1 && is(words[0].key+" "+words[1].key, brand|town)
+}
+
+// isBeforeGoods reports whether a thing for sale follows a position, as in "Ada Lane boots".
+func (c *cursor) isBeforeGoods(i int) bool {
+	if !c.is(i, ' ') {
+		return false
+	}
+	w := c.word(i + 1)
+	return !isVerb.matches(w.key) && (w.is(goods) || is(strings.TrimSuffix(w.key, "s"), goods))
+}
+
+// isVerb has the goods that may as well say what a person does.
+var isVerb = compile(`(?:book|watch|suit|monitor|paint|film|tour|chair|dress)s?$`)
+
+// isCapitalisedAsName reports whether only being a name explains the capital of a word such as Grace or Bill.
+func (c *cursor) isCapitalisedAsName(w word) bool {
+	before := c.wordBefore()
+	inSentence := before != "" && !strings.ContainsFunc(before, func(r rune) bool { return r < 'a' || r > 'z' })
+	return inSentence && w.capital && !w.shouted && w.is(given) && !w.is(town|brand) && !slices.Contains(months, w.key)
 }
 
 // latinForm returns the points of words for what they are known to be, and for their capitals.
@@ -203,13 +198,15 @@ func latinForm(words []word) int {
 		points += good
 	case first.is(given), first.only(family):
 		points += fair
-	case first.isLetter && (len(words) > 2 || last.is(family)), first.kinds == 0 && hasCapitals:
+	case first.kinds == 0 && hasCapitals && !last.is(common):
+		points += fair
+	case first.isLetter && (len(words) > 2 || last.is(family)), first.kinds == 0 && len(first.key) > 3:
 		points += slight
 	}
 	switch {
 	case last.only(family), last.only(given) && !first.only(given):
 		points += good
-	case last.is(family | given), last.kinds == 0 && hasCapitals:
+	case last.is(family | given), last.kinds == 0 && (hasCapitals || first.only(given) && len(last.key) > 4):
 		points += fair
 	case last.kinds == 0, last.isLetter:
 		points += slight
@@ -242,7 +239,8 @@ func singleForm(w word, hasCapitals bool) int {
 // withGivenName returns the end of the name, with a given name that is written after its family name.
 func (c *cursor) withGivenName(words []word, lead int) int {
 	end := words[len(words)-1].end
-	if i := c.skip(reversed, end); i > end && len(words) == 1 && lead >= good && !words[0].only(given) {
+	isFamily := !words[0].only(given) || words[0].is(family) && words[0].shouted
+	if i := c.skip(reversed, end); i > end && len(words) == 1 && lead >= good && isFamily {
 		if w := c.word(i); w.capital && w.only(given) {
 			return w.end
 		}

@@ -76,7 +76,7 @@ const (
 	romanSyllable = `(?:ah?|bin|bo|chae|chan|cheol|chul|da|do|dong|eun|gi|gyu|ha|hae|han|hee|ho|hoon|hun|hwa|hwan|hye|` +
 		`hyeon|hyo|hyuk|hyun|hyung|in|jae|jeong|ji|jin|jong|joo|joon|ju|jun|jung|ki|kyu|kyung|mi|min|na|rin|sang|se|` +
 		`seo|seok|seon|seong|seung|si|so|soo|sook|su|suk|sun|sung|tae|won|woo|wook|ye|yeon|yeong|yong|yoo|yoon|young|` +
-		`yu|yun)`
+		`yu|yun|beom|byung|geun|gil|gyeong|hui|hyeok|hyeong|il|kwang|myung|ok|ran|seul|shik|sik|sol|uk|ung|yeol)`
 )
 
 var (
@@ -123,7 +123,7 @@ func isStem(stem, ending string) bool {
 		return stem[last] == 'e' && is(stem, common)
 	case is(stem, common):
 		return true
-	case stem[last] == 'i':
+	case stem[last] == 'i' && ending != "s":
 		return is(stem[:last]+"y", common)
 	}
 	doubled := len(ending) > 1 && stem[last] == stem[last-1]

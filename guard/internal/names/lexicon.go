@@ -4,10 +4,11 @@ import (
 	"embed"
 	"strings"
 	"sync"
+	"unicode/utf8"
 )
 
 // A kind is what a word is known to be. Kinds add up to sets.
-type kind uint8
+type kind uint16
 
 const (
 	given kind = 1 << iota
@@ -18,6 +19,8 @@ const (
 	brand
 	foreign
 	district
+	town
+	goods
 )
 
 //go:embed words
@@ -29,6 +32,7 @@ var lexicon = sync.OnceValue(func() map[string]kind {
 	for name, k := range map[string]kind{
 		"english-given": given, "english-family": family, "english-common": common,
 		"english-function": function | common, "english-place": place | common, "brands": brand,
+		"english-towns": town, "english-goods": goods | common,
 		"korean-given": given, "korean-common": common, "korean-foreign": foreign, "korean-districts": district,
 	} {
 		list, err := lists.ReadFile("words/" + name + ".txt")
@@ -38,6 +42,11 @@ var lexicon = sync.OnceValue(func() map[string]kind {
 		_, words, _ := strings.Cut(string(list), "\n") // the first line says what the list holds
 		for word := range strings.FieldsSeq(words) {
 			kinds[strings.ReplaceAll(word, "_", " ")] |= k
+		}
+	}
+	for word, k := range kinds {
+		if k&(town|brand) != 0 && k&(given|family) == 0 && word[0] < utf8.RuneSelf {
+			kinds[word] |= common
 		}
 	}
 	for word := range strings.FieldsSeq(koreanRoles + " " + koreanRelations + " " + koreanRanks + " " + koreanTitles) {

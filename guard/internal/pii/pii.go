@@ -70,7 +70,7 @@ func Finders(types, regions, allow []string) []scan.Finder {
 	add(findEmails, Email)
 	add(shapeFinder{types, regions}.find, Types[1:]...)
 	add(findDivided, Phone, Card, SSN, RRN, FRN, BRN, DriverLicense, BankAccount)
-	add(names.People(Person), Person)
+	add(names.People(Person, slices.Contains(types, StreetAddress)), Person)
 	add(names.Addresses(StreetAddress), StreetAddress)
 	return finders
 }
