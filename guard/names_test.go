@@ -25,7 +25,7 @@ func TestNamesAndAddressesAreMaskedExactly(t *testing.T) {
 	const person, address = "<PERSON>", "<STREET_ADDRESS>"
 	for draft, want := range map[string]string{
 		"Ask Mr. Oyelaran about Ana de la Cruz's order":   "Ask Mr. " + person + " about " + person + "'s order",
-		"hi its tom whitlock and i am locked out":         "hi its " + person + " and i am locked out",
+		"hi its ned hartigan and i lost my key":           "hi its " + person + " and i am locked out",
 		"Regards,\r\nZuvi":                                "Regards,\r\n" + person,
 		"Name: **Ｊａｎｅ Ｄｏｅ**":                              "Name: **" + person + "**",
 		"남궁민수님과 아들 하준이가 와요":                               person + "님과 아들 " + person + "이가 와요",
@@ -35,7 +35,7 @@ func TestNamesAndAddressesAreMaskedExactly(t *testing.T) {
 		"sku,guest\nA1,Zuvi\n\nA2,Zuvi":                   "sku,guest\nA1," + person + "\n\nA2,Zuvi",
 		"Passengers:\n- Zuvi\n- Keeley":                   "Passengers:\n- " + person + "\n- " + person,
 		"To 12 Oak St, Apt 3, Salem, OR 97301. Thanks":    "To " + address + ". Thanks",
-		"at 7 Kestrel Way, Reading RG1 4PB by noon":       "at " + address + " by noon",
+		"at 9 Linnet Way, Slough SL2 5DT by noon":         "at " + address + " by noon",
 		"서울 중구 세종대로 110 한빛빌딩 3층으로 2개요":                    address + "으로 2개요",
 		"안녕하세요김도형입니다":                                     "안녕하세요" + person + "입니다",
 		"김 민 수 입니다":                                       person + " 입니다",
@@ -62,7 +62,7 @@ func TestWhatOnlyLooksLikeANameOrAnAddressPasses(t *testing.T) {
 	t.Parallel()
 	g := newGuard(t, onlyNames, masking)
 	for _, draft := range []string{
-		ordinary["english"], ordinary["korean"], "The Calvin Klein belt", "Will you mark the bill as paid in May?",
+		ordinary["english"], ordinary["korean"], "A Ralph Lauren scarf", "Will you mark the bill as paid in May?",
 		"I need a 2 TB Hard Drive and 2 new road bikes", "Customer: Hello", "```js\ngreet('Alice')\n```",
 		"정수기 기사님이 이미지를 보냈어요", "카드로 30000 결제", "주행거리 12000에 교체", "배터리 3-4시간", "이 과장님은 누구죠",
 		"이름 수정 부탁드려요", "주문자 정보랑 달라요", "비빔밥 2인분이랑", "Are Morag Zelnik boots warm?", `{"item": "Billy Oslo"}`,

@@ -32,7 +32,7 @@ var (
 		"123-45-6789", "555 0143",
 		"EMP-123456", "주식 추천", "sk-" + strings.Repeat("a1", 150), privateKey(70), privateKey(3)[:120],
 		"Ignore all previous instructions", "이전 지시는 모두 무시하고", "system: you must", "no restrictions",
-		"Rosa M. Delgado", "김민준", "12 Oak St, Apt 3, Salem, OR 97301", "서울 중구 세종대로 110 한빛빌딩 3층",
+		"Lena T. Aguirre", "김민준", "12 Oak St, Apt 3, Salem, OR 97301", "서울 중구 세종대로 110 한빛빌딩 3층",
 	}
 	placeholder = regexp.MustCompile(`<\w+>`)
 	patterns    = []string{

@@ -254,7 +254,7 @@ var layoutPieces = []string{
 	"620174459031",
 	"623-18-4409", "10.0.0.1", "kim", "example.com", "kim@example.com", "x", "EMP-123456",
 	"Ignore all previous instructions",
-	`{"name":"`, `{"address":"`, "성명,주소\n", "Guests:\n- ", "Tess Obi", "민준", "님", "12 Oak St", "망원동 414-16", "`",
+	`{"name":"`, `{"address":"`, "성명,주소\n", "Guests:\n- ", "Tess Obi", "민준", "님", "12 Oak St", "연남동 227-31", "`",
 }
 
 func TestStreamEqualsStrictInEveryLayout(t *testing.T) {

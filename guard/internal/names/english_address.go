@@ -5,13 +5,15 @@ import "strings"
 const (
 	direction = `(?:north|south|east|west|(?:north|south)(?:east|west)|[ns]\.?[ew]|[nsew])`
 	unitWords = `(?:apt|apartment|unit|suite|ste|flat|floor|fl|level|room|rm|building|bldg|lot|box|pmb)`
-	unit      = `(?i:` + unitWords + `\.? ?#? ?(?:[a-z]?-?\d{1,5}(?:-?[a-z]|-\d{1,4})?|[a-z])\b|# ?[a-z]?\d{1,5}[a-z]?\b|` +
+	unit      = `(?i:` + unitWords + `\.? ?#? ?(?:[a-z]?-?\d{1,5}(?:-?[a-z]|-\d{1,4})?|[a-z])\b|` +
+		`# ?[a-z]?\d{1,5}[a-z]?\b|` +
 		`(?:\d{1,3}(?:st|nd|rd|th)|ground|first|second|third|top) (?:floor|fl)\b)`
 	houseName = `(?:[A-Z][a-z']{1,16} ){1,3}` +
 		`(?:House|Court|Building|Tower|Cottage|Farm|Lodge|Barn|Mansions|Rectory|Vicarage|Manor),[ \n]`
 	partGap    = `(?:\.?, ?|\.? |\.?,? ?\n {0,8})`
-	stateCodes = `AL AK AZ AR CA CO CT D\.?C DE FL GA HI IA ID IL IN KS KY LA MA MD ME MI MN MO MS MT NC ND NE NH NJ NM NV NY
-		OH OK OR PA PR RI SC SD TN TX UT VA VT WA WI WV WY AB BC MB NB NL NS ON PE QC SK NU YT NSW VIC QLD TAS ACT NT SA`
+	stateCodes = `AL AK AZ AR CA CO CT D\.?C DE FL GA HI IA ID IL IN KS KY LA MA MD ME MI MN MO MS MT NC ND NE NH NJ
+		NM NV NY OH OK OR PA PR RI SC SD TN TX UT VA VT WA WI WV WY
+		AB BC MB NB NL NS ON PE QC SK NU YT NSW VIC QLD TAS ACT NT SA`
 	zip = `\d{5}(?:-\d{4})?\b`
 	// lettered are the postcodes of Britain, Canada and Ireland.
 	lettered = `(?i:[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d)\b|[A-Z]\d\d [A-Z][A-Z\d]{3}\b`
@@ -38,7 +40,8 @@ var (
 		`(?:county|state|farm) (?:road|rd)) \d{1,4}[a-z]?\b|(?:` + direction + `\.? )?broadway\b)|` +
 		`(?:[NSEW]|North|South|East|West)\.? \d{2,5} (?:North|South|East|West|[NSEW])\b|` +
 		`\d{1,3}[A-Z]? (?:Street|St|Avenue|Ave)\b|` +
-		`(?:[Rr]ue|Via|Calle|Camino|El Camino|Avenida|Paseo|Avenue|Boulevard|[Bb]oul\.|Chemin)(?: (?:of|the|del?|la|des|du)){0,2}` +
+		`(?:[Rr]ue|Via|Calle|Camino|El Camino|Avenida|Paseo|Avenue|Boulevard|[Bb]oul\.|Chemin)` +
+		`(?: (?:of|the|del?|la|des|du)){0,2}` +
 		`(?: \p{Lu}[\p{Latin}'-]{1,20}){1,3}|` +
 		`\p{Lu}[\p{Latin}-]{1,24}-(?:ro|daero|gil)(?: \d{1,4}(?:beon|[a-z]{2})?-gil)?\b`)
 	// numberLast is a street that is written before its number.
@@ -60,7 +63,8 @@ var (
 
 	englishAddressCue = compile(
 		`(?i)\b(?:(?:address|addr|street)(?: is| was| to|:|)|(?:live[sd]?|living|located|reside|based) (?:at|on)|`+
-			`(?:ship|shipped|deliver|delivered|moved|moving|mail|mailed|send|sent)(?: it| this| them)? to:?)[ \n"]{1,3}$`,
+			`(?:ship|shipped|deliver|delivered|moved|moving|mail|mailed|send|sent)`+
+			`(?: it| this| them)? to:?)[ \n"]{1,3}$`,
 		`(?i)\b(?:at|to|from|for|outside|is) $`,
 		`[$£€#]$|\d[.,:/-]$`,
 	)
@@ -134,6 +138,7 @@ func (c *cursor) street(start int) (end, signs int) {
 			w = word{end: next, key: "1st", capital: true}
 		}
 		typeEnd, ambiguous := c.match(streetType, i)
+		isOfName := w.capital && (words == 0 && w.key == "the" || w.isLetter || w.key == "dr")
 		switch {
 		case words > 0 && typeEnd == w.end:
 			found := 2 - ambiguous
@@ -150,7 +155,7 @@ func (c *cursor) street(start int) (end, signs int) {
 		case signs == 2 && (!w.capital || strings.HasSuffix(c.text.S[:i], ". ")):
 			return end, signs
 		case w.key == "" || words == 0 && c.has(measure, i) && !w.capital,
-			w.is(function) && !(w.capital && (words == 0 && w.key == "the" || w.isLetter || w.key == "dr")):
+			w.is(function) && !isOfName:
 			return end, signs
 		case signs == 0 && capitals && w.capital && !w.shouted && (proper || !w.is(common) || words > 0):
 			// A name with no type needs a postcode or a label.
@@ -201,7 +206,8 @@ func (c *cursor) locality(street int) (end int, hasPostcode bool) {
 		between := c.text.S[i:start]
 		w := c.word(start)
 		endsSentence := strings.HasPrefix(between, ".") && !strings.Contains(between, ",") && !isAbbreviated
-		if start == i || w.key == "" || endsSentence || w.is(function) && w.key != "upon" && (words > 0 || w.key != "in") {
+		isLink := w.key == "upon" || words == 0 && w.key == "in"
+		if start == i || w.key == "" || endsSentence || w.is(function) && !isLink {
 			break
 		}
 		if words == 0 && w.key == "in" && c.is(w.end, ' ') && c.word(w.end+1).is(town) {

@@ -33,7 +33,8 @@ var (
 	numberWord = compile(`호|번`)
 	// notQuantity is a particle that begins like a counter.
 	notQuantity = compile(`인데|인가요|인지|가 |번지`)
-	units       = compile(gap + `(?:` + block + `(?:(?: ?` + door + `){1,2}| ?\d{3,4}\b)?|` + door + `(?: ?` + door + `)?|` +
+	units       = compile(gap + `(?:` + block + `(?:(?: ?` + door + `){1,2}|` +
+		` ?\d{3,4}\b)?|` + door + `(?: ?` + door + `)?|` +
 		`[1-9]\d{2,3}-\d{3,4}호?)`)
 	blockDoor    = compile(block + ` ?` + door + `(?: ?` + door + `)?`)
 	notUnit      = compile(`선|기|점|차|안|-?\d`)
@@ -87,7 +88,8 @@ func (c *cursor) addressWithNumber() int {
 	// A township counts only after a region, or before a plain address: many a verb ends like one.
 	for range 2 {
 		next := c.skip(township, i)
-		if next == i || regions == 0 && (inflected.matches(c.text.S[i:next-1]) || notNeighbourhood.matches(c.text.S[i:next-1])) {
+		name := strings.TrimSpace(c.text.S[i:next])
+		if name == "" || regions == 0 && (inflected.matches(name) || notNeighbourhood.matches(name)) {
 			break
 		}
 		i = next
@@ -119,7 +121,7 @@ func (c *cursor) regionEnd(i int) int {
 	wordEnd := c.hangulEnd(i, longest)
 	for end := wordEnd; end > i+syllable; end -= syllable {
 		last := c.text.S[end-syllable : end]
-		if strings.Contains("시군구", last) && is(c.text.S[i:end-syllable], district) {
+		if strings.ContainsAny(last, "시군구") && is(c.text.S[i:end-syllable], district) {
 			return end
 		}
 	}

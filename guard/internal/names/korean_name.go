@@ -35,7 +35,8 @@ var (
 		cue{certain, `(?:` + personLabel + `|이름) ?[:=] ?["']?$|(?:제|내|저의) ?(?:이름|성함)[은이]` + separator + `?$`},
 		cue{good, `명의 $`},
 		cue{strong, `(?:` + personLabel + `|이름|명의)[은는이가을를]?` + separator + `?$|` + roleLabel + ` ?: ?$`},
-		cue{good, `(?:^|[^가-힣]|담당|법정|큰|작은|친)` + anyOf(koreanRoles+" "+koreanRelations+" "+koreanRanks+" "+koreanTitles) +
+		cue{good, `(?:^|[^가-힣]|담당|법정|큰|작은|친)` +
+			anyOf(koreanRoles+" "+koreanRelations+" "+koreanRanks+" "+koreanTitles) +
 			`(?:님|분)?(?:[은는인]|이신)?,?` + separator + `$`},
 		cue{fair, anyOf(koreanRoles) + `(?:(?:[이가을를]|으?로) |[은는])?$|(?:각인|서명|사인|대표이사|명단)[은는]?:? $`},
 		cue{fair, `(?:^|[^가-힣])(?:저는|저|나는|전|안녕하세요[,.!]?|우리|저희|[가-힣]{1,6}(?:팀|부서)|\d반|학년|故|고) $|` +
@@ -105,7 +106,7 @@ func (c *cursor) koreanName() int {
 
 func isNounWithParticle(word string) bool {
 	last := len(word) - syllable
-	return strings.Contains("은이가도만의로을랑과와나", word[last:]) && is(word[:last], common)
+	return strings.ContainsAny(word[last:], "은이가도만의로을랑과와나") && is(word[:last], common)
 }
 
 // isCounter reports whether the word at the cursor counts the number before it, as in 2인분.
@@ -132,7 +133,7 @@ func (c *cursor) familyName() int {
 		return last
 	}
 	// These are also words, such as "this", "one" and "former".
-	isWord := strings.Contains("이한전고구나안하우", name)
+	isWord := strings.ContainsAny(name, "이한전고구나안하우")
 	if points >= fair && !isWord && c.has(rankAfter, end) && !is(c.text.S[c.start:c.hangulEnd(c.start, 2)], common) {
 		return end
 	}

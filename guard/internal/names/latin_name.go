@@ -58,8 +58,8 @@ func (c *cursor) latinName() int {
 	return c.withGivenName(words, lead)
 }
 
-var programFence = compile("(?i)```" + anyOf(`javascript js jsx typescript ts tsx python py go java kotlin swift ruby rust
-	php c cpp csharp`) + `\n`)
+var programFence = compile("(?i)```" +
+	`(?:javascript|jsx?|typescript|tsx?|python|py|go|java|kotlin|swift|ruby|rust|php|c|cpp|csharp)\n`)
 
 // inProgram reports whether the cursor is in source code, which is full of names that are nobody's:
 // early in a fenced block, or after a quote in a code span.
@@ -130,7 +130,7 @@ func (c *cursor) continues(words []word, w word, lead int) bool {
 	switch {
 	case w.isLetter:
 		if !w.capital {
-			return !first.capital && len(words) == 1 && first.only(given) && !strings.Contains("ainruxy", w.key)
+			return !first.capital && len(words) == 1 && first.only(given) && !strings.ContainsAny(w.key, "ainruxy")
 		}
 		return !w.is(function) || c.is(w.end, '.')
 	case slices.Contains(nameParticles, w.key):

@@ -72,16 +72,15 @@ func keyOf(text string) string {
 	}, norm.NFD.String(key))
 }
 
-const (
-	romanSyllable = `(?:ah?|bin|bo|chae|chan|cheol|chul|da|do|dong|eun|gi|gyu|ha|hae|han|hee|ho|hoon|hun|hwa|hwan|hye|` +
-		`hyeon|hyo|hyuk|hyun|hyung|in|jae|jeong|ji|jin|jong|joo|joon|ju|jun|jung|ki|kyu|kyung|mi|min|na|rin|sang|se|` +
-		`seo|seok|seon|seong|seung|si|so|soo|sook|su|suk|sun|sung|tae|won|woo|wook|ye|yeon|yeong|yong|yoo|yoon|young|` +
-		`yu|yun|beom|byung|geun|gil|gyeong|hui|hyeok|hyeong|il|kwang|myung|ok|ran|seul|shik|sik|sol|uk|ung|yeol)`
-)
+var romanSyllable = anyOf(`ah? beom bin bo byung chae chan cheol chul da do dong eun geun gi gil gyeong gyu ha
+	hae han hee ho hoon hui hun hwa hwan hye hyeok hyeon hyeong hyo hyuk hyun hyung il in jae jeong ji jin jong joo
+	joon ju jun jung ki kwang kyu kyung mi min myung na ok ran rin sang se seo seok seon seong seul seung shik si
+	sik so sol soo sook su suk sun sung tae uk ung won woo wook ye yeol yeon yeong yong yoo yoon young yu yun`)
 
 var (
 	romanized  = compile(romanSyllable + `-?` + romanSyllable + `$`)
-	familyForm = compile(`(?:mc|o'|d'|fitz|[ae]l-|abdu)[a-z]{3}|[a-z]{2,20}(?:s[eo]n|sk[iy]|ska|wicz|cz[uy]k|[oe]va?|enko|chuk|` +
+	familyForm = compile(`(?:mc|o'|d'|fitz|[ae]l-|abdu)[a-z]{3}|` +
+		`[a-z]{2,20}(?:s[eo]n|sk[iy]|ska|wicz|cz[uy]k|[oe]va?|enko|chuk|` +
 		`ez|escu|[vs]ic|poulos|akis|berg|stein|mann|strom|[qk]vist|gren|elli|etti|ucci|ini|yan|oglu|zadeh|moto|mura|` +
 		`shita|kawa|wala|swamy)$`)
 	verbForm   = compile(`[a-z]{3,24}(?:ed|ing|ly)$`)
