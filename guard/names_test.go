@@ -25,7 +25,7 @@ func TestNamesAndAddressesAreMaskedExactly(t *testing.T) {
 	const person, address = "<PERSON>", "<STREET_ADDRESS>"
 	for draft, want := range map[string]string{
 		"Ask Mr. Oyelaran about Ana de la Cruz's order":   "Ask Mr. " + person + " about " + person + "'s order",
-		"hi its ned hartigan and i lost my key":           "hi its " + person + " and i am locked out",
+		"hi its ned hartigan and i lost my key":           "hi its " + person + " and i lost my key",
 		"Regards,\r\nZuvi":                                "Regards,\r\n" + person,
 		"Name: **Ｊａｎｅ Ｄｏｅ**":                              "Name: **" + person + "**",
 		"남궁민수님과 아들 하준이가 와요":                               person + "님과 아들 " + person + "이가 와요",

@@ -46,7 +46,8 @@ var (
 		anyOf(englishRoles+" "+englishRelations) + `(?:'s)?) ?(?:names?|nm))|성명|성함|실명|본명|` +
 		anyOf(koreanRoles+" "+koreanRelations) + `(?:명| ?이름))`
 	roleLabel = `(?:(?i:` + anyOf(englishRoles+" "+englishRelations) + `s?|attn|attention|` +
-		`(?:bill|ship|sold|assigned) to|(?:signed|created|ordered|approved|requested|received) by)|` + anyOf(koreanRoles+" "+koreanRelations) + `)`
+		`(?:bill|ship|sold|assigned) to|(?:signed|created|ordered|approved|requested|received) by)|` +
+		anyOf(koreanRoles+" "+koreanRelations) + `)`
 	things = anyOf(`product item company business brand file host domain app plan project model store shop network
 		device bank hotel street city pet dog cat tool goods merchant vendor carrier country title
 		상품 제품 품목 모델 회사 업체 상호 매장 가게 브랜드 메뉴 파일 건물 은행 강아지 고양이`)
