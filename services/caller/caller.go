@@ -61,12 +61,16 @@ func (s *Service) call(ctx context.Context, w *runner.Work) (turn.Stage, error) 
 	}
 	turn.CollectToolCalls(w.Env)
 	pending := ready(w.Env)
+	toolsURL, err := s.tokens.url(ctx, w.Project, pending)
+	if err != nil {
+		return turn.Done, err
+	}
 	grant, err := w.Share(usesOf(w.Project, pending), len(w.Project.Agents) > 1)
 	if err != nil {
 		return turn.Done, err
 	}
 	defer grant.Release()
-	step := &step{bus: s.bus, invoker: s.invoker, tokens: s.tokens, w: w, pending: len(pending)}
+	step := &step{bus: s.bus, invoker: s.invoker, tokens: s.tokens, toolsURL: toolsURL, w: w, pending: len(pending)}
 	if err := step.run(ctx, pending, grant.Calls); err != nil {
 		return turn.Done, err
 	}

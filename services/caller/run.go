@@ -39,12 +39,9 @@ type run struct {
 	gathered  chan struct{}
 }
 
-// sendWithTools gives an agent a run. The reply has no result if the agent has asked for side effects.
+// sendWithTools gives an agent a run. The reply has no result if the agent needs another: it has asked for side
+// effects, or may have been cut off from its tools.
 func (s *step) sendWithTools(ctx context.Context, call *meshv1.Call, t *task, c invoke.Call) (invoke.Reply, error) {
-	url, err := s.tokens.url(ctx)
-	if err != nil {
-		return invoke.Reply{}, err
-	}
 	r := &run{
 		step: s, call: call, agent: s.w.Project.Agents[call.GetAlias()], token: tooltoken.New(s.tokens.holder),
 		jobs: map[string]*job{}, gathered: make(chan struct{}),
@@ -54,17 +51,18 @@ func (s *step) sendWithTools(ctx context.Context, call *meshv1.Call, t *task, c 
 	if err := r.begin(ctx, t, &c); err != nil {
 		return invoke.Reply{}, err
 	}
-	c.ToolAccess = &child.ToolAccess{URL: url, Token: r.token}
+	c.ToolAccess = &child.ToolAccess{URL: s.toolsURL, Token: r.token}
 	revoke, err := s.tokens.open(r)
 	if err != nil {
 		return invoke.Reply{}, err
 	}
 	defer revoke()
+	cutOff := s.tokens.watchLink()
 	reply, err := s.invoker.Call(r.ctx, s.w, c)
 	revoke()
 	r.end()
 	r.working.Wait()
-	if len(r.asked) == 0 || ctx.Err() != nil {
+	if len(r.asked) == 0 && !cutOff() || ctx.Err() != nil {
 		return reply, err
 	}
 	if err != nil || reply.Answer == meshv1.Result_KIND_INPUT_REQUIRED {

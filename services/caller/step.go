@@ -29,6 +29,8 @@ type step struct {
 	bus     *bus.Bus
 	invoker *invoke.Invoker
 	tokens  *tokens
+	// toolsURL is where agents reach their tools.
+	toolsURL string
 	// turn is the handler's context. abort stops all calls and fails the attempt.
 	turn  context.Context
 	abort context.CancelCauseFunc

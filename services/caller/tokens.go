@@ -3,27 +3,29 @@ package caller
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/sluice/sluice/internal/base/backoff"
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/base/tooltoken"
 	"github.com/sluice/sluice/internal/bus"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
+	"github.com/sluice/sluice/internal/project/config"
 )
 
 const (
 	// jobWait is how long a gateway's request is held for a call's answer. It then asks again, and so
 	// finds out if this process has gone.
 	jobWait = time.Second
-	// gatewayWait is how long a gateway may take to come back.
-	gatewayWait = 5 * time.Second
+	// addressTimeout is how long a gateway may take to say where it is.
+	addressTimeout = 2 * time.Second
 )
+
+var errNoGateway = errors.New("an agent reaches its tools through the gateway, and none is ready")
 
 // tokens are those that this process has given to agents, each for as long as the agent's call lasts.
 type tokens struct {
@@ -46,25 +48,31 @@ func newTokens(b *bus.Bus) *tokens {
 	return &tokens{bus: b, holder: tooltoken.NewHolder(), runs: map[string]*run{}}
 }
 
-// url asks a gateway where agents reach it.
-func (ts *tokens) url(ctx context.Context) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, gatewayWait)
-	defer cancel()
-	for {
-		try, done := context.WithTimeout(ctx, jobWait)
-		reply := new(meshv1.AddressReply)
-		err := ts.bus.Ask(try, bus.AddressTopic, new(meshv1.AddressRequest), reply)
-		done()
-		if err == nil && reply.GetUrl() != "" {
-			return reply.GetUrl(), nil
-		}
-		if !backoff.Sleep(ctx, bus.RetryPause) {
-			failure := fault.Detailed(sluicev1.CodeUpstreamUnavailable,
-				"An agent reaches its tools through the gateway, and none is running.")
-			failure.Cause = errors.Join(err, ctx.Err())
-			return "", failure
-		}
+// url asks a gateway where agents reach it, if one of the calls is to an agent with tools. Without a gateway
+// the step waits, as it would for any other service.
+func (ts *tokens) url(ctx context.Context, project *config.Project, calls []*meshv1.Call) (string, error) {
+	hasTools := func(call *meshv1.Call) bool {
+		agent := project.Agents[call.GetAlias()]
+		return agent != nil && len(agent.Tools) > 0
 	}
+	if !slices.ContainsFunc(calls, hasTools) {
+		return "", nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, addressTimeout)
+	defer cancel()
+	reply := new(meshv1.AddressReply)
+	err := ts.bus.Ask(ctx, bus.AddressTopic, new(meshv1.AddressRequest), reply)
+	if reply.GetUrl() == "" {
+		return "", fault.Outage(errors.Join(errNoGateway, err))
+	}
+	return reply.GetUrl(), nil
+}
+
+// watchLink returns a function that reports whether the gateways may have lost their way to this process since.
+func (ts *tokens) watchLink() (broke func() bool) {
+	conn := ts.bus.JS.Conn()
+	before := conn.Stats().Reconnects
+	return func() bool { return !conn.IsConnected() || conn.Stats().Reconnects != before }
 }
 
 // open makes a run's token work until the returned function is called.

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
+	"github.com/sluice/sluice/internal/testkit/natstest"
 	"github.com/sluice/sluice/internal/turn"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -240,6 +241,28 @@ func testOneTotal(t *testing.T, s *counter, order string) {
 		t.Errorf("the user is asked about %s", got)
 	}
 	s.expectPaid(t, order, "40", "41")
+}
+
+func TestATaskWaitsForAGatewayToBringItsAgentsTools(t *testing.T) {
+	t.Parallel()
+	agent := agenttest.Start(t, func(c *agenttest.Call) {
+		url, _ := accessOf(c)
+		c.Reply(agenttest.Text(url))
+	})
+	files := meshtest.Desk(agent.URL, `
+[gateway]
+public_url = "https://desk.example.com/"
+[agents]
+stock = { target = "9100", safety = "read_only" }
+`)
+	files["orchestrator.toml"] += `tools = ["stock"]`
+	m, submit := meshtest.Start(t, files, meshtest.Options{Without: []string{"gateway"}}), meshtest.Text("hello")
+	m.Publish(submit)
+	natstest.Eventually(t, "the caller to miss the gateway", func() bool {
+		return strings.Contains(m.Log(), "through the gateway")
+	})
+	m.Serve("gateway")
+	meshtest.Completed(t, m.Await(submit), "https://desk.example.com/mcp")
 }
 
 // The first worker dies once it has asked for the call, and the second once the agent has its result.

@@ -37,6 +37,7 @@ func newTrial(t *testing.T, edits []edit, applyFlags ...string) trial {
 	s, c, v := newSite(t, 3, edits...), startChildren(t), &verdict{violations: map[promise][]string{}}
 	must(t, s.apply(c.project(*backend, 0), applyFlags...))
 	s.serve(2, everyService)
+	c.gateways = s.gateways
 	return trial{checker{verdict: v, site: s, witness: s.watch(v), children: c}, users{s, c}}
 }
 
@@ -52,6 +53,8 @@ func (tr trial) underFaults(victims []string, more func(n int) bool) {
 	var chats []*chat
 	var talking sync.WaitGroup
 	talking.Go(func() { chats = tr.users.chats(ctx, *seed, max(1, *rate/10)) })
+	var errands []*errand
+	talking.Go(func() { errands = tr.users.errands(ctx, *seed, max(1, *rate/10)) })
 	started := time.Now()
 	tasks := tr.users.run(*seed, *rate, more, func() { calm(); breaking.Wait() })
 	tr.site.t.Logf("seed %d, state in %s, %v\nfaults: %s", *seed, *backend, time.Since(started).Round(time.Second),
@@ -63,7 +66,19 @@ func (tr trial) underFaults(victims []string, more func(n int) bool) {
 		tries += len(c.responses)
 	}
 	tr.site.t.Logf("chats: %d, in %d requests", len(chats), tries)
+	outcomes := map[string]int{}
+	for _, e := range errands {
+		tr.errand(e)
+		outcomes[e.outcome()]++
+	}
+	tr.site.t.Logf("calls over MCP: %s", tally(outcomes))
+	if outcomes["in a task"] == 0 || outcomes["at the door"] == 0 {
+		tr.violate(rightEnd, "the mesh", "no call over MCP has ended as it should")
+	}
 	tr.judge(tasks)
+	for _, place := range tr.site.search(tokenPrefix) {
+		tr.violate(verified, "the mesh", "%s holds an agent's token", place)
+	}
 }
 
 func (tr trial) judge(tasks []*task) {
@@ -137,6 +152,11 @@ func TestTheCheckerCanFail(t *testing.T) {
 		}},
 		"a repeated chat runs again": {atMostOnce, []string{"gateway"}, []edit{
 			{"services/guard-out/guardout.go", "len(sideEffects(r.Env)) > 0", "false"},
+		}},
+		"an agent's call runs again": {atMostOnce, []string{"gateway"}, []edit{
+			{"services/caller/toolcall.go", "answer := r.recall(tool, req); answer != nil",
+				"answer := r.recall(tool, req); answer != nil && r.recap.calls > 1"},
+			{"services/caller/approval.go", "meant || pause.Repeats(env, call)", "meant"},
 		}},
 		"no claim": {atMostOnce, []string{"caller"}, []edit{
 			{"services/caller/claim.go", "s.w.Note(s.w.Uninterrupted())", "error(nil)"},

@@ -33,7 +33,9 @@ type visit struct {
 
 // children are the agents, and what they remember by task. No fault touches them.
 type children struct {
-	quick, writer, drafter, bank *agenttest.Agent
+	quick, writer, drafter, bank, errands *agenttest.Agent
+	// gateways is where the clerk tries again.
+	gateways []string
 
 	mu     sync.Mutex
 	visits map[string][]visit
@@ -61,6 +63,7 @@ func startChildren(t testing.TB) *children {
 		time.Sleep(300 * time.Millisecond)
 		call.Reply(agenttest.Text(answer))
 	}, agenttest.Streaming)
+	c.errands = agenttest.Start(t, c.clerk, agenttest.Streaming)
 	return c
 }
 
@@ -115,12 +118,17 @@ writer = { target = %q, safety = "read_only" }
 drafter = { target = %q, safety = "read_only", review = true }
 bank = { target = %q, safety = "side_effecting", timeout = "5s" }
 vault = { target = %[7]q, safety = "side_effecting", timeout = "5s", approval = { approver = "staff" } }
+clerk = { target = %[8]q, tools = ["bank", "till"] }
+[gateway.mcp]
+tools = ["bank", "till"]
+wait = "500ms"
 [agents.till]
 target = %[7]q
 safety = "side_effecting"
 timeout = "5s"
 approval.auto_approve_when = { path = "identity.user", op = "exists" }
-`, orchestrator, backend, revision, c.quick.URL, c.writer.URL, c.drafter.URL, c.bank.URL),
+`, orchestrator, backend, revision, c.quick.URL, c.writer.URL, c.drafter.URL, c.bank.URL, c.errands.URL),
+		"okf/routing_rule__errand.md": "---\ntype: routing_rule\nwhen: {schema: errand}\nthen: {call: clerk}\n---\n",
 		"policies/p.toml": fmt.Sprintf(
 			"[sensitive_info]\ntypes = [\"EMAIL_ADDRESS\"]\n[[regex]]\nid = \"word\"\nkeywords = [%q]\n", taboo,
 		),
