@@ -118,7 +118,8 @@ func (f *follower) await(ctx context.Context, believe func(*sluicev1.Event) bool
 		if event.GetSequence() <= f.task.GetSequence() {
 			return nil
 		}
-		if believed && event.GetSequence() == f.task.GetSequence()+1 {
+		// Only the mesh can put sealed values into an event.
+		if believed && event.GetSequence() == f.task.GetSequence()+1 && !event.IsSealed() {
 			return f.fold(ctx, event)
 		}
 	case <-time.After(f.quiet - rand.N(f.quiet/4+1)): // Followers that began together drift apart.

@@ -106,8 +106,7 @@ func (g *Guard) placeholderFor(u *unit, overlapping []hit, end int) []hit {
 		return overlapping
 	}
 	v.Identity = pii.Identity(v.Type, v.Text, g.sensitive.regions)
-	placeholder, _ := g.values.Add(v)
-	h.End, h.rewrite, h.member, h.before, h.after = end, &placeholder, 0, "", ""
+	h.End, h.rewrite, h.member = end, new(g.values.Add(v)), 0
 	return []hit{h}
 }
 

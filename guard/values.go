@@ -53,15 +53,22 @@ func (vs *Values) put(v Value) {
 }
 
 // Add returns the placeholder of a value, which is the next of its type unless the value has one already.
-func (vs *Values) Add(v Value) (placeholder string, added bool) {
+func (vs *Values) Add(v Value) string {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
 	if placeholder, has := vs.byIdentity[[2]string{v.Type, v.Identity}]; has {
-		return placeholder, false
+		return placeholder
 	}
 	v.Placeholder = "<" + v.Type + "_" + strconv.Itoa(vs.counts[v.Type]+1) + ">"
 	vs.put(v)
-	return v.Placeholder, true
+	return v.Placeholder
+}
+
+// PlaceholderOf returns the placeholder that a value has, or "".
+func (vs *Values) PlaceholderOf(v Value) string {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	return vs.byIdentity[[2]string{v.Type, v.Identity}]
 }
 
 // All returns the values, oldest first.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -66,6 +67,9 @@ func TestEachServiceHasItsOwn(t *testing.T) {
 			t.Errorf("%s lacks a Deployment or a disruption budget", service)
 		}
 		want := `[["nats-` + service + `","env-` + service + `"],[]]`
+		if slices.Contains(app.KeyHolders, service) {
+			want = strings.Replace(want, `"env-`, `"vault","env-`, 1)
+		}
 		if service == "memory" || service == "hitl" {
 			want = strings.Replace(want, "[]", `["postgres"]`, 1)
 		}

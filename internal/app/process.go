@@ -20,6 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice/sluice/internal/base/keyring"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/project/extension"
@@ -44,6 +45,8 @@ type Options struct {
 	ConsoleToken string
 	// PostgresDSN overrides the environment.
 	PostgresDSN string
+	// Keys seal and open tokenized values. Only KeyHolders get them.
+	Keys keyring.Ring
 	// ServerError, if set, says what keeps a NATS server inside this process from working.
 	ServerError func() error
 	// Code is what the program has added to this binary, or nil.
@@ -121,6 +124,7 @@ func (p *Process) Run(ctx context.Context) error {
 		return err
 	}
 	b.RefuseStaleReads()
+	p.giveKeys(ctx, b)
 	servers := b.Servers()
 	go b.Flags.Watch(watching)
 	p.link.watch(watching, p.probe(b))
@@ -180,6 +184,18 @@ func (p *Process) Run(ctx context.Context) error {
 		_ = p.nc.FlushTimeout(2 * time.Second)
 	}
 	return err
+}
+
+// giveKeys only warns if they are missing, since most requests need none and the project may change.
+func (p *Process) giveKeys(ctx context.Context, b *bus.Bus) {
+	if !slices.ContainsFunc(p.options.Services, func(s string) bool { return slices.Contains(KeyHolders, s) }) {
+		return
+	}
+	b.Vault.Keys = p.options.Keys
+	project, err := p.projects.Current(ctx)
+	if err == nil && project.Tokenizes() && p.options.Keys.Current() == "" {
+		b.Log.Warn("the project tokenizes and " + keyring.Variable + " is not set, so a turn with a value will fail")
+	}
 }
 
 // probe returns the test of NATS that this process repeats. Only memory may look for a

@@ -23,6 +23,9 @@ import (
 // Services lists every service, in the order of a turn.
 var Services = []string{"guard-in", "memory", "router", "caller", "hitl", "finalizer", "guard-out", "gateway"}
 
+// KeyHolders lists those that seal or open tokenized values.
+var KeyHolders = []string{"guard-in", "memory", "caller", "hitl", "guard-out"}
+
 // A loop runs until its context ends, and calls ready once it is at work.
 type loop func(ctx context.Context, ready func()) error
 

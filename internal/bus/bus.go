@@ -35,6 +35,7 @@ type Bus struct {
 	Bundles  *Bundles
 	Registry *Registry
 	Restores *Restores
+	Vault    *Vault
 	Push     *Bucket
 
 	names Names
@@ -74,6 +75,7 @@ func Attach(ctx context.Context, nc *nats.Conn, orch string, log *slog.Logger) (
 	b.Flags = newFlags(js, kv("flags"))
 	b.Bundles = newBundles(js, n, b.Restores.stream, kv("config"))
 	b.Registry = &Registry{kv: kv("registry")}
+	b.Vault = &Vault{bus: b}
 	b.Push = &Bucket{kv(PushBucket), js}
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) {
 		return nil, fmt.Errorf("orchestrator %q: %w", orch, ErrNoMesh)

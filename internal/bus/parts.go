@@ -102,5 +102,6 @@ func (b *Blobs) Load(ctx context.Context, tenant string, parts []*sluicev1.Part,
 func attributes(p *sluicev1.Part) *sluicev1.Part {
 	return &sluicev1.Part{
 		MediaType: p.GetMediaType(), Filename: p.GetFilename(), Metadata: p.GetMetadata(), Joins: p.GetJoins(),
+		Sealed: p.GetSealed(),
 	}
 }

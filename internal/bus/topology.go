@@ -90,6 +90,7 @@ func Setup(ctx context.Context, js jetstream.JetStream, orch string, layout Layo
 		"registry":     {},
 		SessionsBucket: {TTL: keep.Sessions},
 		PushBucket:     {TTL: keep.Push},
+		VaultBucket:    {},
 		VerdictsBucket: {TTL: 24 * time.Hour},
 	} {
 		cfg.Bucket, cfg.Replicas = n.Of(what), layout.Replicas

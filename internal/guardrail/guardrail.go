@@ -80,6 +80,9 @@ func (g *Guard) Audit(v guard.Verdict) (records []*meshv1.AuditRecord) {
 			}
 			byRule[rule], records = record, append(records, record)
 		}
+		if f.Tokenized && v.Action == guard.Mask {
+			record.Reason = "tokenized"
+		}
 		record.Confidence = max(record.Confidence, f.Confidence)
 	}
 	return records

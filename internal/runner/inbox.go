@@ -11,12 +11,14 @@ import (
 type Intake struct {
 	*Work
 	Submit bus.Submit
+	// Unsealed is for the handler to set, in a project that tokenizes.
+	Unsealed *bus.Unsealed
 }
 
 // OfSubmits returns the handler for a stage that reads the inbox.
 func OfSubmits(handle func(context.Context, Intake) (turn.Stage, error)) Handler {
 	return func(ctx context.Context, w *Work) (turn.Stage, error) {
-		return handle(ctx, Intake{w, w.delivery.Submit()})
+		return handle(ctx, Intake{Work: w, Submit: w.delivery.Submit()})
 	}
 }
 

@@ -64,6 +64,13 @@ func (s *Service) bindCall(ctx context.Context, w *runner.Work, call *meshv1.Cal
 		return err
 	}
 	had, policy := call.GetApproval(), pause.PolicyDigest(agent)
+	unsealed, err := w.Unseal(ctx)
+	if err != nil {
+		return err
+	}
+	if refused, err := s.refusePlaceholders(ctx, w, call, agent, unsealed); refused || err != nil {
+		return err
+	}
 	// A reply to the child's question carries on a call that was approved.
 	if call.GetReply() && had.GetState() == meshv1.Approval_STATE_APPROVED && had.GetTarget() == target {
 		// The reply is screened before the claim, so that a blocked one is known not to have been sent.
@@ -75,6 +82,7 @@ func (s *Service) bindCall(ctx context.Context, w *runner.Work, call *meshv1.Cal
 		return err
 	}
 	if had.GetTarget() == target && had.GetPolicy() == policy &&
+		had.GetRevealed() == unsealed.Digest(call.GetInput(), agent.Reveal) &&
 		had.GetDigest() == pause.Digest(call.GetAlias(), call.GetInput()) {
 		return nil
 	}
@@ -102,6 +110,10 @@ func (s *Service) bindCall(ctx context.Context, w *runner.Work, call *meshv1.Cal
 	if err != nil {
 		return err
 	}
+	// Nobody is asked about values that could not be sent.
+	if _, err := s.invoker.Reveal(ctx, w, agent, unsealed.OfTypes(agent.Reveal), input); err != nil {
+		return err
+	}
 	if agent.Approval.Total != nil && call.GetLedgerId() == "" {
 		call.LedgerId = rand.Text()
 	}
@@ -109,7 +121,7 @@ func (s *Service) bindCall(ctx context.Context, w *runner.Work, call *meshv1.Cal
 	call.Approval = &meshv1.Approval{
 		State: meshv1.Approval_STATE_PENDING, Target: target, Policy: policy,
 		Digest:   pause.Digest(call.GetAlias(), input),
-		Proposed: had.GetProposed(), Schema: schema,
+		Proposed: had.GetProposed(), Schema: schema, Revealed: unsealed.Digest(input, agent.Reveal),
 	}
 	return nil
 }

@@ -18,12 +18,16 @@ func (s *Service) refuseMasks(ctx context.Context, w *runner.Work, call *meshv1.
 	if err != nil || !pause.HasMaskedArgument(parts, w.Project, call.GetAlias()) {
 		return false, err
 	}
+	refuse(w, call, "masked argument")
+	return true, nil
+}
+
+func refuse(w *runner.Work, call *meshv1.Call, reason string) {
 	call.Result = &meshv1.Result{
 		Kind: meshv1.Result_KIND_REJECTED, Parts: []*sluicev1.Part{sluicev1.TextPart(replay.MaskedArgument)},
 	}
 	w.Audit(&meshv1.AuditRecord{
 		Kind: meshv1.AuditSideEffect, Actor: meshv1.ActorPolicy, Place: string(turn.Call), Rule: call.GetAlias(),
-		Reason: "masked argument",
+		Reason: reason,
 	})
-	return true, nil
 }

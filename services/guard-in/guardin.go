@@ -79,10 +79,13 @@ func (s *Service) inbox(ctx context.Context, w runner.Intake) (turn.Stage, error
 	}
 	w.Env.Roles = submit.GetRoles()
 	turn.SuspectRepeat(w.Env, submit)
-	screened, err := s.screen(ctx, w, message, uploads(submit.GetMessage()))
+	if w.Unsealed, err = s.unseal(ctx, w, submit); err != nil {
+		return turn.Done, err
+	}
+	tokenized, screened, err := s.screenRequest(ctx, w, message, uploads(submit.GetMessage()))
 	s.checked(w, message, screened, err)
 	if len(submit.GetHistory()) > 0 {
-		s.keepVerdict(ctx, w, message, screened, err)
+		s.keepVerdict(ctx, w, tokenized, screened, err)
 	}
 	if err == nil {
 		err = s.screenHistory(ctx, w, submit.GetHistory())
@@ -90,7 +93,9 @@ func (s *Service) inbox(ctx context.Context, w runner.Intake) (turn.Stage, error
 	if err != nil {
 		return turn.Done, err
 	}
-	message = screened
+	if message, err = seal(ctx, w, screened); err != nil {
+		return turn.Done, err
+	}
 	// Every file becomes a reference, which is what a conversation can keep.
 	message.Parts, err = s.requestBlobs(w).Offload(ctx, w.Env.GetTenant(), w.Env.GetTaskId(), message.GetParts(), 0)
 	turn.TakeRequest(w.Env, message)

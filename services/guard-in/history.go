@@ -43,7 +43,7 @@ func (s *Service) screenHistory(ctx context.Context, w runner.Intake, history []
 	screenings := make([]screening, len(history))
 	for i, earlier := range history {
 		group.Go(func() (err error) {
-			screenings[i], err = s.screenEarlier(bounded, w, earlier.GetText())
+			screenings[i], err = s.screenEarlier(bounded, w, earlier)
 			if err == nil || fault.IsOutage(err) {
 				return err
 			}
@@ -64,8 +64,19 @@ func (s *Service) screenHistory(ctx context.Context, w runner.Intake, history []
 	return nil
 }
 
-// screenEarlier pays a judge, an endpoint or an agent only for a text that has no verdict yet.
-func (s *Service) screenEarlier(ctx context.Context, w runner.Intake, text string) (screening, error) {
+func (s *Service) screenEarlier(
+	ctx context.Context, w runner.Intake, earlier *sluicev1.EarlierMessage,
+) (screening, error) {
+	tokenized, err := tokenizeEarlier(ctx, w, earlier)
+	if err != nil {
+		return screening{}, err
+	}
+	screened, err := s.screenOnce(ctx, w, tokenized.text)
+	return screening{screened.text, append(tokenized.audit, screened.audit...)}, err
+}
+
+// screenOnce pays a judge, an endpoint or an agent only for a text that has no verdict yet.
+func (s *Service) screenOnce(ctx context.Context, w runner.Intake, text string) (screening, error) {
 	if strings.TrimSpace(text) == "" {
 		return screening{}, nil
 	}

@@ -77,6 +77,10 @@ func (s *Service) checks(w runner.Intake, id string) (first, later check, err er
 	if err != nil {
 		return nil, nil, err
 	}
+	if w.Unsealed != nil {
+		first, later = remoteChecks(w, g)
+		return first, later, nil
+	}
 	if remote := g.Remote(); rail.Parallel && remote != nil {
 		return policyCheck(g, g.Local()), policyCheck(g, remote), nil
 	}

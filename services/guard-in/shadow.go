@@ -16,7 +16,8 @@ func (s *Service) checked(w runner.Intake, sent, screened *sluicev1.Message, ref
 	if refusal != nil {
 		screened = nil
 	}
-	s.shadows.Watch(w.Work, "request", shadow.Sample{Sample: guardrail.Sample{Content: sent, Passed: screened}})
+	sample := guardrail.Sample{Content: sent, Passed: screened, Values: w.Unsealed.Values()}
+	s.shadows.Watch(w.Work, "request", shadow.Sample{Sample: sample})
 }
 
 // checkedHistory counts a history as one check, as it has one set of audit records.

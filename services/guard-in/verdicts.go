@@ -85,6 +85,9 @@ func (v *verdicts) get(ctx context.Context, env *meshv1.Envelope, text string) (
 
 // put keeps what may go on of a text. If it cannot, the text is only judged again.
 func (v *verdicts) put(ctx context.Context, env *meshv1.Envelope, text, passed string) {
+	if addsPlaceholders(text, passed) {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, verdictTimeout)
 	defer cancel()
 	var value []byte

@@ -57,6 +57,9 @@ type release struct {
 	// samples is how many this attempt has given to shadows.
 	samples int
 	shadows *shadow.Pool
+	// unsealed is nil unless the project tokenizes. revealed has the placeholders whose values the user is to see.
+	unsealed *bus.Unsealed
+	revealed []string
 }
 
 // release always verifies and tries to publish. If another attempt was first, the publish
@@ -82,6 +85,10 @@ func (r *release) run(ctx context.Context) (err error) {
 	if r.guard, err = guardrail.Output(r.Project); err != nil {
 		return err
 	}
+	if r.unsealed, err = r.Unseal(ctx); err != nil {
+		return err
+	}
+	r.guard = r.guard.Revealing(r.unsealed.Values())
 	switch {
 	case len(env.GetEmission()) > 0 && env.GetTentative():
 		return r.sayIfAllowed(ctx, env.GetEmission())
@@ -185,6 +192,7 @@ func (r *release) audit() {
 		}
 	}
 	r.Audit(r.findings...)
+	r.Audit(guardrail.Reveals(meshv1.PlaceOutput, r.revealed)...)
 }
 
 // auditCancel records the end of each pause that a canceled task was waiting in.

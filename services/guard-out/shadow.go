@@ -25,7 +25,7 @@ func (r *release) watch(sample shadow.Sample) {
 	}
 	if r.Project.Guardrails.OutputShadow != nil {
 		r.samples++
-		sample.Evidence = r.Env.Evidence()
+		sample.Evidence, sample.Values = r.Env.Evidence(), r.unsealed.Values()
 		r.shadows.Watch(r.Work, fmt.Sprint(r.Env.GetEntry(), " ", r.samples), sample)
 	}
 }

@@ -44,7 +44,7 @@ func (r *release) fit(ctx context.Context, verified []*sluicev1.Part, budget int
 	for _, part := range verified {
 		parts = append(parts, part.WithJoins(nil))
 	}
-	return r.bus.Blobs.Fit(ctx, r.Env.GetTenant(), r.Env.GetTaskId(), parts, budget)
+	return r.bus.Blobs.Fit(ctx, r.Env.GetTenant(), r.Env.GetTaskId(), r.nameValues(parts), budget)
 }
 
 // streamID is the same for every attempt at one envelope.

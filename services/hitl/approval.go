@@ -150,7 +150,12 @@ func (t turnWork) edit(ctx context.Context, call *meshv1.Call, p *meshv1.Pause, 
 	if err != nil {
 		return err
 	}
-	if call.Input, err = pause.Edited(call, d.GetArguments(), t.Project); err != nil {
+	edited, err := pause.Edited(call, d.GetArguments(), t.Project)
+	if err != nil {
+		return err
+	}
+	values, err := t.takeEdit(ctx, call, edited, agent.Reveal)
+	if err != nil {
 		return err
 	}
 	a := call.GetApproval()
@@ -165,7 +170,7 @@ func (t turnWork) edit(ctx context.Context, call *meshv1.Call, p *meshv1.Pause, 
 		return err
 	}
 	if rail != nil {
-		verdict, err := rail.Check(ctx, call.GetInput())
+		verdict, err := rail.Revealing(values).Check(ctx, call.GetInput())
 		if err != nil {
 			return err
 		}
@@ -189,7 +194,7 @@ func (t turnWork) edit(ctx context.Context, call *meshv1.Call, p *meshv1.Pause, 
 	if !agent.Approval.Plain() {
 		return nil
 	}
-	if ruling := approval.Decide(agent.Approval, t.facts(call)); ruling.Decision == approval.Reject {
+	if ruling := approval.Decide(agent.Approval, t.facts(call, values)); ruling.Decision == approval.Reject {
 		reject(call, rejectedByPolicy)
 	} else if a.GetEditor() != "" {
 		approval.Assign(a, ruling)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/project/config"
@@ -86,8 +87,11 @@ func (t turnWork) turnedDown(call *meshv1.Call) bool {
 	})
 }
 
-func (t turnWork) facts(call *meshv1.Call) approval.Facts {
-	return approval.Facts{Input: call.GetInput(), Identity: t.Env.Identity(), Total: call.GetApproval().GetTotal()}
+// facts has the values that the agent is given, since a policy is about them and not about their placeholders.
+func (t turnWork) facts(call *meshv1.Call, values *guard.Values) approval.Facts {
+	return approval.Facts{
+		Input: values.Reveal(call.GetInput()), Identity: t.Env.Identity(), Total: call.GetApproval().GetTotal(),
+	}
 }
 
 // rule asks the policy about a call, which it first counts if there is a total. The count and the ruling
@@ -95,8 +99,12 @@ func (t turnWork) facts(call *meshv1.Call) approval.Facts {
 func (t turnWork) rule(
 	ctx context.Context, call *meshv1.Call, policy config.Approval,
 ) (ruling approval.Ruling, err error) {
+	values, err := t.givenTo(ctx, call)
+	if err != nil {
+		return ruling, err
+	}
 	if policy.Total == nil || call.GetApproval().GetTotal() != "" {
-		return approval.Decide(policy, t.facts(call)), nil
+		return approval.Decide(policy, t.facts(call, values)), nil
 	}
 	if call.GetLedgerId() == "" {
 		return ruling, errors.New("the call has no id in the ledger")
@@ -108,7 +116,7 @@ func (t turnWork) rule(
 		call.Approval.Total = total
 		ruling = approval.Ruling{Decision: approval.Reject}
 		if counted {
-			ruling = approval.Decide(policy, t.facts(call))
+			ruling = approval.Decide(policy, t.facts(call, values))
 		}
 		return ruling.Decision != approval.Reject
 	})

@@ -66,7 +66,11 @@ func typed[Req any, PReq interface {
 			return nil, fault.Public(sluicev1.CodeInvalidRequest, "api.form",
 				"type", req.ProtoReflect().Descriptor().FullName())
 		}
-		return handle(a, ctx, req)
+		reply, err := handle(a, ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		return a.reveal(ctx, req, reply)
 	}
 }
 

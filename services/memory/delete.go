@@ -144,6 +144,9 @@ func (d *deletion) finish(ctx context.Context) error {
 	if d.pending {
 		return nil
 	}
+	if err := d.eraseValues(ctx, d.name); err != nil {
+		return err
+	}
 	if _, err := d.store.Conversation(ctx, d.name); errors.Is(err, store.ErrNoConversation) {
 		return nil
 	} else if err != nil {

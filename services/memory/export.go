@@ -16,7 +16,11 @@ var exportVerbs = map[string]verb{
 
 func (a *api) notes(ctx context.Context, req *meshv1.NotesRequest) (*meshv1.Notes, error) {
 	kept, err := a.kept(ctx, req.GetUser(), req.GetContextId())
-	return &meshv1.Notes{Summary: kept.Summary, WorkMemory: kept.Work, State: kept.State}, err
+	if err != nil {
+		return nil, err
+	}
+	values, err := a.valuesOf(ctx, req.GetUser(), req.GetContextId())
+	return &meshv1.Notes{Summary: kept.Summary, WorkMemory: kept.Work, State: kept.State, Values: values}, err
 }
 
 func (a *api) usageTotals(ctx context.Context, req *meshv1.UsageRequest) (*meshv1.UsageTotals, error) {

@@ -206,6 +206,9 @@ func (e *erasure) finish(ctx context.Context) error {
 	if err := e.bus.EraseVerdicts(ctx, e.tenant, e.user); err != nil {
 		return err
 	}
+	if err := e.bus.Vault.EraseUser(ctx, e.tenant, e.user); err != nil {
+		return err
+	}
 	if err := e.store.EraseConversations(ctx, e.mark); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -173,7 +174,7 @@ func (a *api) download(ctx context.Context, req *sluicev1.DownloadRequest) (*slu
 	if err != nil {
 		return nil, err
 	}
-	hasChunk := func(p *sluicev1.Part) bool { return slices.Contains(p.GetBlob().GetChunks(), req.GetChunk()) }
+	hasChunk := func(p *sluicev1.Part) bool { return holdsChunk(p, req.GetChunk()) }
 	shown := slices.Concat(task.GetArtifact().GetParts(), task.GetStatus().GetParts())
 	if !slices.ContainsFunc(shown, hasChunk) {
 		exchanges, err := a.exchanges(ctx, record)
@@ -187,6 +188,9 @@ func (a *api) download(ctx context.Context, req *sluicev1.DownloadRequest) (*slu
 	i := slices.IndexFunc(shown, hasChunk)
 	if i < 0 {
 		return nil, fault.Public(sluicev1.CodeNotFound, "api.no_chunk")
+	}
+	if strings.HasPrefix(req.GetChunk(), revealedPrefix) {
+		return a.downloadRevealed(ctx, req, task.GetContextId(), shown[i])
 	}
 	raw, err := a.bus.Blobs.Chunk(ctx, a.tenant, shown[i].GetBlob().GetTaskId(), req.GetChunk())
 	return &sluicev1.DownloadResponse{Raw: raw}, err

@@ -137,6 +137,9 @@ func (s *Service) begin(ctx context.Context, w *runner.Work, st store.Store, ope
 	} else if err := s.checkRestore(ctx, st, record, env); err != nil {
 		return turn.Done, err
 	}
+	if err := s.checkValues(ctx, env); err != nil {
+		return turn.Done, err
+	}
 	env.Memories = recall.Memories(opened.Memories,
 		sluicev1.Text(env.GetRequest().GetParts())+"\n"+sluicev1.Text(env.GetPausedRequest().GetParts()))
 	if decision := env.GetDecision(); decision != nil && !waitsFor(checkpoint, decision) {

@@ -56,6 +56,10 @@ func (s *Service) Tidy(ctx context.Context) {
 				return quarter(time.Hour, p.Retention.JournalKeep)
 			}, s.sweepBlobs,
 		},
+		{
+			"values", func(p *config.Project) time.Duration { return quarter(time.Hour, p.Retention.Conversations) },
+			s.collectValues,
+		},
 		{"mark", everySecond, s.keepMark},
 		{"restore", everySecond, s.followRestore},
 	} {
@@ -137,16 +141,9 @@ func (s *Service) collect(ctx context.Context, p *config.Project) error {
 		return err
 	}
 	// A task has blobs before it has a record, for as long as it waits to be opened.
-	before := time.Now().Add(-min(uploadLife, cmp.Or(p.Retention.Tasks, uploadLife)))
-	backlogs, err := s.bus.Backlogs(ctx)
+	before, err := s.openedBefore(ctx, min(uploadLife, cmp.Or(p.Retention.Tasks, uploadLife)))
 	if err != nil {
 		return err
-	}
-	for _, b := range backlogs {
-		if (b.Stage == turn.Inbox || b.Stage == turn.Open) && !b.Oldest.IsZero() &&
-			b.Oldest.Add(-time.Hour).Before(before) {
-			before = b.Oldest.Add(-time.Hour)
-		}
 	}
 	return s.bus.Blobs.Collect(ctx, before, func(tenant, task string) (bool, error) {
 		_, err := st.Task(ctx, tenant, task)
@@ -155,4 +152,20 @@ func (s *Service) collect(ctx context.Context, p *config.Project) error {
 		}
 		return true, err
 	})
+}
+
+// openedBefore returns a time, at least age ago, before which no message is still on its way to open.
+func (s *Service) openedBefore(ctx context.Context, age time.Duration) (time.Time, error) {
+	before := time.Now().Add(-age)
+	backlogs, err := s.bus.Backlogs(ctx)
+	if err != nil {
+		return before, err
+	}
+	for _, b := range backlogs {
+		if (b.Stage == turn.Inbox || b.Stage == turn.Open) && !b.Oldest.IsZero() &&
+			b.Oldest.Add(-time.Hour).Before(before) {
+			before = b.Oldest.Add(-time.Hour)
+		}
+	}
+	return before, nil
 }

@@ -85,7 +85,7 @@ func (t *turnState) toolInput(tool offeredTool, proposed proposedCall) (*sluicev
 	case config.InputArguments:
 		arguments := tool.Pin(proposed.Arguments, t.env.Identity())
 		return &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.DataPart(arguments)}},
-			tool.arguments.Validate(arguments)
+			tool.arguments.ValidateSealed(arguments, tool.Agent.Reveal)
 	case config.InputConversation:
 		if strings.TrimSpace(proposed.Text) == "" || utf8.RuneCountInString(proposed.Text) > maxConversationText {
 			return nil, fmt.Errorf("it needs a text of 1 to %d characters", maxConversationText)

@@ -37,8 +37,19 @@ func (t *turnState) instructions(o offer) string {
 	if o.emissions {
 		b.WriteString(`"emission" may hold one short sentence that tells the user what you are doing.` + "\n")
 	}
-	b.WriteString(fence.Rule)
+	b.WriteString(t.standingRules())
 	return b.String()
+}
+
+const placeholderRule = "A placeholder such as <PHONE_NUMBER_1> stands for a real value that you cannot see. " +
+	"Use it as you would the value, in arguments and in answers, and copy it exactly. Never make one up."
+
+// standingRules end the system message in either style.
+func (t *turnState) standingRules() string {
+	if t.project.Tokenizes() {
+		return placeholderRule + "\n" + fence.Rule
+	}
+	return fence.Rule
 }
 
 // userPrompt returns the user message: the tools, the conversation and the task so far.

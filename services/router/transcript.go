@@ -13,7 +13,7 @@ import (
 // transcript returns the request of the tools style: the conversation and the task so far, as messages.
 // Its beginning stays the same from step to step, so that a server can use its cache.
 func (t *turnState) transcript(box toolbox, v view) model.Request {
-	req := model.Request{System: t.program().Prompt + "\n\n" + fence.Rule, Tools: box.definitions()}
+	req := model.Request{System: t.program().Prompt + "\n\n" + t.standingRules(), Tools: box.definitions()}
 	if box.room == 0 && len(t.program().Tools) > 0 {
 		req.System += "\nYou have no tool calls left. Answer from what you have, and say so if it is not enough."
 	}

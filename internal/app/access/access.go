@@ -42,7 +42,9 @@ var needs = map[string]func(*grant){
 		g.api("STREAM.MSG.DELETE", g.Of("inbox"), g.Of("blobs")) // A refused request is overwritten.
 		g.put("flags", "verdict.>")
 		g.keep(bus.VerdictsBucket)
-		g.read(g.Of("inbox")) // It keeps a conversation in order with what other replicas were given.
+		g.keep(bus.VaultBucket)
+		g.publish(subjects.API(string(g.Names), "*", "get")) // A reply's values belong to its task's conversation.
+		g.read(g.Of("inbox"))                                // It keeps a conversation in order with what other replicas were given.
 		g.read(g.bucket("registry"))
 	},
 	"memory": func(g *grant) {
@@ -55,7 +57,8 @@ var needs = map[string]func(*grant){
 		g.read(g.Of("events"), g.Of("inbox"))
 		g.api("STREAM.PURGE", g.Of("journal"), g.Of("events"), g.Of("drafts"), g.Of("blobs"), g.bucket(bus.PushBucket))
 		g.api("STREAM.INFO", g.bucket(bus.VerdictsBucket))
-		g.api("STREAM.PURGE", g.bucket(bus.VerdictsBucket))
+		g.api("STREAM.PURGE", g.bucket(bus.VerdictsBucket), g.bucket(bus.VaultBucket))
+		g.readVault()
 		// Erasure withdraws a user's submits, and the trim deletes logs that lie behind a slow call.
 		g.api("STREAM.MSG.DELETE", g.Of("inbox"), g.Of("journal"))
 		g.api("STREAM.MSG.DELETE", g.Written()...) // StorageError asks in this way.
@@ -71,8 +74,10 @@ var needs = map[string]func(*grant){
 		g.produce()
 		g.subscribe(g.Topic(bus.DescribeTopic), g.Topic(bus.AccessTopic("*")))
 		g.publish(g.Topic(bus.AddressTopic))
+		g.keep(bus.VaultBucket)
 	},
 	"hitl": func(g *grant) {
+		g.keep(bus.VaultBucket)
 		g.appendTo(turn.Open) // A decision or an expiry starts a turn.
 		g.keep("state")
 		g.keep(bus.SessionsBucket)
@@ -82,6 +87,7 @@ var needs = map[string]func(*grant){
 		g.publish(subjects.Event(string(g.Names), "*", "*"))
 		g.read(g.Of("events"), g.Of("drafts"))
 		g.subscribe(g.Subject("tail.*.*.*"))
+		g.readVault()
 	},
 	"gateway": func(g *grant) {
 		orch := string(g.Names)
@@ -148,6 +154,11 @@ func (g *grant) keep(what string) {
 	g.api("STREAM.INFO", g.bucket(what))
 	g.read(g.bucket(what))
 	g.put(what, ">")
+}
+
+func (g *grant) readVault() {
+	g.api("STREAM.INFO", g.bucket(bus.VaultBucket))
+	g.read(g.bucket(bus.VaultBucket))
 }
 
 func (g *grant) watch(what string) {

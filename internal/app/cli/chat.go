@@ -127,7 +127,7 @@ func (c *chatCommand) say(cmd *cobra.Command, api *client.Client, line []byte) e
 	if err != nil {
 		return err
 	}
-	task, err := readTurn(ctx, cmd, turn, c.updatePrinter(cmd))
+	task, err := readTurn(ctx, cmd, turn, c.user, c.updatePrinter(cmd))
 	if err == nil && client.WaitsForStaff(task.GetStatus()) {
 		task, err = c.awaitStaff(cmd, api, task)
 	}
@@ -185,7 +185,7 @@ func (c *chatCommand) awaitStaff(cmd *cobra.Command, api *client.Client, task *s
 		select {
 		case err := <-followed:
 			if err != nil && ctx.Err() != nil {
-				err = stoppedWaiting(id)
+				err = stoppedWaiting(id, c.user)
 			}
 			return task, err
 		case line, more := <-lines:

@@ -68,7 +68,7 @@ func (w *world) start(ts *testscript.TestScript, _ bool, args []string) {
 	p := &process{exec.Command("sluice", args[1:]...), make(chan struct{})}
 	p.Dir, p.Stdout, p.Stderr = ts.MkAbs("."), log, log
 	for _, name := range []string{
-		"PATH", "TMPDIR", "GORACE", "GOCOVERDIR", "NATS_URL", "AGENT_URL", "POSTGRES_ORCH_DSN",
+		"PATH", "SLUICE_VAULT_KEY", "TMPDIR", "GORACE", "GOCOVERDIR", "NATS_URL", "AGENT_URL", "POSTGRES_ORCH_DSN",
 	} {
 		p.Env = append(p.Env, name+"="+ts.Getenv(name))
 	}

@@ -61,10 +61,15 @@ func ownApprovals(task *sluicev1.Task) (own []client.Approval, lone bool) {
 	return slices.DeleteFunc(all, func(a client.Approval) bool { return len(a.Allowed) == 0 }), lone
 }
 
+// howToWatch names the user, to whom alone tokenized values are shown.
+func howToWatch(task, user string) string {
+	return "sluice task watch " + task + " --user " + shellWord(user)
+}
+
 // howToGoOn tells the user of send what to type next for a paused task.
 func howToGoOn(task *sluicev1.Task, user string) string {
 	if client.WaitsForStaff(task.GetStatus()) {
-		return "Follow it with: sluice task watch " + task.GetTaskId()
+		return "Follow it with: " + howToWatch(task.GetTaskId(), user)
 	}
 	send := "sluice send"
 	if user != defaultUser {

@@ -53,6 +53,7 @@ func newRoot() *cobra.Command {
 		newServeCommand(),
 		newBenchCommand(),
 		newK8sCommand(),
+		newVaultCommand(),
 		newStatusCommand(),
 		newBackupCommand(),
 		newRestoreCommand(),

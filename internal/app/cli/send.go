@@ -134,7 +134,7 @@ func (s *sendCommand) send(cmd *cobra.Command, api *client.Client, parts []*slui
 	if s.json {
 		show = func(client.Update) error { return nil }
 	}
-	task, err := readTurn(ctx, cmd, turn, show)
+	task, err := readTurn(ctx, cmd, turn, s.user, show)
 	if err != nil {
 		return err
 	}
@@ -169,7 +169,7 @@ func (s *sendCommand) submit(ctx context.Context, api *client.Client, submit *sl
 
 // readTurn shows a turn's updates, and returns the task as the turn left it.
 func readTurn(
-	ctx context.Context, cmd *cobra.Command, turn *client.Turn, show func(client.Update) error,
+	ctx context.Context, cmd *cobra.Command, turn *client.Turn, user string, show func(client.Update) error,
 ) (task *sluicev1.Task, _ error) {
 	defer turn.Close()
 	hint := time.AfterFunc(longSilence, func() {
@@ -180,7 +180,7 @@ func readTurn(
 	for u, err := range turn.Updates(ctx) {
 		hint.Stop()
 		if err != nil && ctx.Err() != nil {
-			return nil, stoppedWaiting(turn.TaskID())
+			return nil, stoppedWaiting(turn.TaskID(), user)
 		}
 		if err == nil {
 			task, err = u.Task, show(u)
@@ -192,6 +192,6 @@ func readTurn(
 	return task, nil
 }
 
-func stoppedWaiting(task string) error {
-	return fmt.Errorf("stopped waiting; the task goes on: sluice task watch %s", task)
+func stoppedWaiting(task, user string) error {
+	return fmt.Errorf("stopped waiting; the task goes on: %s", howToWatch(task, user))
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/app"
+	"github.com/sluice/sluice/internal/base/keyring"
 	"github.com/sluice/sluice/internal/project/document"
 )
 
@@ -28,6 +30,10 @@ func newServeCommand() *cobra.Command {
 	m, process := addMeshFlags(cmd), addProcessFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		log, services := process.logger(cmd), slices.Compact(slices.Sorted(slices.Values(args)))
+		keys, err := keyring.Parse(os.Getenv(keyring.Variable))
+		if err != nil {
+			return err
+		}
 		var said time.Time
 		nc, err := m.connect(
 			nats.Name("sluice "+strings.Join(services, " ")),
@@ -46,7 +52,8 @@ func newServeCommand() *cobra.Command {
 			return err
 		}
 		defer nc.Close()
-		return process.run(cmd, nc, app.Options{Orchestrator: m.orchestrator, Services: services, Log: log}, func() {
+		options := app.Options{Orchestrator: m.orchestrator, Services: services, Keys: keys, Log: log}
+		return process.run(cmd, nc, options, func() {
 			log.Info("ready", "services", strings.Join(services, " "))
 		})
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/internal/app"
 	"github.com/sluice/sluice/internal/app/demoagents"
+	"github.com/sluice/sluice/internal/base/keyring"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/project/config"
 )
@@ -119,6 +120,13 @@ func (u *upCommand) run() error {
 	})
 	options := app.Options{
 		Orchestrator: project.Orchestrator.ID, Services: services, Log: u.log, ServerError: server.Err,
+	}
+	if options.Keys, err = localKeys(data); err != nil {
+		return err
+	}
+	if len(u.without) > 0 && project.Tokenizes() && os.Getenv(keyring.Variable) == "" {
+		u.cmd.PrintErrf("Give 'sluice serve' the key: export %s=$(cat %s)\n", keyring.Variable,
+			shellWord(filepath.Join(data, vaultKeyFile)))
 	}
 	if project.Auth == nil {
 		if options.ConsoleToken, err = localToken(data); err != nil {

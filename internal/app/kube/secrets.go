@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/app"
 	"github.com/sluice/sluice/internal/app/access"
+	"github.com/sluice/sluice/internal/base/keyring"
 )
 
 // The NATS users that are not services.
@@ -27,11 +28,11 @@ func hashVariable(user string) string {
 	return "SLUICE_" + strings.ToUpper(strings.ReplaceAll(user, "-", "_")) + "_HASH"
 }
 
-// Secrets returns a list of Secrets with new passwords, as JSON. With trial, it adds those
+// Secrets returns a list of Secrets with new passwords and a new key, as JSON. With trial, it adds those
 // of the trial's PostgreSQL and its two tokens.
 func Secrets(namespace string, trial bool) ([]byte, error) {
 	server := map[string]string{"ROUTE_PASSWORD": password()}
-	secrets := map[string]map[string]string{"nats-server": server}
+	secrets := map[string]map[string]string{"nats-server": server, "vault": {keyring.Variable: keyring.NewKey()}}
 	for _, user := range append([]string{operator, application, system}, app.Services...) {
 		login := map[string]string{"NATS_USER": user, "NATS_PASSWORD": password()}
 		if slices.Contains(app.Services, user) {
@@ -56,7 +57,9 @@ func Secrets(namespace string, trial bool) ([]byte, error) {
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
 		items = append(items, map[string]any{
 			"apiVersion": "v1", "kind": "Secret", "stringData": secrets[name],
-			"metadata": map[string]string{"name": name, "namespace": namespace},
+			// Otherwise replacing the passwords would replace the key too, and lose every sealed value.
+			"immutable": name == "vault",
+			"metadata":  map[string]string{"name": name, "namespace": namespace},
 		})
 	}
 	return json.MarshalIndent(map[string]any{"apiVersion": "v1", "kind": "List", "items": items}, "", "  ")

@@ -7,6 +7,8 @@ const (
 	AuditMask  = "mask"
 	// AuditShadow is what a shadow policy would have done.
 	AuditShadow = "shadow"
+	// AuditReveal is tokenized values going to an agent or to their user.
+	AuditReveal = "reveal"
 	// AuditRefusal is a message or a decision that was not accepted.
 	AuditRefusal = "refusal"
 	// AuditDropped is an entry of the journal that could not be worked on.
@@ -47,5 +49,5 @@ var OutcomeReasons = map[Claim_Outcome]string{
 // AuditKinds lists every kind of audit record.
 var AuditKinds = []string{
 	AuditBlock, AuditMask, AuditPause, AuditDecision, AuditExpiry, AuditCancel, AuditSideEffect, AuditRefusal,
-	AuditShadow, AuditDropped, AuditForget, AuditApply, AuditRestore,
+	AuditShadow, AuditDropped, AuditForget, AuditApply, AuditRestore, AuditReveal,
 }

@@ -39,6 +39,8 @@ type Agent struct {
 	// InputGuardrail and OutputGuardrail check each call's arguments and result, if not nil.
 	InputGuardrail, OutputGuardrail *Guardrail
 	Evaluators                      []*Evaluator
+	// Reveal lists the types of tokenized value that it is given, in order.
+	Reveal []string
 	// Approval has its defaults for any agent.
 	Approval Approval
 	// Review is set if staff review whatever draws on this agent.

@@ -24,7 +24,7 @@ type Guardrail struct {
 	Agent string
 	// Side is Input for a tool's arguments and Output for its result.
 	Side guard.Side
-	// RegexAction and PIIAction are "block" or "mask".
+	// RegexAction and PIIAction are "block" or "mask". The second may also be "tokenize".
 	RegexAction, PIIAction string
 	MaskReplacement        string
 	// InspectParts has one or more of "text", "data" and "file".
@@ -119,9 +119,9 @@ func (l *loader) guardrail(n *document.Node) *Guardrail {
 	g.ID, g.Agent = id.Text(""), l.helper(agent, agent.Text(""))
 	g.RegexAction = regex.OneOf("block", "mask")
 	pii.Excludes(prompt)
-	g.PIIAction = prompt.OneOf("block", "mask")
+	g.PIIAction = prompt.OneOf("block", "mask", "tokenize")
 	if pii.Exists() {
-		g.PIIAction = pii.OneOf("block", "mask")
+		g.PIIAction = pii.OneOf("block", "mask", "tokenize")
 	}
 	g.MaskReplacement = mask.Text(g.MaskReplacement)
 	g.InspectParts = someOf(parts, g.InspectParts)

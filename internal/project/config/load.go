@@ -87,7 +87,7 @@ func parse(l *loader) (*Project, error) {
 		l.orchestrator, l.limits, l.retention, l.summarization, l.userMemory,
 		l.evaluators, l.generators, l.finalResponse, l.policies, l.guardrails, l.verification, l.people, l.gateway,
 		l.app, l.budgets,
-		l.unstatedSafety,
+		l.tokenizing, l.unstatedSafety,
 	} {
 		section()
 	}

@@ -60,6 +60,7 @@ type Project struct {
 
 	bundle        []byte
 	readsHistory  bool
+	tokenizes     bool
 	defaultReview HumanReview
 	derived       cache.Map[any]
 }

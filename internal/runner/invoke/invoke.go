@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
+	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/usage"
 	"github.com/sluice/sluice/internal/bus"
@@ -28,12 +28,15 @@ const maxErrorBytes = 4 << 10
 type Invoker struct {
 	*child.Pool
 	blobs     *bus.Blobs
+	journal   *bus.Journal
 	contracts *contracts.Source
 }
 
 // New returns an invoker, which must be closed.
 func New(b *bus.Bus) *Invoker {
-	return &Invoker{Pool: protocols.NewPool(b.Registry), blobs: b.Blobs, contracts: contracts.NewSource(b.Log)}
+	return &Invoker{
+		Pool: protocols.NewPool(b.Registry), blobs: b.Blobs, journal: b.Journal, contracts: contracts.NewSource(b.Log),
+	}
 }
 
 // Contracts returns the contracts that hold for a turn.
@@ -111,7 +114,10 @@ func (v *Invoker) Screen(
 		return nil, nil, err
 	}
 	i := invocation{w: w}
-	m, err = i.check(ctx, rail, &sluicev1.Message{Parts: parts, Metadata: m.GetMetadata()})
+	if err := i.unseal(ctx, w.Project.Agents[alias]); err != nil {
+		return nil, nil, err
+	}
+	m, err = i.check(ctx, rail.Revealing(i.revealed), &sluicev1.Message{Parts: parts, Metadata: m.GetMetadata()})
 	return m, i.reply.Audit, err
 }
 
@@ -123,6 +129,13 @@ type invocation struct {
 	reply     Reply
 	// held means that the rest of the answer stays out of the draft.
 	held bool
+
+	// unsealed is nil unless the router has planned the call, in a project that tokenizes. Of its values the agent
+	// may have those in revealed, and has been sent those whose placeholders are in given.
+	unsealed  *bus.Unsealed
+	revealed  *guard.Values
+	given     []string
+	concealer *guard.Stream
 }
 
 func (i *invocation) run(ctx context.Context) error {
@@ -142,10 +155,16 @@ func (i *invocation) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if i.call.Tool {
+		if err := i.unseal(ctx, agent); err != nil {
+			return fmt.Errorf("%w: %w", child.ErrNotSent, err)
+		}
+	}
 	if i.call.Screened {
 		input = nil
 	}
-	req.Message, err = i.check(ctx, input, &sluicev1.Message{Parts: parts, Metadata: req.Message.GetMetadata()})
+	req.Message, err = i.check(ctx, input.Revealing(i.revealed),
+		&sluicev1.Message{Parts: parts, Metadata: req.Message.GetMetadata()})
 	if err != nil {
 		return err
 	}
@@ -170,18 +189,25 @@ func (i *invocation) run(ctx context.Context) error {
 	}
 	// The contract binds what the child said: a mask may turn a number into a string.
 	if result.GetKind() == meshv1.Result_KIND_COMPLETED {
-		if err := i.contracts.Check(result.GetParts(), i.call.ResponseSchema); err != nil {
+		if err := i.checkContracts(result.GetParts()); err != nil {
 			return fmt.Errorf("agent %s: %w", req.Alias, err)
 		}
 	}
-	answer, err := i.check(ctx, output, &sluicev1.Message{Parts: result.GetParts()})
+	answer, err := i.checkResult(ctx, output, &sluicev1.Message{Parts: result.GetParts()})
 	if err != nil {
 		return err
 	}
 	if result.ErrorText, err = i.checkErrorText(ctx, output, result.GetErrorText()); err != nil {
 		return err
 	}
-	if result.Parts, err = i.keep(ctx, answer.GetParts()); err != nil {
+	result.Parts = answer.GetParts()
+	if err := i.seal(ctx, result); err != nil {
+		return err
+	}
+	if result.Parts, err = i.keep(ctx, result.GetParts()); err != nil {
+		return err
+	}
+	if err := i.flush(ctx, result); err != nil {
 		return err
 	}
 	i.reply.Result = result
@@ -209,48 +235,10 @@ func (i *invocation) checkErrorText(ctx context.Context, g *guardrail.Guard, tex
 		return "", nil
 	}
 	start := func(text string, n int) string { return strings.ToValidUTF8(text[:min(len(text), n)], "") }
-	checked, err := i.check(ctx, g, &sluicev1.Message{
+	checked, err := i.checkResult(ctx, g, &sluicev1.Message{
 		Parts: []*sluicev1.Part{sluicev1.TextPart(start(text, 4*maxErrorBytes))},
 	})
 	return start(sluicev1.Text(checked.GetParts()), maxErrorBytes), err
-}
-
-// write passes on the next pieces of the answer. A data part that names a schema of its
-// own meets its contract here, since the check of the whole result comes too late for it.
-func (i *invocation) write(ctx context.Context, parts []*sluicev1.Part) error {
-	i.held = i.held || i.call.Routes != nil && slices.ContainsFunc(parts, i.call.Routes)
-	if i.held {
-		return nil
-	}
-	if err := i.contracts.Check(parts, i.call.ResponseSchema); err != nil {
-		return err
-	}
-	parts, err := i.offload(ctx, contracts.Label(parts, i.call.ResponseSchema))
-	if err != nil {
-		return err
-	}
-	if i.call.Lock != nil {
-		i.call.Lock.Lock()
-		defer i.call.Lock.Unlock()
-	}
-	draft, err := i.w.StartDraft()
-	if err != nil {
-		return err
-	}
-	i.reply.Streamed = true
-	return draft.Write(ctx, parts...)
-}
-
-func (i *invocation) restart(ctx context.Context) error {
-	i.held = false
-	if !i.reply.Streamed {
-		return nil
-	}
-	draft, err := i.w.StartDraft()
-	if err != nil {
-		return err
-	}
-	return draft.Restart(ctx)
 }
 
 // keep stores an answer's files. One that cannot be asked for again waits for the bus to be back.

@@ -43,7 +43,7 @@ type wrapped struct {
 func (i *invocation) ask(ctx context.Context, agent *config.Agent, req child.Request) (*meshv1.Result, error) {
 	project := i.w.Project
 	if !i.call.Tool || !extension.WrapsTools(project.Code.Middleware) {
-		result, err := i.Ask(ctx, project, req)
+		result, err := i.send(ctx, req)
 		i.reply.answered(result)
 		return result, err
 	}
@@ -91,7 +91,7 @@ func (c *wrapped) try(ctx context.Context, call workflow.ToolCall) (workflow.Mes
 	c.tries++
 	// A wrapper may recover from a panic in the call, which then has no known outcome.
 	c.refusal, c.err = nil, fault.New(sluicev1.CodeInternalError, nil)
-	c.result, c.err = c.Ask(ctx, c.w.Project, req)
+	c.result, c.err = c.send(ctx, req)
 	if c.err != nil {
 		return workflow.Message{}, c.err
 	}
@@ -120,7 +120,7 @@ func (c *wrapped) request(ctx context.Context, call workflow.ToolCall) (child.Re
 		if err != nil {
 			return req, err
 		}
-		if req.Message, err = c.check(ctx, rail, input); err != nil {
+		if req.Message, err = c.check(ctx, rail.Revealing(c.revealed), input); err != nil {
 			return req, err
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/sluice/sluice/internal/app"
+	"github.com/sluice/sluice/internal/base/keyring"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/project/extension"
@@ -56,6 +57,8 @@ type Options struct {
 	Hook runner.Hook
 	// Code is what a program has added to the binary that applies the project and serves it.
 	Code *extension.Code
+	// Keys are those of the vault, as each replica finds them when it starts. They default to a new one.
+	Keys *keyring.Ring
 	// Without leaves services out, for the test to start with Serve.
 	Without []string
 }
@@ -90,6 +93,11 @@ func Start(t testing.TB, files Files, options ...Options) *Mesh {
 			t.Logf("the mesh's log:\n%.4000s", m.Log())
 		}
 	})
+	if m.options.Keys == nil {
+		keys, err := keyring.Parse(keyring.NewKey())
+		m.must(err)
+		m.options.Keys = &keys
+	}
 	m.NATS = m.options.NATS
 	if m.NATS == nil {
 		m.NATS = natstest.Single(t)
@@ -175,6 +183,7 @@ func (m *Mesh) Serve(services ...string) *Replica {
 		Orchestrator: m.ID, Services: services, Concurrency: m.options.Concurrency,
 		Grace:       cmp.Or(m.options.Grace, 50*time.Millisecond),
 		PostgresDSN: m.options.PostgresDSN, Log: m.logger(), Hook: m.options.Hook, Code: m.options.Code, HTTP: gateway,
+		Keys: *m.options.Keys,
 	})
 	m.must(err)
 	ctx, cancel := context.WithCancel(context.Background())
@@ -226,6 +235,9 @@ func (r *Replica) Kill() {
 	}
 	r.stop()
 }
+
+// Keys returns those of the vault.
+func (m *Mesh) Keys() keyring.Ring { return *m.options.Keys }
 
 // Store returns a handle of the test's own on the mesh's store.
 func (m *Mesh) Store() store.Store { return m.store() }

@@ -110,7 +110,7 @@ func Edited(call *meshv1.Call, edit []byte, project *config.Project) (*sluicev1.
 	}
 	if len(source) > 0 {
 		schema, err := contracts.CompileForeign(source)
-		if err != nil || schema.Validate(merged) != nil {
+		if err != nil || schema.ValidateSealed(merged, revealedTo(call, project)) != nil {
 			return nil, Invalid("edit.schema")
 		}
 	}
@@ -160,5 +160,6 @@ func holdsMask(v gjson.Result, patterns []*regexp.Regexp) bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(v.Str) })
+	text := withoutPlaceholders(v.Str)
+	return slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(text) })
 }

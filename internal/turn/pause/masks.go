@@ -5,6 +5,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/guard"
+	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/turn/recall"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -18,4 +20,18 @@ func HasMaskedArgument(input []*sluicev1.Part, project *config.Project, alias st
 		return part.IsData() && part.Schema() != recall.WorkSchema &&
 			holdsMask(gjson.ParseBytes(part.GetData()), patterns)
 	})
+}
+
+// withoutPlaceholders keeps a replacement such as "<{type}>" from matching one.
+func withoutPlaceholders(text string) string {
+	m := &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart(text)}}
+	return sluicev1.Text(guard.Rename(m, func(string) string { return " " }).GetParts())
+}
+
+// revealedTo returns the types of value that a call's agent is given.
+func revealedTo(call *meshv1.Call, project *config.Project) []string {
+	if agent := project.Agents[call.GetAlias()]; agent != nil {
+		return agent.Reveal
+	}
+	return nil
 }

@@ -70,6 +70,11 @@ func Admit(ctx context.Context, p *config.Project, f Fact) (*sluicev1.Memory, er
 		utf8.RuneCountInString(text) > MaxText {
 		return nil, nil
 	}
+	// A placeholder would stand for another value in the next conversation.
+	fact := &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart(topic + " " + text)}}
+	if disarmed, err := guard.Disarm(fact); disarmed != fact {
+		return nil, err
+	}
 	own, err := screen()
 	if err != nil {
 		return nil, err
@@ -81,7 +86,7 @@ func Admit(ctx context.Context, p *config.Project, f Fact) (*sluicev1.Memory, er
 		checks = append(checks, input.Local())
 	}
 	for _, g := range checks {
-		verdict, err := g.Check(ctx, &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart(topic + " " + text)}})
+		verdict, err := g.Check(ctx, fact)
 		if err != nil || verdict.Action != guard.Allow {
 			return nil, err
 		}

@@ -47,6 +47,12 @@ func (t *Task) Apply(e *Event) bool {
 	return true
 }
 
+// IsSealed reports whether the event has placeholders that the verb `events` replaces by their values.
+func (e *Event) IsSealed() bool {
+	return slices.ContainsFunc(slices.Concat(e.GetArtifact().GetParts(), e.GetStatus().GetParts()),
+		func(p *Part) bool { return len(p.GetSealed()) > 0 })
+}
+
 // AppendParts returns parts followed by more, with text joined onto the text before it
 // unless it brings other attributes. It changes neither argument.
 func AppendParts(parts []*Part, more ...*Part) []*Part {
@@ -61,6 +67,7 @@ func AppendParts(parts []*Part, more ...*Part) []*Part {
 		parts[last] = &Part{
 			Content:   &Part_Text{Text: prev.GetText() + p.GetText()},
 			MediaType: prev.GetMediaType(), Filename: prev.GetFilename(), Metadata: prev.GetMetadata(),
+			Sealed: slices.Compact(slices.Sorted(slices.Values(slices.Concat(prev.GetSealed(), p.GetSealed())))),
 		}
 	}
 	return parts

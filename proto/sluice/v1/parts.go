@@ -67,7 +67,7 @@ func Separate(parts ...*Part) []*Part {
 	return chunks
 }
 
-// WithJoins returns a part that has other joins, and shares all else with p.
+// WithJoins returns a part that has other joins and names no sealed value, and shares all else with p.
 func (p *Part) WithJoins(joins []uint32) *Part {
 	return &Part{
 		Content: p.GetContent(), MediaType: p.GetMediaType(), Filename: p.GetFilename(), Metadata: p.GetMetadata(),

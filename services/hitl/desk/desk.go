@@ -78,7 +78,9 @@ func (d *Desk) Show(ctx context.Context, tenant, id string) (*Case, error) {
 		return nil, err
 	}
 	if call := pause.CallOf(record.GetPause(), checkpoint.GetCalls()); call != nil {
-		c.Sent = pause.Show(call.GetInput())
+		if c.Sent, err = d.asSent(ctx, record, call); err != nil {
+			return nil, err
+		}
 		c.Input, c.Total = c.Sent.Input, call.GetApproval().GetTotal()
 	}
 	c.Editable = slices.Contains(record.GetPause().GetAllowed(), pause.Edit)
@@ -139,6 +141,9 @@ func (d *Desk) decide(
 		}
 		if pause.HasAgreed(record.GetPause(), record.GetUser(), decision.GetActor()) {
 			return nil, ErrAgreed
+		}
+		if err := d.tokenize(ctx, record, decision); err != nil {
+			return nil, err
 		}
 		if same(record.GetDecision(), decision) {
 			return record, nil

@@ -14,7 +14,6 @@ import (
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/usage"
 	"github.com/sluice/sluice/internal/guardrail"
-	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/turn"
 	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -42,7 +41,7 @@ func (d *Desk) applyPolicies(ctx context.Context, c pending, decision *meshv1.De
 	p, env := c.record.GetPause(), c.envelope()
 	ctx = c.project.Scope(ctx, env)
 	if p.GetKind() == meshv1.Pause_KIND_APPROVAL && decision.GetAction() == pause.Edit {
-		return screenEdit(ctx, c.project, pause.CallOf(p, env.GetCalls()), decision)
+		return d.screenEdit(ctx, c, pause.CallOf(p, env.GetCalls()), decision)
 	}
 	parts, err := d.bus.Blobs.Load(ctx, env.GetTenant(), toUser(c, decision), false)
 	if err != nil || len(parts) == 0 {
@@ -52,6 +51,11 @@ func (d *Desk) applyPolicies(ctx context.Context, c pending, decision *meshv1.De
 	if output == nil {
 		return unscreened(err)
 	}
+	_, unsealed, err := d.unseal(ctx, c.record)
+	if err != nil {
+		return err
+	}
+	output = output.Revealing(unsealed.Values())
 	verdict, err := output.Check(ctx, &sluicev1.Message{Parts: parts}, env.Evidence()...)
 	if err != nil {
 		return unscreened(err)
@@ -59,7 +63,8 @@ func (d *Desk) applyPolicies(ctx context.Context, c pending, decision *meshv1.De
 	return blocked("The output policy", verdict)
 }
 
-func screenEdit(ctx context.Context, project *config.Project, call *meshv1.Call, decision *meshv1.Decision) error {
+func (d *Desk) screenEdit(ctx context.Context, c pending, call *meshv1.Call, decision *meshv1.Decision) error {
+	project := c.project
 	input, err := pause.Edited(call, decision.GetArguments(), project)
 	if err != nil || project.Agents[call.GetAlias()] == nil {
 		return err
@@ -68,7 +73,11 @@ func screenEdit(ctx context.Context, project *config.Project, call *meshv1.Call,
 	if rail == nil {
 		return unscreened(err)
 	}
-	verdict, err := rail.Check(ctx, input)
+	values, err := d.givenTo(ctx, c.record, call)
+	if err != nil {
+		return err
+	}
+	verdict, err := rail.Revealing(values).Check(ctx, input)
 	if err != nil {
 		return unscreened(err)
 	}

@@ -82,7 +82,9 @@ class Follower:
             believed = believe(event)
             if event.sequence <= self.task.sequence:
                 return
-            if believed and event.sequence == self.task.sequence + 1:
+            # Only the mesh can put sealed values into an event.
+            sealed = any(part.sealed for part in (*event.artifact.parts, *event.status.parts))
+            if believed and not sealed and event.sequence == self.task.sequence + 1:
                 await self._fold(event)
                 return
         await self.catch_up()

@@ -15,6 +15,7 @@ spec:
           envFrom:
             - configMapRef: {name: mesh}
             - secretRef: {name: nats-caller}
+            - secretRef: {name: vault, optional: true}
             - secretRef: {name: env-caller, optional: true}
 ---
 apiVersion: policy/v1

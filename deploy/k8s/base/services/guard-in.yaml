@@ -15,6 +15,7 @@ spec:
           envFrom:
             - configMapRef: {name: mesh}
             - secretRef: {name: nats-guard-in}
+            - secretRef: {name: vault, optional: true}
             - secretRef: {name: env-guard-in, optional: true}
 ---
 apiVersion: policy/v1

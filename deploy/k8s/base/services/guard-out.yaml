@@ -15,6 +15,7 @@ spec:
           envFrom:
             - configMapRef: {name: mesh}
             - secretRef: {name: nats-guard-out}
+            - secretRef: {name: vault, optional: true}
             - secretRef: {name: env-guard-out, optional: true}
 ---
 apiVersion: policy/v1

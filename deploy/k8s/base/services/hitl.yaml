@@ -15,6 +15,7 @@ spec:
           envFrom:
             - configMapRef: {name: mesh}
             - secretRef: {name: nats-hitl}
+            - secretRef: {name: vault, optional: true}
             - secretRef: {name: env-hitl, optional: true}
           env:
             - name: POSTGRES_ORCH_DSN

@@ -15,6 +15,7 @@ spec:
           envFrom:
             - configMapRef: {name: mesh}
             - secretRef: {name: nats-memory}
+            - secretRef: {name: vault, optional: true}
             - secretRef: {name: env-memory, optional: true}
           env:
             - name: POSTGRES_ORCH_DSN
