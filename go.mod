@@ -96,3 +96,5 @@ require (
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20261110000943-09e21b237f2c // indirect
 	google.golang.org/grpc v1.85.0 // indirect
 )
+
+tool github.com/sluice/sluice/internal/testkit/natstest/node/noded

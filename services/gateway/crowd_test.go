@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/base/subjects"
@@ -22,7 +21,7 @@ import (
 // listeners counts the subscriptions to a task's events that NATS has.
 func (d *desk) listeners(t testing.TB, id a2a.TaskID) int {
 	live := subjects.Live(d.ID, meshtest.Tenant, string(id))
-	return len(must(d.NATS.Servers[0].Subsz(&server.SubszOptions{Subscriptions: true, Test: live}))(t).Subs)
+	return d.NATS.Servers[0].Subscribers(t, live)
 }
 
 func TestATaskIsFollowedOnceForAllItsReaders(t *testing.T) {

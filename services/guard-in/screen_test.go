@@ -71,7 +71,7 @@ func TestABlockedRequestIsKeptNowhere(t *testing.T) {
 		t.Errorf("the request is kept in %v; history: %v", places, m.History("c"))
 	}
 	// Deleting a message leaves its bytes in a file; these were overwritten.
-	disk := os.DirFS(m.NATS.Servers[0].JetStreamConfig().StoreDir)
+	disk := os.DirFS(m.NATS.Servers[0].StoreDir())
 	m.NATS.Stop(0)
 	onDisk := func(text string) (found bool) {
 		_ = fs.WalkDir(disk, ".", func(path string, _ fs.DirEntry, _ error) error {

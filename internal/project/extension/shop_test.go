@@ -86,9 +86,16 @@ func TestExampleSurvivesTheRouterAtEveryPoint(t *testing.T) {
 	t.Parallel()
 	// Each visit has four points, and the step and the generation one each.
 	const visits = 5
-	const points = 4*visits + 2
+	// A task is named for its point. One count over all points would shift with each redelivery that load causes.
+	name := func(at runner.Point, pass int) string { return fmt.Sprintf("%s-%d", at, pass) }
+	points := []string{name(runner.AfterStep, 1), name(runner.AfterStep, 2)}
+	for _, at := range []runner.Point{runner.BeforeWork, runner.BeforeAppend, runner.AfterAppend, runner.BeforeAck} {
+		for visit := range visits {
+			points = append(points, name(at, visit+1))
+		}
+	}
 	var mu sync.Mutex
-	passed, killed := map[string]int{}, map[runner.Point]int{}
+	passed, killed := map[string]int{}, 0
 	s := startShop(t, `{"facts":[]}`, meshtest.Options{AckWait: 2 * time.Second,
 		Hook: func(stage turn.Stage, at runner.Point, env *meshv1.Envelope) bool {
 			if stage != turn.Route {
@@ -96,19 +103,20 @@ func TestExampleSurvivesTheRouterAtEveryPoint(t *testing.T) {
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			passed[env.GetTaskId()]++
-			kill := env.GetTaskId() == fmt.Sprint("kill-", passed[env.GetTaskId()])
+			key := env.GetTaskId() + " " + string(at)
+			passed[key]++
+			kill := env.GetTaskId() == name(at, passed[key])
 			if kill {
-				killed[at]++
+				killed++
 			}
 			return !kill
 		}})
-	submits := make([]*sluicev1.Submit, points)
+	submits := make([]*sluicev1.Submit, len(points))
 	for i := range submits {
 		submits[i] = meshtest.Text(fmt.Sprintf("Take A-%d back", 2000+i))
-		submits[i].TaskId = fmt.Sprint("kill-", i+1)
+		submits[i].TaskId = points[i]
 	}
-	tasks := make([]*sluicev1.Task, points)
+	tasks := make([]*sluicev1.Task, len(points))
 	for _, next := range []string{"It leaks.", "yes", ""} {
 		for _, submit := range submits {
 			s.Publish(submit)
@@ -150,8 +158,8 @@ func TestExampleSurvivesTheRouterAtEveryPoint(t *testing.T) {
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	if len(killed) != 5 || killed[runner.AfterStep] < 2 {
-		t.Errorf("the kills were %v", killed)
+	if killed != len(points) {
+		t.Errorf("the router was killed at %d of %d points; it passed %v", killed, len(points), passed)
 	}
 }
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-)
 
-const limitedUser = "limited"
+	"github.com/sluice/sluice/internal/testkit/natstest/node"
+)
 
 // ConnectLimited returns a connection that may use only these subjects, and answer
 // requests. Anything that the server refuses it fails the test.
@@ -30,24 +30,10 @@ func (c *Cluster) ConnectLimited(t testing.TB, inboxPrefix string, publish, subs
 			t.Errorf("%s: %v; see internal/app/access/access.go", inboxPrefix, <-refusals)
 		}
 	})
-	return c.Connect(t, nats.UserInfo(limitedUser, string(limits)), nats.CustomInboxPrefix(inboxPrefix),
+	return c.Connect(t, nats.UserInfo(node.LimitedUser, string(limits)), nats.CustomInboxPrefix(inboxPrefix),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrPermissionViolation) && len(refusals) < cap(refusals) {
 				refusals <- err
 			}
 		}))
-}
-
-// ownLimits admits everybody. A limited user brings its permissions as its password, so
-// that meshes can come and go on a running server.
-type ownLimits struct{}
-
-func (ownLimits) Check(c server.ClientAuthentication) bool {
-	user := new(server.User)
-	login := c.GetOpts()
-	if login.Username == limitedUser && json.Unmarshal([]byte(login.Password), &user.Permissions) != nil {
-		return false
-	}
-	c.RegisterUser(user)
-	return true
 }

@@ -3,9 +3,12 @@ package natstest
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -13,14 +16,40 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice/sluice/internal/testkit/natstest/node"
 )
 
 const patience = time.Minute
 
 // Cluster is one server or several, with JetStream on. It stops with the test.
-type Cluster struct {
-	Servers []*server.Server
-	options []*server.Options
+type Cluster struct{ Servers []*Server }
+
+// Server is one server of a Cluster.
+type Server struct {
+	settings node.Settings
+	stop     func()
+}
+
+// StoreDir returns the folder of the server's streams.
+func (s *Server) StoreDir() string { return filepath.Join(s.settings.Dir, server.JetStreamStoreDir) }
+
+func (s *Server) address() string { return fmt.Sprintf("127.0.0.1:%d", s.settings.Ports.Client) }
+
+// Subscribers counts the subscriptions that a message on the subject would reach.
+func (s *Server) Subscribers(t testing.TB, subject string) int {
+	t.Helper()
+	query := url.Values{"subs": {"1"}, "test": {subject}}
+	response, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/subsz?%s", s.settings.Ports.Monitor, query.Encode()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	var listed server.Subsz
+	if err := json.NewDecoder(response.Body).Decode(&listed); err != nil {
+		t.Fatal(err)
+	}
+	return len(listed.Subs)
 }
 
 // Single starts one server.
@@ -31,19 +60,14 @@ func Start(t testing.TB, n int) *Cluster {
 	t.Helper()
 	c := &Cluster{}
 	for i := range n {
-		o := &server.Options{
-			ServerName: fmt.Sprintf("n%d", i), Host: "127.0.0.1", Port: server.RANDOM_PORT,
-			JetStream: true, StoreDir: t.TempDir(), NoLog: true, NoSigs: true,
-			CustomClientAuthentication: ownLimits{}, MaxControlLine: 64 << 10,
-			// Streams reserve their limits, and many test meshes share a server.
-			JetStreamMaxStore: 1 << 42, JetStreamMaxMemory: 1 << 40,
+		settings := node.Settings{
+			Name: fmt.Sprintf("n%d", i), Dir: t.TempDir(),
+			Ports: node.Ports{Client: server.RANDOM_PORT, Cluster: server.RANDOM_PORT},
 		}
 		if n > 1 {
-			o.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: server.RANDOM_PORT}
-			o.Routes = c.seed(t, o)
+			c.seed(t, &settings)
 		}
-		c.options = append(c.options, o)
-		c.Servers = append(c.Servers, nil)
+		c.Servers = append(c.Servers, &Server{settings: settings})
 		c.Restart(t, i)
 	}
 	if n > 1 {
@@ -52,19 +76,20 @@ func Start(t testing.TB, n int) *Cluster {
 	return c
 }
 
-// seed returns the route to the first server. JetStream wants one on that server too,
+// seed sets the route to the first server. JetStream wants one on that server too,
 // so its port is picked beforehand.
-func (c *Cluster) seed(t testing.TB, o *server.Options) []*url.URL {
-	if len(c.options) > 0 {
-		return c.options[0].Routes
+func (c *Cluster) seed(t testing.TB, settings *node.Settings) {
+	if len(c.Servers) > 0 {
+		settings.Route = c.Servers[0].settings.Route
+		return
 	}
 	l, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = l.Close() }()
-	o.Cluster.Port = l.Addr().(*net.TCPAddr).Port
-	return server.RoutesFromStr("nats://" + l.Addr().String())
+	settings.Ports.Cluster = l.Addr().(*net.TCPAddr).Port
+	settings.Route = "nats://" + l.Addr().String()
 }
 
 func (c *Cluster) awaitPlacement(t testing.TB) {
@@ -80,36 +105,25 @@ func (c *Cluster) awaitPlacement(t testing.TB) {
 }
 
 // Stop shuts server i down.
-func (c *Cluster) Stop(i int) {
-	c.Servers[i].Shutdown()
-	c.Servers[i].WaitForShutdown()
-}
+func (c *Cluster) Stop(i int) { c.Servers[i].stop() }
 
 // Restart starts server i, which is not running, on its ports and with its data.
 func (c *Cluster) Restart(t testing.TB, i int) {
 	t.Helper()
-	o := c.options[i]
-	s, err := server.NewServer(o.Clone())
+	s := c.Servers[i]
+	ports, stop, err := startNode(s.settings)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.Start()
-	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	if !s.ReadyForConnections(patience) {
-		t.Fatal("the NATS server did not start")
-	}
-	c.Servers[i] = s
-	o.Port = s.Addr().(*net.TCPAddr).Port
-	if addr := s.ClusterAddr(); addr != nil {
-		o.Cluster.Port = addr.Port
-	}
+	t.Cleanup(stop)
+	s.settings.Ports, s.stop = ports, stop
 }
 
 // URL lists all servers, as nats.Connect takes them.
 func (c *Cluster) URL() string {
-	urls := make([]string, len(c.options))
-	for i, o := range c.options {
-		urls[i] = fmt.Sprintf("nats://127.0.0.1:%d", o.Port)
+	urls := make([]string, len(c.Servers))
+	for i, s := range c.Servers {
+		urls[i] = "nats://" + s.address()
 	}
 	return strings.Join(urls, ",")
 }

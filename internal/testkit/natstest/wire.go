@@ -139,7 +139,7 @@ func (w *Wire) passes(d Direction) bool {
 // ConnectThrough returns a connection to the first server, and the wire that carries it.
 func (c *Cluster) ConnectThrough(t testing.TB, options ...nats.Option) (*nats.Conn, *Wire) {
 	t.Helper()
-	w := NewWire(t, c.Servers[0].Addr().String())
+	w := NewWire(t, c.Servers[0].address())
 	options = append(options, nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond),
 		nats.IgnoreDiscoveredServers())
 	nc, err := nats.Connect("nats://"+w.Address, options...)
