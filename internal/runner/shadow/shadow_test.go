@@ -173,6 +173,9 @@ func TestAHangingJudgeHoldsUpNothingAndIsBounded(t *testing.T) {
 	}
 	natstest.Eventually(t, "the judge to be asked", func() bool { return len(judge.Requests()) >= 16 })
 	expect(m, m.Ask("a rival"), "input would block rival")
+	if n := len(judge.Requests()); n != 16 {
+		t.Errorf("the judge has %d requests at once", n)
+	}
 
 	// Each of these takes 0.8 MiB of the 32 until it is decided. Rules do not read white space between values.
 	const large = 45
@@ -184,9 +187,6 @@ func TestAHangingJudgeHoldsUpNothingAndIsBounded(t *testing.T) {
 	if _, err := fmt.Sscanf(report(m)[0], "input next %d 0 1 0 %d", &checked, &skipped); err != nil ||
 		skipped == 0 || checked+skipped != 21+large {
 		t.Errorf("the report is %q", report(m))
-	}
-	if n := len(judge.Requests()); n != 16 {
-		t.Errorf("the judge has %d requests at once", n)
 	}
 
 	guardIn.Stop()
