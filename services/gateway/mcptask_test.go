@@ -243,6 +243,25 @@ func testOneTotal(t *testing.T, s *counter, order string) {
 	s.expectPaid(t, order, "40", "41")
 }
 
+func TestAnAgentsToolsHaveTheProjectsLimits(t *testing.T) {
+	t.Parallel()
+	s, order := startCounter(t, `
+[limits]
+max_tool_calls_per_conversation = 2
+[gateway]
+rate_limit = 1`+tokens), name()
+	s.script(order, func(_ *agenttest.Call, tools toolUser, _ int64) string {
+		return tools.call("stock", "{}").shown + tools.call("stock", "{}").shown + tools.call("stock", "{}").shown
+	})
+	meshtest.Completed(t, s.Ask(order+" help"),
+		strings.Repeat("done|0 paid to [REDACTED]", 2)+"error|No more tool calls are allowed for this request.")
+
+	// The agent's requests have not used up the user's one.
+	kim := append(as("KIM"), "Accept", "application/json, text/event-stream")
+	raw(t, "POST", s.urls[0], rpc("ping", "{}"), kim...).expect(t, http.StatusOK)
+	raw(t, "POST", s.urls[0], rpc("ping", "{}"), kim...).expect(t, http.StatusTooManyRequests)
+}
+
 func TestATaskWaitsForAGatewayToBringItsAgentsTools(t *testing.T) {
 	t.Parallel()
 	agent := agenttest.Start(t, func(c *agenttest.Call) {
