@@ -70,7 +70,7 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request, serve func(*visit
 			v.origin = "https://" + r.Host
 		}
 	}
-	if err == nil && r.ParseForm() != nil {
+	if err == nil && v.ParseForm() != nil {
 		err = refusal(http.StatusBadRequest, "refusal.form")
 	}
 	if err == nil {
