@@ -90,7 +90,8 @@ func (g *Guard) placeholderFor(u *unit, overlapping []hit, end int) []hit {
 	text := ""
 	for _, other := range overlapping {
 		// Of two readings, the shorter has undone more escapes.
-		if other.Start == h.Start && other.End == end && other.value != "" && (text == "" || len(other.value) < len(text)) {
+		whole := other.Start == h.Start && other.End == end && other.value != ""
+		if whole && (text == "" || len(other.value) < len(text)) {
 			text = other.value
 		}
 	}

@@ -64,7 +64,9 @@ func Reveals(place string, placeholders []string) (records []*meshv1.AuditRecord
 		if len(named) > mostNamed {
 			reason += fmt.Sprintf(" and %d more", len(named)-mostNamed)
 		}
-		records = append(records, &meshv1.AuditRecord{Kind: meshv1.AuditReveal, Place: place, Rule: typ, Reason: reason})
+		records = append(records, &meshv1.AuditRecord{
+			Kind: meshv1.AuditReveal, Place: place, Rule: typ, Reason: reason,
+		})
 	}
 	return records
 }

@@ -2,6 +2,7 @@ package caller
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/meshv1"
@@ -37,7 +38,8 @@ func (s *Service) refusePlaceholders(
 			data.Parts = append(data.Parts, sluicev1.DataPart(part.GetData()))
 		}
 	}
-	for _, left := range []*sluicev1.Message{unsealed.Values().Reveal(text), unsealed.OfTypes(agent.Reveal).Reveal(data)} {
+	text, data = unsealed.Values().Reveal(text), unsealed.OfTypes(agent.Reveal).Reveal(data)
+	for _, left := range []*sluicev1.Message{text, data} {
 		disarmed, err := guard.Disarm(left)
 		if err != nil {
 			return false, err
@@ -48,4 +50,22 @@ func (s *Service) refusePlaceholders(
 		}
 	}
 	return false, nil
+}
+
+// conceal puts the placeholders back into the arguments that an agent has written for one of its tools, since
+// they are stored. What is not JSON is left for the check that refuses it.
+func (r *run) conceal(arguments []byte) ([]byte, error) {
+	unsealed, err := r.step.w.Unseal(r.ctx)
+	if unsealed == nil || !json.Valid(arguments) {
+		return arguments, err
+	}
+	var given []string
+	for _, v := range unsealed.OfTypes(r.agent.Reveal).All() {
+		given = append(given, v.Placeholder)
+	}
+	written := &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.DataPart(arguments)}}
+	if written, err = unsealed.Values().Conceal(written, given...); err != nil {
+		return nil, err
+	}
+	return written.GetParts()[0].GetData(), nil
 }

@@ -55,6 +55,10 @@ func (r *run) take(alias string, arguments []byte) (*meshv1.ToolAnswer, error) {
 	if tool == nil {
 		return nil, fault.Public(sluicev1.CodeInvalidRequest, "tool.unknown")
 	}
+	arguments, err := r.conceal(arguments)
+	if err != nil {
+		return nil, err
+	}
 	req, err := offered.Read(tool, arguments)
 	if err != nil {
 		return nil, err

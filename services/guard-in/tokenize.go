@@ -94,7 +94,7 @@ func remoteChecks(w runner.Intake, g *guardrail.Guard) (first, later check) {
 	}
 }
 
-// screenRequest takes that step and then the others. tokenized is the request between them, or nil if it got no further.
+// screenRequest takes that step and then the others. tokenized is the request between them, if it got so far.
 func (s *Service) screenRequest(
 	ctx context.Context, w runner.Intake, message *sluicev1.Message, uploaded []*sluicev1.Blob,
 ) (tokenized, screened *sluicev1.Message, _ error) {

@@ -39,6 +39,7 @@ func (s *Service) validate(ctx context.Context, w runner.Intake, submit *sluicev
 		if p.IsFile() {
 			parts[i] = p
 		}
+		parts[i].Sealed = nil // Only guard-out names sealed values.
 	}
 	loaded := &sluicev1.Message{MessageId: message.GetMessageId(), Parts: parts, Metadata: message.GetMetadata()}
 	return loaded, checkContent(loaded)

@@ -103,6 +103,11 @@ func (t turnWork) rule(
 	if err != nil {
 		return ruling, err
 	}
+	if policy.Total != nil {
+		if _, counts := approval.Amount(policy.Total, call.GetInput()); !counts {
+			values = nil // The ledger cannot count a sealed amount, so it must not pass for a readable one.
+		}
+	}
 	if policy.Total == nil || call.GetApproval().GetTotal() != "" {
 		return approval.Decide(policy, t.facts(call, values)), nil
 	}

@@ -93,7 +93,8 @@ func (r *reading) part(ctx context.Context, part *sluicev1.Part) (_ *sluicev1.Pa
 	if err != nil {
 		return part.WithJoins(nil), nil // The blob has gone with its task.
 	}
-	revealed := r.unsealed.WithIDs(part.GetSealed()).Reveal(&sluicev1.Message{Parts: loaded}).GetParts()[0].WithJoins(nil)
+	values := r.unsealed.WithIDs(part.GetSealed())
+	revealed := values.Reveal(&sluicev1.Message{Parts: loaded}).GetParts()[0].WithJoins(nil)
 	if blob := part.GetBlob(); blob != nil {
 		content := append([]byte(revealed.GetText()), revealed.GetData()...)
 		revealed.Content = &sluicev1.Part_Blob{Blob: r.blob(blob, content)}

@@ -135,7 +135,8 @@ func (k *Known) numberAt(t scan.Text, start int) (longest scan.Match, open bool)
 		if i < len(t.S) && isDigit(t.S[i]) || first == '(' && !strings.Contains(t.S[start:i], ")") {
 			continue
 		}
-		if at := slices.IndexFunc(k.ends[node], func(e entry) bool { return first != '+' || e.international }); at >= 0 {
+		fits := func(e entry) bool { return first != '+' || e.international }
+		if at := slices.IndexFunc(k.ends[node], fits); at >= 0 {
 			longest = scan.Match{Start: start, End: i, Type: k.ends[node][at].name}
 		}
 	}

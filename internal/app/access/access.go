@@ -43,7 +43,8 @@ var needs = map[string]func(*grant){
 		g.put("flags", "verdict.>")
 		g.keep(bus.VerdictsBucket)
 		g.keep(bus.VaultBucket)
-		g.publish(subjects.API(string(g.Names), "*", "get")) // A reply's values belong to its task's conversation.
+		// A reply's values belong to its task's conversation.
+		g.publish(subjects.API(string(g.Names), "*", "get"))
 		g.read(g.Of("inbox"))                                // It keeps a conversation in order with what other replicas were given.
 		g.read(g.bucket("registry"))
 	},

@@ -67,8 +67,8 @@ func newVaultResealCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reseal",
 		Short: "Seal every value under the first key of $" + keyring.Variable,
-		Long: "Seal every value under the first key of $" + keyring.Variable + ", so that the others can be dropped.\n" +
-			"Every service must have that key first. The mesh may be running.",
+		Long: "Seal every value under the first key of $" + keyring.Variable + ", so that the others can be\n" +
+			"dropped. Every service must have that key first. The mesh may be running.",
 		Example: "  " + keyring.Variable + "=NEW,OLD sluice vault reseal",
 		Args:    cobra.NoArgs,
 	}
@@ -103,7 +103,8 @@ func reseal(cmd *cobra.Command, vault *bus.Vault) error {
 		}
 		resealed += n
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Values sealed anew under the key with the id %s: %d\n", vault.Keys.Current(), resealed)
+	fmt.Fprintf(cmd.OutOrStdout(), "Values sealed anew under the key with the id %s: %d\n",
+		vault.Keys.Current(), resealed)
 	if why != nil {
 		return fmt.Errorf("conversations that could not be opened: %d. %w", unopened, why)
 	}

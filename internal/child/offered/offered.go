@@ -84,7 +84,7 @@ func (f Form) Call(tool *config.Tool, written []byte, env *meshv1.Envelope, lang
 	}
 	data := tool.Pin(arguments, env.Identity())
 	if f.Arguments != nil {
-		if err := f.Arguments.Validate(data); err != nil {
+		if err := f.Arguments.ValidateSealed(data, tool.Agent.Reveal); err != nil {
 			return misfit(language.Say("tool.misfit", "detail", detail(err)))
 		}
 	}

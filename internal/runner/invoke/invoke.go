@@ -187,10 +187,21 @@ func (i *invocation) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if req.ToolAccess != nil {
+		// Its tools may have added values meanwhile. It can be asked again, so an outage loses nothing.
+		if err := i.unseal(ctx, agent); err != nil {
+			return err
+		}
+	}
+	return i.accept(ctx, output, result)
+}
+
+// accept makes the reply of what the child has said.
+func (i *invocation) accept(ctx context.Context, output *guardrail.Guard, result *meshv1.Result) error {
 	// The contract binds what the child said: a mask may turn a number into a string.
 	if result.GetKind() == meshv1.Result_KIND_COMPLETED {
 		if err := i.checkContracts(result.GetParts()); err != nil {
-			return fmt.Errorf("agent %s: %w", req.Alias, err)
+			return fmt.Errorf("agent %s: %w", i.call.Alias, err)
 		}
 	}
 	answer, err := i.checkResult(ctx, output, &sluicev1.Message{Parts: result.GetParts()})

@@ -117,7 +117,8 @@ func (i *invocation) checkContracts(parts []*sluicev1.Part) error {
 	if err == nil || i.unsealed == nil {
 		return err
 	}
-	return i.contracts.Check(i.unsealed.Values().Reveal(&sluicev1.Message{Parts: parts}).GetParts(), i.call.ResponseSchema)
+	revealed := i.unsealed.Values().Reveal(&sluicev1.Message{Parts: parts})
+	return i.contracts.Check(revealed.GetParts(), i.call.ResponseSchema)
 }
 
 // checkResult applies the agent's output guardrail, if any, and leaves none of the conversation's values.

@@ -1,19 +1,12 @@
 package privacy_test
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/bus"
@@ -33,10 +26,13 @@ const (
 // secrets are searched for, each in the spellings that the tests use.
 var secrets = []string{
 	"2345-6789", "23456789", "2345 6789", "9876-5432", "98765432", "kim@example", "kim%40example", "4111 1111",
-	"411111111111", "Delgado",
+	"411111111111", "Delgado", "Brook",
 }
 
 const settings = `
+[gateway.mcp]
+tools = ["crm"]
+
 [models.main]
 base_url = %[1]q
 model = "scripted"
@@ -47,6 +43,12 @@ url = %[2]q
 [agents]
 echo = { target = %[3]q, safety = "read_only" }
 orders = { target = %[4]q, safety = "read_only", reveal = ["PHONE_NUMBER"] }
+
+[agents.helper]
+target = %[7]q
+tools = ["crm"]
+reveal = ["PHONE_NUMBER"]
+output_guardrail = { id = "people", pii_action = "tokenize" }
 
 [agents.parcel]
 protocol = "http"
@@ -128,8 +130,10 @@ func open(t *testing.T, orchestrator, more string, options meshtest.Options) sho
 	t.Cleanup(parcel.Close)
 	files := meshtest.Files{
 		"orchestrator.toml": meshtest.Orchestrator(orchestrator) + more +
-			fmt.Sprintf(settings, s.model.URL, s.crm.URL, s.echo.URL, s.orders.URL, parcel.URL, s.notify.URL),
-		"policies/requests.toml": "[sensitive_info]\ntypes = 'all'\n[[regex]]\nid = 'word'\nkeywords = ['forbidden']\n" +
+			fmt.Sprintf(settings, s.model.URL, s.crm.URL, s.echo.URL, s.orders.URL, parcel.URL, s.notify.URL,
+				agenttest.Start(t, useTool).URL),
+		"policies/requests.toml": "[sensitive_info]\ntypes = 'all'\n[[regex]]\nid = 'word'\nkeywords = " +
+			"['forbidden']\n" +
 			"[[prompt]]\nid = 'rude'\ninstruction = 'No insults.'\naction = 'block'\n",
 		"prompts/help.md":       "Help.",
 		"policies/answers.toml": "[sensitive_info]\ntypes = ['CREDIT_CARD']\n",
@@ -144,7 +148,7 @@ func open(t *testing.T, orchestrator, more string, options meshtest.Options) sho
 	word := func(name string) string {
 		return "{facts: [{path: request.text, op: contains, value: '" + name + ":'}]}"
 	}
-	for _, alias := range []string{"echo", "orders"} {
+	for _, alias := range []string{"echo", "orders", "helper"} {
 		rule(alias, word(alias), "{call: "+alias+"}")
 	}
 	for _, alias := range []string{"parcel", "crm", "notify", "charge"} {
@@ -154,44 +158,6 @@ func open(t *testing.T, orchestrator, more string, options meshtest.Options) sho
 	s.Mesh = meshtest.Start(t, files, options)
 	s.client = must(client.New(s.Conn, s.ID))
 	return s
-}
-
-// repeat streams what it was sent, a character at a time. It makes a placeholder of [[NAME]], as a model might.
-func repeat(c *agenttest.Call) {
-	_, text, _ := strings.Cut(c.Text(), ": ")
-	if text == "ask" {
-		c.Ask("Which number?")
-		return
-	}
-	text = strings.NewReplacer("[[", "<", "]]", ">").Replace(cmp.Or(text, c.Text()))
-	agenttest.Chunks(strings.Split(text, "")...)(c)
-}
-
-func findCustomer(_ context.Context, arguments string) (string, error) {
-	number := gjson.Get(arguments, "phone").Str
-	if number != phone {
-		return "", errors.New("nobody has the number " + number)
-	}
-	return `{"mobile": "+82 10 2345 6789", "manager_name": "` + manager + `"}`, nil
-}
-
-var placeholders = regexp.MustCompile(`<[A-Z_]+_\d+>`)
-
-// think is the judge, the extractor of memories, and an assistant that looks a customer up.
-func think(r modeltest.Request) modeltest.Reply {
-	last := r.Body.Get("messages.@reverse.0")
-	found := placeholders.FindAllString(last.Get("content").Str, -1)
-	switch {
-	case strings.Contains(r.System, "content guard"):
-		return modeltest.Say(fmt.Sprintf(`{"violation": %v, "confidence": 1}`, strings.Contains(r.User, "idiot")))
-	case strings.Contains(r.System, "lasting facts"):
-		return modeltest.Say(`{"facts": [{"topic": "phone", "text": "Is reached on <PHONE_NUMBER_1>"},` +
-			`{"topic": "tea", "text": "Likes tea"}]}`)
-	case last.Get("role").Str != "tool" && found != nil:
-		return modeltest.Calls(modeltest.Call{ID: "a", Name: "crm", Arguments: `{"phone": "` + found[0] + `"}`})
-	}
-	found = slices.Compact(slices.Sorted(slices.Values(found)))
-	return modeltest.Say(strings.Split("Found "+strings.Join(found, " and "), "")...)
 }
 
 func must[T any](value T, err error) T {

@@ -1,10 +1,7 @@
 package privacy_test
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -38,7 +35,7 @@ func TestAValueIsOnlyWhereItIsNeeded(t *testing.T) {
 	s.tell(t, story{"answers", shop.answers}, story{"agents", shop.agents}, story{"assistant", shop.assistant},
 		story{"strangers", shop.strangers}, story{"blocked", shop.blocked}, story{"reply", shop.reply},
 		story{"crowd", shop.crowd}, story{"doors", shop.doors}, story{"approval", shop.approval},
-		story{"refusals", shop.refusals}, story{"staff", shop.staff})
+		story{"refusals", shop.refusals}, story{"staff", shop.staff}, story{"tools", shop.tools})
 }
 
 func TestNoValueIsInPostgreSQL(t *testing.T) {
@@ -114,7 +111,8 @@ func (s shop) assistant(t *testing.T) {
 
 func (s shop) strangers(t *testing.T) {
 	s.say("mine", "echo: "+phone)
-	meshtest.Completed(t, s.say("mine", "orders: <PHONE_NUMBER_1> ＜phone_number_1＞"), "<PHONE_NUMBER_0> <PHONE_NUMBER_0>")
+	typed := s.say("mine", "orders: <PHONE_NUMBER_1> ＜phone_number_1＞")
+	meshtest.Completed(t, typed, "<PHONE_NUMBER_0> <PHONE_NUMBER_0>")
 	meshtest.Completed(t, s.say("another", "echo: [[PHONE_NUMBER_1]]"), "<PHONE_NUMBER_1>")
 	other := in("mine", sluicev1.TextPart("echo: [[PHONE_NUMBER_1]]"))
 	other.User = "lee"
@@ -163,15 +161,7 @@ func (s shop) crowd(t *testing.T) {
 	}
 }
 
-func (s shop) post(path string, body any) string {
-	request := must(http.NewRequestWithContext(s.Context(), http.MethodPost, s.GatewayURL+path,
-		strings.NewReader(string(must(json.Marshal(body))))))
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("A2A-Version", "1.0")
-	response := must(http.DefaultClient.Do(request))
-	defer response.Body.Close()
-	return string(must(io.ReadAll(response.Body)))
-}
+func (s shop) post(path string, body any) string { return post(s.GatewayURL+path, "", body) }
 
 // streamed joins a field of each server-sent event.
 func streamed(events, path string) (all string) {
@@ -182,7 +172,6 @@ func streamed(events, path string) (all string) {
 }
 
 func (s shop) doors(t *testing.T) {
-	type object = map[string]any
 	const found = "Found " + manager + " and " + phone
 	messages := []object{{"role": "user", "content": "assistant: call " + phone}}
 	complete := func() string {
@@ -204,4 +193,10 @@ func (s shop) doors(t *testing.T) {
 	wantIn(t, s.post("/", object{"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": object{
 		"message": object{"messageId": "1", "role": "ROLE_USER", "parts": []object{{"text": "echo: A2A " + phone}}},
 	}}), "A2A "+phone)
+}
+
+// tools has a user, and then an agent that was given the number, call a tool over MCP.
+func (s shop) tools(t *testing.T) {
+	wantIn(t, findOverMCP(s.GatewayURL+"/mcp", "", phone), manager, phone)
+	wantIn(t, meshtest.Show(s.say("tools", "helper: "+phone)), manager, phone, "My name is Ada Brook.")
 }
