@@ -45,7 +45,7 @@ var needs = map[string]func(*grant){
 		g.keep(bus.VaultBucket)
 		// A reply's values belong to its task's conversation.
 		g.publish(subjects.API(string(g.Names), "*", "get"))
-		g.read(g.Of("inbox"))                                // It keeps a conversation in order with what other replicas were given.
+		g.read(g.Of("inbox")) // It keeps a conversation in order with what other replicas were given.
 		g.read(g.bucket("registry"))
 	},
 	"memory": func(g *grant) {

@@ -3,6 +3,9 @@ package config
 import (
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/project/document"
@@ -37,4 +40,36 @@ func (l *loader) tokenizing() {
 			reveal.Warnf(`reveal has no effect: no guardrail has pii_action = "tokenize"`)
 		}
 	})
+}
+
+// admitPlaceholders returns a schema in which a string of a fixed form may also be a placeholder of one of the
+// types. A provider that holds its model to the schema would otherwise have it make a value up.
+func admitPlaceholders(schema gjson.Result, types []string) string {
+	if len(types) == 0 || schema.Type != gjson.JSON {
+		return schema.Raw
+	}
+	var members []string
+	formed := false
+	for key, value := range schema.ForEach {
+		member := admitPlaceholders(value, types)
+		switch key.Str {
+		case "pattern", "format", "minLength", "maxLength":
+			formed = true
+		case "const", "enum", "default", "examples":
+			member = value.Raw
+		}
+		if schema.IsObject() {
+			member = key.Raw + ":" + member
+		}
+		members = append(members, member)
+	}
+	joined := strings.Join(members, ",")
+	switch {
+	case schema.IsArray():
+		return "[" + joined + "]"
+	case formed && schema.Get("type").Str == "string":
+		placeholder := `{"type":"string","pattern":"^<(` + strings.Join(types, "|") + `)_[0-9]+>$"}`
+		return `{"anyOf":[{` + joined + `},` + placeholder + `]}`
+	}
+	return "{" + joined + "}"
 }

@@ -45,6 +45,7 @@ func (t *Tool) Pin(written map[string]json.RawMessage, identity map[string]any) 
 
 // OpenSchema returns the part of the arguments' schema that is a model's to write.
 func (t *Tool) OpenSchema(whole json.RawMessage) string {
+	whole = json.RawMessage(admitPlaceholders(gjson.ParseBytes(whole), t.Agent.Reveal))
 	var schema map[string]json.RawMessage
 	if json.Unmarshal(whole, &schema) != nil {
 		return `{"type":"object"}`

@@ -99,6 +99,11 @@ func (s shop) agents(t *testing.T) {
 func (s shop) assistant(t *testing.T) {
 	meshtest.Completed(t, s.say("assistant", "assistant: I am on "+phone), "Found "+manager+" and "+phone)
 	wantIn(t, s.crm.Calls()[len(s.crm.Calls())-1].Arguments, phone)
+	var offered string
+	for _, request := range s.model.Requests() {
+		offered += request.Body.Get("tools.0.function.parameters.properties.phone.anyOf.1.pattern").Str
+	}
+	wantIn(t, offered, "^<(PHONE_NUMBER)_[0-9]+>$")
 	// The tool's error quotes the number.
 	meshtest.Completed(t, s.say("assistant", "assistant: or "+otherPhone), "Found "+otherPhone)
 	// The input policy knows no names, but the conversation knows this one.
