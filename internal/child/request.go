@@ -47,7 +47,7 @@ type Request struct {
 	// WantsData keeps a tool's plain return as data too, for a project that reads it so.
 	WantsData bool
 	// OnTask, if set, is told the id of the child's task as soon as there is one. It must not block.
-	// Cancelling that task if Ask fails is then left to the caller.
+	// Cancelling that task if Ask fails, or if the child asks a question, is then left to the caller.
 	OnTask func(id string)
 	// Write, if set, gets the answer of a child that is still writing. Once it has been
 	// called, it gets all of a completed answer before Ask returns, and nothing is sent

@@ -27,9 +27,9 @@ func ChooseLanguage(env *meshv1.Envelope, languages *say.Catalog, submit *sluice
 	env.LanguageNamed = languages.Match(named) != nil
 }
 
-// SuspectRepeat has a person asked about each of the turn's side effects, if its submit says that it may be a repeat.
-func SuspectRepeat(env *meshv1.Envelope, submit *sluicev1.Submit) {
-	env.MayRepeat = submit.GetMayRepeat()
+// TakeCautions keeps what a submit warns of: that it may be a repeat, and that its user stands for several people.
+func TakeCautions(env *meshv1.Envelope, submit *sluicev1.Submit) {
+	env.MayRepeat, env.SharedUser = submit.GetMayRepeat(), submit.GetSharedUser()
 }
 
 // OfRecord returns the envelope that takes audit records to the store from outside any turn. The first names it.

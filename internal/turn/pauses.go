@@ -97,6 +97,7 @@ func Checkpoint(env *meshv1.Envelope) *meshv1.Checkpoint {
 		Trace:       env.GetTrace(),
 		First:       env.GetFirst(),
 		Language:    env.GetLanguage(),
+		SharedUser:  env.GetSharedUser(),
 
 		ResentHistory: resentHistory(env),
 		// What follows a question depends on the reply, whose sender judges it anew.
@@ -118,6 +119,7 @@ func LoadCheckpoint(env *meshv1.Envelope, checkpoint *meshv1.Checkpoint) {
 	env.Trace = cmp.Or(checkpoint.GetTrace(), env.GetTrace())
 	env.First = checkpoint.GetFirst()
 	env.MayRepeat = env.GetMayRepeat() || checkpoint.GetMayRepeat()
+	env.SharedUser = env.GetSharedUser() || checkpoint.GetSharedUser()
 	if !env.GetLanguageNamed() {
 		env.Language = cmp.Or(checkpoint.GetLanguage(), env.GetLanguage())
 	}

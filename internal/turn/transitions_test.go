@@ -168,7 +168,7 @@ func TestTransitions(t *testing.T) {
 func TestAllOfACheckpointOutlivesItsTurn(t *testing.T) {
 	paused := envelope(t, `pauses {id: "p"} progress {rule: "r"} calls {id: "c"} last_call: true roles: "gold"
 		request {message_id: "m"} under_review {detail: "d"} trace {parent: "t"} first {turn: "1"}
-		history {request {text: "earlier"}} history_resent: true language: "ko" may_repeat: true`)
+		history {request {text: "earlier"}} history_resent: true language: "ko" may_repeat: true shared_user: true`)
 	checkpoint := turn.Checkpoint(paused)
 	fields := checkpoint.ProtoReflect().Descriptor().Fields()
 	for i := range fields.Len() {

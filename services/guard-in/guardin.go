@@ -78,7 +78,7 @@ func (s *Service) inbox(ctx context.Context, w runner.Intake) (turn.Stage, error
 		return turn.Done, err
 	}
 	w.Env.Roles = submit.GetRoles()
-	turn.SuspectRepeat(w.Env, submit)
+	turn.TakeCautions(w.Env, submit)
 	if w.Unsealed, err = s.unseal(ctx, w, submit); err != nil {
 		return turn.Done, err
 	}

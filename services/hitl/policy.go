@@ -40,7 +40,9 @@ func (t turnWork) applyPolicy(
 		return nil
 	}
 	automatic := !t.repeats(call) && !restore.Holds() && !restore.Doubts(t.Env.GetFirst(), call)
-	reviewed := automatic && ruling.Decision == approval.Review && a.GetProposed() == ""
+	// A user must not get round the reviewer by an edit, and the reviewer does not overrule staff.
+	_, staffsEdit := config.RoleOf(a.GetEditedAs())
+	reviewed := automatic && ruling.Decision == approval.Review && !staffsEdit
 	reviewer := meshv1.ActorReviewer + policy.Reviewer
 	switch advice := a.GetAdvice(); {
 	case automatic && ruling.Decision == approval.Approve:
@@ -159,12 +161,12 @@ func (t turnWork) changeLedger(ctx context.Context, change func(*meshv1.Ledger) 
 			return false, nil
 		}
 		// A worker that has stalled while its turn went on must not bring back an amount that has been edited
-		// or freed since. Its append is about to lose.
+		// or freed since. Nor may it go on with a call that it has not counted.
 		task, err := st.Task(ctx, env.GetTenant(), env.GetTaskId())
-		if errors.Is(err, store.ErrNoTask) {
-			return false, nil
+		if err == nil && task.GetTurn() != env.GetTurn() {
+			err = errors.New("the task is no longer in this turn")
 		}
-		return task.GetTurn() == env.GetTurn(), err
+		return true, err
 	})
 	return fault.Outage(err)
 }

@@ -1,6 +1,7 @@
 package hitl_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
+	"github.com/sluice/sluice/internal/testkit/modeltest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
 	"github.com/sluice/sluice/internal/turn"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -121,4 +123,36 @@ tiers = [{ when = { path = "input.amount", op = "gt", value = 100 }, approvers =
 	meshtest.Completed(t, r.decide(task, "approve", ""), "refunded")
 	wantSent(t, tool, `{"amount":1,"to":"kim@example.com"}`, `{"amount":3}`, `{"amount":4}`, `{"amount":500}`,
 		`{"amount":600}`, `{"amount":7}`)
+
+	r.Change(parent(`safety = "read_only"`))
+	inner.Change(refunds(tool.URL, "", "approval.timeout = '1s'"))
+	task = r.Send(refund(`{"amount":8}`))
+	meshtest.Failed(t, r.after(task), sluicev1.CodePauseExpired)
+	if got := sent(tool); len(got) != 6 {
+		t.Errorf("after an expiry, the tool has been sent %v", got)
+	}
+	testAChildKeepsUsersApart(t, r, inner)
+}
+
+// The child knows all of the parent's users by one name, which here is also that of its own first caller.
+func testAChildKeepsUsersApart(t *testing.T, parent, child rig) {
+	model := modeltest.Func(t, func(r modeltest.Request) modeltest.Reply {
+		if r.Body.Get("response_format").Exists() {
+			return modeltest.Say(`{"facts": [{"topic": "tea", "text": "The user likes green tea."}]}`)
+		}
+		return modeltest.Say(fmt.Sprint("knows: ", strings.Contains(r.Body.Raw, "likes green tea")))
+	})
+	child.Change(meshtest.Desk("model:m", fmt.Sprintf(`user_memory = { mode = "auto", model = "m" }
+models.m = { base_url = %q, model = "m" }`, model.URL)))
+	ask := func(r rig, user, want string) {
+		t.Helper()
+		submit := meshtest.Text("Which tea is mine?")
+		submit.User = user
+		meshtest.Completed(t, r.Send(submit), want)
+		child.Drain()
+	}
+	ask(parent, "kim", "knows: false")
+	ask(child, "anonymous", "knows: false")
+	ask(child, "anonymous", "knows: true")
+	ask(parent, "lee", "knows: false")
 }

@@ -1,11 +1,15 @@
 package hitl_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/base/meshv1"
@@ -142,7 +146,7 @@ func testDeleting(t *testing.T, r rig) {
 	wantStep(t, r.Send(submit), "user 1/1")
 }
 
-func TestATotalFreesOnlyWhatWasNotSent(t *testing.T) {
+func TestATotalFreesOnlyWhatWasNotCarriedOut(t *testing.T) {
 	t.Parallel()
 	child := agenttest.Start(t, agenttest.InOrder(
 		func(c *agenttest.Call) { c.Fail("declined") }, func(c *agenttest.Call) { c.Wait(nil) },
@@ -165,6 +169,23 @@ func TestATotalFreesOnlyWhatWasNotSent(t *testing.T) {
 	r.Change(refunds(turnedAway.URL, "", limited))
 	meshtest.Failed(t, r.Send(refundTo("kim", "3")), sluicev1.CodeAuthRequired)
 	r.wantLedger("kim", "1", "2")
+
+	service := httptest.NewServer(http.NotFoundHandler())
+	defer service.Close()
+	r.Change(refunds(service.URL, "", "protocol = 'http'"+limited))
+	meshtest.Failed(t, r.Send(refundTo("kim", "4")), sluicev1.CodeChildFailed)
+	r.wantLedger("kim", "1", "2")
+
+	agent := agenttest.Start(t, agenttest.InOrder(
+		func(c *agenttest.Call) { c.End(a2a.TaskStateRejected) },
+		func(c *agenttest.Call) { c.Ask("To which card?") }, agenttest.Say("refunded"),
+	))
+	r.Change(refunds(agent.URL, "", limited))
+	meshtest.Failed(t, r.Send(refundTo("kim", "5")), sluicev1.CodeChildFailed)
+	asked := r.Send(refundTo("kim", "6"))
+	r.wantLedger("kim", "1", "2", "6?")
+	meshtest.Completed(t, r.Send(meshtest.ReplyTo(asked, "The first.")), "refunded")
+	r.wantLedger("kim", "1", "2", "6")
 }
 
 func TestTheCallsOfOneStepAddUp(t *testing.T) {

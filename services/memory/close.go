@@ -38,7 +38,8 @@ func (s *Service) close(ctx context.Context, w *runner.Work, st store.Store) (tu
 		c.Work, c.State = s.work(ctx, w), state(w)
 		// Before the close, so that the conversation's next turn knows them, and only until
 		// then, so that a redelivery does not bring back one that has been deleted.
-		if asked := env.GetProgress().GetMemories(); len(asked) > 0 && accepted(env) && w.Project.Memory.User != nil {
+		asked := env.GetProgress().GetMemories()
+		if len(asked) > 0 && accepted(env) && w.Project.UserMemoryOf(env) != nil {
 			if err := remember(ctx, w, st, asked, func(r *meshv1.TaskRecord) bool {
 				return r.GetTurn() == env.GetTurn()
 			}); err != nil {

@@ -140,8 +140,10 @@ func (s *Service) begin(ctx context.Context, w *runner.Work, st store.Store, ope
 	if err := s.checkValues(ctx, env); err != nil {
 		return turn.Done, err
 	}
-	env.Memories = recall.Memories(opened.Memories,
-		sluicev1.Text(env.GetRequest().GetParts())+"\n"+sluicev1.Text(env.GetPausedRequest().GetParts()))
+	if !env.GetSharedUser() {
+		env.Memories = recall.Memories(opened.Memories,
+			sluicev1.Text(env.GetRequest().GetParts())+"\n"+sluicev1.Text(env.GetPausedRequest().GetParts()))
+	}
 	if decision := env.GetDecision(); decision != nil && !waitsFor(checkpoint, decision) {
 		// Another turn has dealt with the pause since it was looked at.
 		turn.RepeatStatus(env)

@@ -102,7 +102,7 @@ func afterReflection(w *runner.Work) turn.Stage {
 // extract shows the model only what the user wrote in this task, so neither a child nor
 // an answer can plant a memory.
 func (r reflection) extract(ctx context.Context) error {
-	settings := r.Project.Memory.User
+	settings := r.Project.UserMemoryOf(r.Env)
 	if settings == nil || settings.Extractor == nil || !accepted(r.Env) {
 		return nil
 	}

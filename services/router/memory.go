@@ -20,7 +20,7 @@ var factSchema = sync.OnceValues(func() (*contracts.Schema, error) {
 
 // builtIn returns the tools that the router runs itself.
 func (t *turnState) builtIn() ([]offeredTool, error) {
-	if t.project.Memory.User == nil {
+	if t.project.UserMemoryOf(t.env) == nil {
 		return nil, nil
 	}
 	schema, err := factSchema()
@@ -45,7 +45,7 @@ func (t *turnState) runBuiltIn(ctx context.Context, d *decision) error {
 }
 
 func (t *turnState) remembers(call *meshv1.Call) bool {
-	return t.project.Memory.User != nil && call.GetAlias() == config.RememberTool
+	return t.project.UserMemoryOf(t.env) != nil && call.GetAlias() == config.RememberTool
 }
 
 // remember makes a call's fact a candidate, if it may be kept. It counts as a tool call, but no child is asked.

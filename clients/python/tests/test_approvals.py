@@ -70,3 +70,25 @@ async def test_a_yes_with_only_the_context_answers_its_one_pause(client, refund,
         done = await client.send("넵", user="kim", context_id=key, message_id="yes")
         assert (done.id, done.state) == (paused.id, State.COMPLETED)
     assert await runs() == 1
+
+
+async def test_an_approval_says_which_step_it_is(client):
+    paused = await client.send({"schema": "transfer.v1"}, user="kim")
+    (first,) = paused.approvals
+    (second,) = (await client.reply(paused.id, first.approve(), user="kim")).approvals
+    assert [(a.approver, a.step, a.steps, a.relayed_tool) for a in (first, second)] == [
+        ("user", 1, 2, None),
+        ("staff", 2, 2, None),
+    ]
+
+
+async def test_a_childs_approval_names_its_tool(up, mesh, connect, tmp_path, refund, runs):
+    (tmp_path / "okf").mkdir()
+    (tmp_path / "okf/routing_rule__all.md").write_text("---\ntype: routing_rule\nthen: { call: desk }\n---\n")
+    (tmp_path / "orchestrator.toml").write_text(f'orchestrator.id = "front"\nagents.desk = "{mesh["GATEWAY_URL"]}"\n')
+    front = sluice.Client(await connect(up(tmp_path)), "front")
+    paused = await front.send(refund, user="kim")
+    (approval,) = paused.approvals
+    assert (approval.tool, approval.relayed_tool, approval.input, approval.steps) == ("desk", "refund", refund, 0)
+    done = await front.reply(paused.id, approval.edit({"amount": 25}), user="kim")
+    assert (done.data, await runs()) == ([refund | {"amount": 25}], 1)

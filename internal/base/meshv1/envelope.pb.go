@@ -195,6 +195,8 @@ type Envelope struct {
 	Sealed []string `protobuf:"bytes,160,rep,name=sealed,proto3" json:"sealed,omitempty"`
 	// What close tells the user's ledger of the task's calls.
 	Settlements []*Settlement `protobuf:"bytes,150,rep,name=settlements,proto3" json:"settlements,omitempty"`
+	// As in the submit: the task has no user memory.
+	SharedUser bool `protobuf:"varint,151,opt,name=shared_user,json=sharedUser,proto3" json:"shared_user,omitempty"`
 	// The tool that this turn's submit names. It counts only for a new task.
 	Tool          string `protobuf:"bytes,140,opt,name=tool,proto3" json:"tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -595,6 +597,13 @@ func (x *Envelope) GetSettlements() []*Settlement {
 	return nil
 }
 
+func (x *Envelope) GetSharedUser() bool {
+	if x != nil {
+		return x.SharedUser
+	}
+	return false
+}
+
 func (x *Envelope) GetTool() string {
 	if x != nil {
 		return x.Tool
@@ -832,6 +841,7 @@ type Checkpoint struct {
 	First         *FirstMessage `protobuf:"bytes,70,opt,name=first,proto3" json:"first,omitempty"`
 	ResentHistory []*Exchange   `protobuf:"bytes,90,rep,name=resent_history,json=resentHistory,proto3" json:"resent_history,omitempty"`
 	MayRepeat     bool          `protobuf:"varint,91,opt,name=may_repeat,json=mayRepeat,proto3" json:"may_repeat,omitempty"`
+	SharedUser    bool          `protobuf:"varint,151,opt,name=shared_user,json=sharedUser,proto3" json:"shared_user,omitempty"`
 	Language      string        `protobuf:"bytes,100,opt,name=language,proto3" json:"language,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -947,6 +957,13 @@ func (x *Checkpoint) GetResentHistory() []*Exchange {
 func (x *Checkpoint) GetMayRepeat() bool {
 	if x != nil {
 		return x.MayRepeat
+	}
+	return false
+}
+
+func (x *Checkpoint) GetSharedUser() bool {
+	if x != nil {
+		return x.SharedUser
 	}
 	return false
 }
@@ -1115,7 +1132,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1bsluice/mesh/v1/ledger.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xd0\x11\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1bsluice/mesh/v1/ledger.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xf2\x11\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1174,7 +1191,9 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\blanguage\x18d \x01(\tR\blanguage\x12%\n" +
 	"\x0elanguage_named\x18e \x01(\bR\rlanguageNamed\x12\x17\n" +
 	"\x06sealed\x18\xa0\x01 \x03(\tR\x06sealed\x12=\n" +
-	"\vsettlements\x18\x96\x01 \x03(\v2\x1a.sluice.mesh.v1.SettlementR\vsettlements\x12\x13\n" +
+	"\vsettlements\x18\x96\x01 \x03(\v2\x1a.sluice.mesh.v1.SettlementR\vsettlements\x12 \n" +
+	"\vshared_user\x18\x97\x01 \x01(\bR\n" +
+	"sharedUser\x12\x13\n" +
 	"\x04tool\x18\x8c\x01 \x01(\tR\x04tool\"\x8e\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
@@ -1199,7 +1218,7 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\arefused\x18\x04 \x01(\bR\arefused\x12'\n" +
 	"\x06review\x18\x05 \x01(\v2\x0f.sluice.v1.PartR\x06review\x12%\n" +
 	"\x0ediscard_memory\x18\x06 \x01(\bR\rdiscardMemory\x12\x16\n" +
-	"\x06detail\x18\x14 \x01(\tR\x06detail\"\xc9\x04\n" +
+	"\x06detail\x18\x14 \x01(\tR\x06detail\"\xeb\x04\n" +
 	"\n" +
 	"Checkpoint\x12-\n" +
 	"\x06pauses\x18\x01 \x03(\v2\x15.sluice.mesh.v1.PauseR\x06pauses\x124\n" +
@@ -1214,7 +1233,9 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\x05first\x18F \x01(\v2\x1c.sluice.mesh.v1.FirstMessageR\x05first\x12?\n" +
 	"\x0eresent_history\x18Z \x03(\v2\x18.sluice.mesh.v1.ExchangeR\rresentHistory\x12\x1d\n" +
 	"\n" +
-	"may_repeat\x18[ \x01(\bR\tmayRepeat\x12\x1a\n" +
+	"may_repeat\x18[ \x01(\bR\tmayRepeat\x12 \n" +
+	"\vshared_user\x18\x97\x01 \x01(\bR\n" +
+	"sharedUser\x12\x1a\n" +
 	"\blanguage\x18d \x01(\tR\blanguage\"\xda\x01\n" +
 	"\bExchange\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +

@@ -1,7 +1,7 @@
 package meshv1
 
 import (
-	"slices"
+	"strings"
 	"time"
 )
 
@@ -23,21 +23,37 @@ func (c *Call) Sent() bool {
 	return c.GetRetries() > 0 || c.GetClaim() != nil && c.GetClaim().GetOutcome() != Claim_OUTCOME_NOT_RUN
 }
 
+// declined reports whether the tool has said that it did not carry a call out: by a 4xx, or by rejecting its
+// task. Any other error may have come after the money had moved.
+func (c *Call) declined() bool {
+	state := c.GetResult().GetChildState()
+	return c.GetRetries() == 0 && c.GetClaim().GetOutcome() == Claim_OUTCOME_REFUSED &&
+		(state == "rejected" || state == "invalid-arguments" || strings.HasPrefix(state, "4"))
+}
+
 // Settle returns what has become of the task's calls that are in a ledger. ended says that the task has.
 func (e *Envelope) Settle(ended bool) (all []*Settlement) {
 	// A call that asked a question appears once more for each reply, which only carries it on.
+	byID, sent := map[string]*Settlement{}, map[string]bool{}
 	for _, call := range e.TaskCalls() {
 		id := call.GetLedgerId()
-		if id == "" || slices.ContainsFunc(all, func(s *Settlement) bool { return s.GetLedgerId() == id }) {
+		if id == "" {
 			continue
 		}
-		state := Settlement_STATE_FREED
-		if call.GetResult() == nil && !ended {
-			state = Settlement_STATE_OPEN
-		} else if call.Sent() {
-			state = Settlement_STATE_SENT
+		if byID[id] == nil {
+			byID[id] = &Settlement{LedgerId: id}
+			all = append(all, byID[id])
 		}
-		all = append(all, &Settlement{LedgerId: id, State: state})
+		sent[id] = sent[id] || call.Sent() && !call.declined()
+		waits := call.GetResult() == nil || call.GetResult().GetKind() == Result_KIND_INPUT_REQUIRED
+		switch {
+		case waits && !ended:
+			byID[id].State = Settlement_STATE_OPEN
+		case sent[id]:
+			byID[id].State = Settlement_STATE_SENT
+		default:
+			byID[id].State = Settlement_STATE_FREED
+		}
 	}
 	return all
 }

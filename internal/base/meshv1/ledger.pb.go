@@ -28,11 +28,11 @@ type Settlement_State int32
 
 const (
 	Settlement_STATE_UNSPECIFIED Settlement_State = 0
-	// It may yet be sent, or staff are being asked whether it was.
+	// It may yet be sent, its child waits for a reply, or staff are being asked whether it was sent.
 	Settlement_STATE_OPEN Settlement_State = 1
 	// It has, or may have, reached its tool.
 	Settlement_STATE_SENT Settlement_State = 2
-	// It has not been sent, and never will be.
+	// It will never be sent, or its tool has declined it.
 	Settlement_STATE_FREED Settlement_State = 3
 )
 

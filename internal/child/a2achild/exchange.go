@@ -89,10 +89,12 @@ func (t *Transport) Ask(ctx context.Context, c *child.Call) (*meshv1.Result, err
 	} else if err == nil {
 		result, err = x.result()
 	}
-	if result.GetKind() == meshv1.Result_KIND_INPUT_REQUIRED {
+	asks := result.GetKind() == meshv1.Result_KIND_INPUT_REQUIRED
+	if asks {
 		result.Address = where
 	}
-	if err != nil && c.TaskID != "" && c.OnTask == nil {
+	// Whoever does not know the task's id cannot answer its question.
+	if (err != nil || asks && !c.Reply) && c.TaskID != "" && c.OnTask == nil {
 		c.Log.Debug("cancelled the child's task", "agent", c.Alias, "error", t.cancel(ctx, at, c.TaskID))
 	}
 	return result, err
@@ -179,7 +181,7 @@ func (x *exchange) send(ctx context.Context, e *endpoint) error {
 		ReturnImmediately: !streams && !x.Reply, HistoryLength: new(0),
 	}}
 	if x.TaskID == "" {
-		req.Metadata = map[string]any{a2apart.StartsTask: true}
+		req.Metadata = map[string]any{a2apart.FromSluice: true}
 	}
 	if ctx.Err() != nil {
 		return fault.Transport(ctx.Err())

@@ -1,5 +1,6 @@
 package a2apart
 
-// StartsTask is a key of a request's metadata. It tells a Sluice that the message answers no pause, even if
-// it is only a yes. Otherwise a word that one task sends a child could approve what another waits for there.
-const StartsTask = "startsTask"
+// FromSluice is a key of the metadata of a request that starts a task. It tells a Sluice that its caller is
+// another, which speaks for many users and tasks. So the message answers no pause, even if it is only a yes, and
+// the task has no user memory.
+const FromSluice = "fromSluice"

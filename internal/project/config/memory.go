@@ -3,6 +3,7 @@ package config
 import (
 	"math"
 
+	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/project/document"
 )
 
@@ -33,6 +34,15 @@ type Summarization struct {
 // WorkMemory is the [work_memory] table.
 type WorkMemory struct {
 	MaxItems, MaxBytes int
+}
+
+// UserMemoryOf returns nil if a turn has no user memory. What one of the people behind a shared user says must
+// not be told to another.
+func (p *Project) UserMemoryOf(env *meshv1.Envelope) *UserMemory {
+	if env.GetSharedUser() {
+		return nil
+	}
+	return p.Memory.User
 }
 
 // UserMemory is the [user_memory] table.

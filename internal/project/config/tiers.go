@@ -1,8 +1,8 @@
 package config
 
 import (
+	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -93,10 +93,7 @@ func (l *loader) limitsOfApproval(a *Approval, n *document.Node) {
 		a.Tiers = append(a.Tiers, tier)
 		allTaken = allTaken || !when.Exists()
 	}
-	// A plain policy is spared, since a stored bundle with one has to open as it did.
-	if a.Staff && !allTaken && !a.Plain() {
-		l.checkStaffing(n.Get("approver"), []string{a.Role})
-	} else if (a.Staff || len(a.Tiers) > 0) && l.Auth.lacks(a.Role) {
+	if (a.Staff || len(a.Tiers) > 0) && l.Auth != nil && l.Auth.peopleWith(a.Role) == 0 {
 		n.Warnf("nobody has the role %q, so a pause that needs it, such as an unknown outcome, can only expire", a.Role)
 	}
 	if a.Total != nil && !totalIsRead {
@@ -160,58 +157,40 @@ func (a Approval) Approvers(n *document.Node) (approvers []string) {
 	return approvers
 }
 
-// checkStaffing reports a tier that nobody could ever pass. Who has which role at an issuer cannot be known.
+// checkStaffing warns of steps for which there are too few people. That is no error, since taking a token out
+// has to be possible at any time, and the approval can then only expire.
 func (l *loader) checkStaffing(n *document.Node, roles []string) {
-	switch {
-	case len(roles) == 0:
-	case l.Auth == nil && len(roles) > 1:
-		n.Errorf("this tier needs %d members of staff, and without [auth] there is only one", len(roles))
-	case l.Auth == nil, l.Auth.OIDC != nil:
-	default:
-		for _, role := range roles {
-			if l.Auth.lacks(role) {
-				n.Errorf("nobody has the role %q: no token in [auth] lists it, and there is no [auth.oidc]", role)
-				return
-			}
+	if l.Auth == nil {
+		if len(roles) > 1 {
+			n.Warnf("this tier needs %d members of staff, and without [auth] there is only one", len(roles))
 		}
-		if !slices.ContainsFunc(l.Auth.Tokens, func(t *Token) bool { return l.Auth.canStaff(t.Tenant, roles) }) {
-			n.Errorf("no tenant's tokens give a different user for each of the roles %s", strings.Join(roles, ", "))
+		return
+	}
+	for _, role := range roles {
+		if l.Auth.peopleWith(role) == 0 {
+			n.Warnf("nobody has the role %q, so a pause that needs it can only expire", role)
+			return
 		}
+	}
+	if people := l.Auth.peopleWith(roles...); people < len(roles) {
+		n.Warnf("this tier needs %d members of staff, and the tokens give its roles to %d", len(roles), people)
 	}
 }
 
-// lacks reports whether it is known that nobody has a role.
-func (a *Auth) lacks(role string) bool {
-	return a != nil && a.OIDC == nil &&
-		!slices.ContainsFunc(a.Tokens, func(t *Token) bool { return slices.Contains(t.Roles, role) })
-}
-
-// canStaff reports whether a tenant's tokens have a person of their own for each role. It is a bipartite
-// matching: a person who has a step gives it up if someone else can take that.
-func (a *Auth) canStaff(tenant string, roles []string) bool {
-	stepOf := map[string]int{}
-	var fill func(step int, tried map[string]bool) bool
-	fill = func(step int, tried map[string]bool) bool {
-		for _, t := range a.Tokens {
-			person := "user " + strings.ToLower(t.User)
-			if t.ActAsUser {
-				person = "anyone " + strconv.Itoa(step)
-			}
-			if t.Tenant != tenant || !slices.Contains(t.Roles, roles[step]) || tried[person] {
-				continue
-			}
-			tried[person] = true
-			if other, busy := stepOf[person]; !busy || fill(other, tried) {
-				stepOf[person] = step
-				return true
-			}
-		}
-		return false
+// peopleWith returns how many people may have one of the roles. An issuer's, or a backend's, have no bound.
+func (a *Auth) peopleWith(roles ...string) int {
+	if a.OIDC != nil {
+		return math.MaxInt
 	}
-	for step := range roles {
-		if !fill(step, map[string]bool{}) {
-			return false
+	people := map[string]bool{}
+	for _, t := range a.Tokens {
+		if !slices.ContainsFunc(t.Roles, func(role string) bool { return slices.Contains(roles, role) }) {
+			continue
 		}
+		if t.ActAsUser {
+			return math.MaxInt
+		}
+		people[strings.ToLower(t.User)] = true
 	}
-	return true
+	return len(people)
 }

@@ -41,6 +41,16 @@ func (c Condition) Reads(root string) bool {
 	})
 }
 
+// Caps returns the paths to which the condition gives an upper limit, and whether it tests nothing else.
+func (c Condition) Caps() (paths []string, only bool) {
+	for _, t := range c.tests {
+		if (t.op == "lt" || t.op == "lte") && t.quantifier != none {
+			paths = append(paths, t.path.String())
+		}
+	}
+	return paths, len(paths) == len(c.tests)
+}
+
 func truthOf(holds bool) Truth {
 	if holds {
 		return True

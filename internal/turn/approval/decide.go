@@ -54,15 +54,17 @@ func Decide(policy config.Approval, facts Facts) Ruling {
 		facts.Total = ""
 	}
 	data := facts.with(pause.Show(facts.Input).Input)
-	ruling, tier, doubt := chooseTier(policy, data)
-	staffTier := tier != nil && slices.ContainsFunc(tier.Approvers, func(a string) bool { return a != config.User })
+	choice := chooseTier(policy, data)
+	ruling := choice.Ruling
+	staff := slices.ContainsFunc(ruling.Approvers, func(a string) bool { return a != config.User })
+	mayApprove := !policy.AutoApprove.IsZero() && (!staff || choice.lowest(policy))
 	switch {
 	case forbids(policy, facts, data):
 		ruling.Decision = Reject
-	case doubt, !readable, staffTier && !tier.When.IsZero():
-	case !policy.AutoApprove.IsZero() && policy.AutoApprove.Weigh(data) == rules.True:
+	case choice.doubt, !readable:
+	case mayApprove && policy.AutoApprove.Weigh(data) == rules.True:
 		ruling.Decision = Approve
-	case policy.Reviewer != "" && !staffTier:
+	case policy.Reviewer != "" && (!staff || choice.tier == nil):
 		ruling.Decision = Review
 	}
 	return ruling
@@ -89,38 +91,64 @@ func forbids(policy config.Approval, facts Facts, data []byte) bool {
 		})
 }
 
-// chooseTier returns the first tier that holds, or nil. In doubt, the ruling has the approvers of every
-// tier that may be meant.
-func chooseTier(policy config.Approval, data []byte) (_ Ruling, chosen *config.Tier, doubt bool) {
-	ruling := Ruling{Approvers: []string{policy.Approver()}}
+// A choice is where a policy's tiers put a call.
+type choice struct {
+	Ruling
+	// tier is the first that holds, or nil.
+	tier *config.Tier
+	// exceeded says that the call is above the upper limit of a tier that it has passed.
+	exceeded bool
+	// In doubt, the ruling has the approvers of every tier that may be meant.
+	doubt bool
+}
+
+// lowest reports whether the call is on the policy's lowest rung, of which auto_approve_when takes a part: it is
+// above no limit, and its tier at most gives a limit of its own to what auto_approve_when limits.
+func (c choice) lowest(policy config.Approval) bool {
+	if c.exceeded || c.tier == nil {
+		return !c.exceeded
+	}
+	automatic, _ := policy.AutoApprove.Caps()
+	if policy.Total != nil {
+		amounts := []string{"total", "input." + policy.Total.Of.String()}
+		if slices.Contains(automatic, amounts[0]) || slices.Contains(automatic, amounts[1]) {
+			automatic = append(automatic, amounts...)
+		}
+	}
+	capped, only := c.tier.When.Caps()
+	return only && !slices.ContainsFunc(capped, func(path string) bool { return !slices.Contains(automatic, path) })
+}
+
+func chooseTier(policy config.Approval, data []byte) choice {
+	c := choice{Ruling: Ruling{Approvers: []string{policy.Approver()}}}
 	if len(policy.Tiers) > 0 {
-		ruling.Tier = "no tier"
+		c.Tier = "no tier"
 	}
 	var possible []config.Tier
-	exceeded := false
 	for i, tier := range policy.Tiers {
 		truth := tier.When.Weigh(data)
 		if truth == rules.True {
-			chosen, ruling = &tier, Ruling{Approvers: tier.Approvers, Tier: "tier " + strconv.Itoa(i+1)}
+			c.tier, c.Ruling = &tier, Ruling{Approvers: tier.Approvers, Tier: "tier " + strconv.Itoa(i+1)}
 			break
 		}
 		if truth == rules.Unknown {
 			possible = append(possible, tier)
 		}
-		exceeded = exceeded || truth == rules.Exceeded
+		c.exceeded = c.exceeded || truth == rules.Exceeded
 	}
 	// A call that is too large for every tier must not get by with less than a smaller one needs.
-	if chosen == nil && exceeded && !policy.ApproverStated {
+	if c.tier == nil && c.exceeded && !policy.ApproverStated {
 		possible = policy.Tiers
 	}
 	if len(possible) == 0 {
-		return ruling, chosen, false
+		return c
 	}
 	var all []string
 	for _, tier := range possible {
 		all = join(all, tier.Approvers)
 	}
-	return Ruling{Approvers: join(all, ruling.Approvers), Tier: "tier in doubt"}, chosen, true
+	c.Ruling, c.doubt = Ruling{Approvers: join(all, c.Approvers), Tier: "tier in doubt"}, true
+	return c
 }
 
 // join returns the fewest approvers that satisfy both lists: the longer, and what it lacks of the other.

@@ -1,6 +1,9 @@
 package approval_test
 
 import (
+	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -79,6 +82,13 @@ auto_approve_when = { path = "input.amount", op = "lte", value = 10 }
 tiers = [{ approvers = ["staff:manager", "staff:manager"] }]`, map[string]string{
 			`{"amount":10}`: "approve", `{"amount":11}`: "ask staff:manager staff:manager",
 		}},
+		{"an upper limit on something else", `auto_approve_when = { path = "input.amount", op = "lte", value = 10 }
+tiers = [
+  { when = { path = "input.score", op = "lt", value = 5 }, approvers = ["staff:fraud"] },
+]
+approver = "user"`, map[string]string{
+			`{"amount":10,"score":5}`: "approve", `{"amount":10,"score":4}`: "ask staff:fraud",
+		}},
 		{"a hard limit", total + `reviewer = "risk"
 auto_reject_when = { path = "total", op = "gt", value = 100 }`, map[string]string{
 			`{"amount":100}`: "review user", `{"amount":101}`: "reject", `{"amount":"1"}`: "reject", `{}`: "reject",
@@ -113,6 +123,43 @@ auto_approve_when = { path = "input.amount", op = "lte", value = 10 }`, map[stri
 			}[ruling.Decision]
 			if got != want {
 				t.Errorf("%s, %s: got %q, want %q", c.name, data, got, want)
+			}
+		}
+	}
+}
+
+// A ladder means the same whether its limits are written from above or from below.
+func TestALadderInEitherSpelling(t *testing.T) {
+	tier := func(path, op, limit, role string) string {
+		return fmt.Sprintf("{ when = { path = %q, op = %q, value = %s }, approvers = [%q] }, ", path, op, limit, role)
+	}
+	paths := []string{"total", "input.amount"}
+	for _, limited := range paths {
+		for _, tiered := range paths {
+			for _, low := range []string{"user", "staff:manager"} {
+				head := "total = { of = 'input.amount', window = '24h' }\nrole = 'finance'\n" +
+					"auto_approve_when = { path = '" + limited + "', op = 'lte', value = 50 }\ntiers = ["
+				above := head + tier(tiered, "gt", "100", "staff") + "{ approvers = ['" + low + "'] }]"
+				below := head + tier(tiered, "lte", "100", low)
+				for _, keys := range []string{below + "{ approvers = ['staff'] }]", below + "]\napprover = 'staff'"} {
+					wantSameRulings(t, above, keys)
+				}
+			}
+		}
+	}
+}
+
+func wantSameRulings(t *testing.T, keys, otherKeys string) {
+	t.Helper()
+	one, other := agentWith(t, keys).Approval, agentWith(t, otherKeys).Approval
+	for _, amount := range []int{50, 51, 100, 101} {
+		for _, earlier := range []int{0, 50, 100} {
+			facts := approval.Facts{
+				Input: input(fmt.Sprintf(`{"amount":%d}`, amount)), Total: strconv.Itoa(earlier + amount),
+			}
+			want, got := approval.Decide(one, facts), approval.Decide(other, facts)
+			if got.Decision != want.Decision || !slices.Equal(got.Approvers, want.Approvers) {
+				t.Errorf("%d after %d: got %v, want %v, under\n%s", amount, earlier, got, want, otherKeys)
 			}
 		}
 	}

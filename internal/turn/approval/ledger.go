@@ -35,7 +35,8 @@ func Count(l *meshv1.Ledger, call *meshv1.Call, policy *config.Total, now, due t
 		}
 	}
 	l.Entries = slices.DeleteFunc(l.Entries, func(e *meshv1.LedgerEntry) bool {
-		return e.GetId() == id && e.GetOpen() || !e.Until().After(now)
+		// A reply carries on a call that has been sent, whose amount it does not replace.
+		return e.GetId() == id && e.GetOpen() && !call.GetReply() || !e.Until().After(now)
 	})
 	if len(l.GetEntries()) >= MaxEntries && !mergeClosest(l) {
 		return "", false

@@ -46,6 +46,9 @@ type Submit struct {
 	// then approved automatically, and each approval says that it is a repeat. That lasts until the task
 	// asks a question.
 	MayRepeat bool `protobuf:"varint,91,opt,name=may_repeat,json=mayRepeat,proto3" json:"may_repeat,omitempty"`
+	// `user` stands for several people, as the token of a parent Sluice does. The task is given none of that
+	// user's memories, and adds none.
+	SharedUser bool `protobuf:"varint,150,opt,name=shared_user,json=sharedUser,proto3" json:"shared_user,omitempty"`
 	// Makes a new task one call of this tool, which `[gateway.mcp] tools` must list. The message is one
 	// data part, with the arguments.
 	Tool          string `protobuf:"bytes,140,opt,name=tool,proto3" json:"tool,omitempty"`
@@ -139,6 +142,13 @@ func (x *Submit) GetMayRepeat() bool {
 	return false
 }
 
+func (x *Submit) GetSharedUser() bool {
+	if x != nil {
+		return x.SharedUser
+	}
+	return false
+}
+
 func (x *Submit) GetTool() string {
 	if x != nil {
 		return x.Tool
@@ -204,7 +214,7 @@ var File_sluice_v1_submit_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_submit_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\xaa\x02\n" +
+	"\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\xcc\x02\n" +
 	"\x06Submit\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
@@ -215,7 +225,9 @@ const file_sluice_v1_submit_proto_rawDesc = "" +
 	"\x0faccept_language\x18d \x01(\tR\x0eacceptLanguage\x123\n" +
 	"\ahistory\x18Z \x03(\v2\x19.sluice.v1.EarlierMessageR\ahistory\x12\x1d\n" +
 	"\n" +
-	"may_repeat\x18[ \x01(\bR\tmayRepeat\x12\x13\n" +
+	"may_repeat\x18[ \x01(\bR\tmayRepeat\x12 \n" +
+	"\vshared_user\x18\x96\x01 \x01(\bR\n" +
+	"sharedUser\x12\x13\n" +
 	"\x04tool\x18\x8c\x01 \x01(\tR\x04tool\"<\n" +
 	"\x0eEarlierMessage\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +

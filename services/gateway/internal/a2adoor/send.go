@@ -38,10 +38,11 @@ func (c *call) submit(ctx context.Context, req *a2a.SendMessageRequest) (*core.S
 	if err := checkMessage(m); err != nil {
 		return nil, err
 	}
+	fromSluice := req.Metadata[a2apart.FromSluice] == true
 	message := core.Message{
 		Message:   &sluicev1.Message{MessageId: m.ID, Parts: a2apart.From(m.Parts), Metadata: metadata},
 		ContextID: m.ContextID,
-		MayAnswer: req.Metadata[a2apart.StartsTask] != true,
+		MayAnswer: !fromSluice, SharedUser: fromSluice,
 	}
 	if len(message.GetParts()) == 0 {
 		return nil, invalid("request.empty")

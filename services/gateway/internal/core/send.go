@@ -21,6 +21,8 @@ type Message struct {
 	History []*sluicev1.EarlierMessage
 	// MayRepeat keeps the message's side effects from being approved automatically.
 	MayRepeat bool
+	// SharedUser says that the caller's user stands for several people.
+	SharedUser bool
 	// Tool, if set, makes the task one call of that tool.
 	Tool string
 	// MayAnswer has a yes or no word answer the conversation's one open pause instead of starting a task.
@@ -110,6 +112,7 @@ func (c *Call) submit(ctx context.Context, m Message, before *sluicev1.Task, pub
 		s.turn, err = publish(ctx, &sluicev1.Submit{
 			TaskId: c.TaskID, User: c.User, Roles: c.Roles, ContextId: m.ContextID, Message: m.Message,
 			AcceptLanguage: c.Language.Tag, History: m.History, MayRepeat: m.MayRepeat, Tool: m.Tool,
+			SharedUser: m.SharedUser,
 		})
 	}
 	if err != nil {

@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Submit(_message.Message):
-    __slots__ = ("task_id", "user", "context_id", "message", "roles", "accept_language", "history", "may_repeat", "tool")
+    __slots__ = ("task_id", "user", "context_id", "message", "roles", "accept_language", "history", "may_repeat", "shared_user", "tool")
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_ID_FIELD_NUMBER: _ClassVar[int]
@@ -16,6 +16,7 @@ class Submit(_message.Message):
     ACCEPT_LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
     MAY_REPEAT_FIELD_NUMBER: _ClassVar[int]
+    SHARED_USER_FIELD_NUMBER: _ClassVar[int]
     TOOL_FIELD_NUMBER: _ClassVar[int]
     task_id: str
     user: str
@@ -25,8 +26,9 @@ class Submit(_message.Message):
     accept_language: str
     history: _containers.RepeatedCompositeFieldContainer[EarlierMessage]
     may_repeat: bool
+    shared_user: bool
     tool: str
-    def __init__(self, task_id: _Optional[str] = ..., user: _Optional[str] = ..., context_id: _Optional[str] = ..., message: _Optional[_Union[_part_pb2.Message, _Mapping]] = ..., roles: _Optional[_Iterable[str]] = ..., accept_language: _Optional[str] = ..., history: _Optional[_Iterable[_Union[EarlierMessage, _Mapping]]] = ..., may_repeat: bool = ..., tool: _Optional[str] = ...) -> None: ...
+    def __init__(self, task_id: _Optional[str] = ..., user: _Optional[str] = ..., context_id: _Optional[str] = ..., message: _Optional[_Union[_part_pb2.Message, _Mapping]] = ..., roles: _Optional[_Iterable[str]] = ..., accept_language: _Optional[str] = ..., history: _Optional[_Iterable[_Union[EarlierMessage, _Mapping]]] = ..., may_repeat: bool = ..., shared_user: bool = ..., tool: _Optional[str] = ...) -> None: ...
 
 class EarlierMessage(_message.Message):
     __slots__ = ("text", "answer")
