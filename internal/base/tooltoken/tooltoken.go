@@ -7,6 +7,8 @@ package tooltoken
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
 	"regexp"
 	"strings"
 )
@@ -41,10 +43,25 @@ func Digest(token string) []byte {
 	return sum[:]
 }
 
-// Hide overwrites each token in a text, and the secret part of the given one wherever it stands alone. An agent
+// Hide overwrites each token in a text, and the secret part of the given one in any of its spellings. An agent
 // may remember tokens of earlier calls too. The text keeps its length, so offsets into it still hold.
 func Hide(text, token string) string {
 	stars := func(found string) string { return strings.Repeat("*", len(found)) }
-	secret := token[len(token)-secretLength:]
-	return strings.ReplaceAll(pattern.ReplaceAllStringFunc(text, stars), secret, stars(secret))
+	text = pattern.ReplaceAllStringFunc(text, stars)
+	for _, spelling := range spellings(token[len(token)-secretLength:]) {
+		text = strings.ReplaceAll(text, spelling, stars(spelling))
+	}
+	return text
+}
+
+// spellings returns the forms that a secret takes when a program prints or encodes a text that has it.
+func spellings(secret string) []string {
+	digits := hex.EncodeToString([]byte(secret))
+	all := []string{secret, strings.ToLower(secret), digits, strings.ToUpper(digits)}
+	// Base64 takes three bytes at a time, from wherever the text begins. Both its alphabets agree on these.
+	const wholeGroups = secretLength / 3 * 3
+	for skipped := range 3 {
+		all = append(all, base64.StdEncoding.EncodeToString([]byte(secret[skipped:][:wholeGroups])))
+	}
+	return all
 }
