@@ -74,8 +74,10 @@ func (w *Work) checks(question bool) turn.Checks {
 // tenant and task, and the user as the actor if there is none.
 func (w *Work) Audit(records ...*meshv1.AuditRecord) {
 	env := w.Env
+	// A task that was deleted or has expired can come again under the same ids, and the log outlives it.
+	submitted := strconv.FormatInt(env.GetSubmittedAt().AsTime().UnixNano(), 10)
 	for _, r := range records {
-		r.Id = subjects.ID(env.GetTaskId(), env.GetTurn(), strconv.Itoa(len(env.GetAudit())))
+		r.Id = subjects.ID(env.GetTaskId(), env.GetTurn(), submitted, strconv.Itoa(len(env.GetAudit())))
 		r.Time = timestamppb.Now()
 		r.Tenant, r.TaskId = env.GetTenant(), env.GetTaskId()
 		r.Actor = cmp.Or(r.GetActor(), env.GetUser())
