@@ -7,6 +7,7 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import mcp
 import pytest
@@ -65,9 +66,9 @@ def sites(start, up, model):
         name: start(python, EXAMPLE / "serve.py", name, "--port", "0", env=model)
         for name in ["langgraph_agent", "openai_agent"]
     }
+    urls = {name: agent["ASSISTANT_URL"] for name, agent in agents.items()}
     return {
-        name: up(EXAMPLE, env={"SHOP_URL": shop["SHOP_URL"], "ASSISTANT_URL": agent["ASSISTANT_URL"]})
-        for name, agent in agents.items()
+        name: (up(EXAMPLE, env={"SHOP_URL": shop["SHOP_URL"], "ASSISTANT_URL": url}), url) for name, url in urls.items()
     }
 
 
@@ -80,17 +81,24 @@ async def refunded(site, order):
     return (await call(site, "order", {"order": order})).structured_content["refunded"]
 
 
-@pytest.mark.parametrize("agent", ["langgraph_agent", "openai_agent"])
-async def test_inside_a_task_and_by_itself(sites, model, connect, agent, key):
-    site = sites[agent]
+def by_itself(agent_url, site, text):
+    """Has the running agent call the door, outside any task. Another process would take seconds to import it."""
+    access = {"url": site["GATEWAY_URL"] + "/mcp", "token": "unused"}
+    message = {"messageId": text, "role": "ROLE_USER", "parts": [{"text": text}], "metadata": {"toolAccess": access}}
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}})
+    request = Request(agent_url, body.encode(), {"Content-Type": "application/json", "A2A-Version": "1.0"})
+    with urlopen(request, timeout=60) as response:
+        return json.load(response)["result"]["task"]["artifacts"][0]["parts"][0]["text"]
+
+
+async def test_inside_a_task_and_by_itself(sites, connect, key):
+    # Side by side, since each call at the door is held for the default wait.
+    await asyncio.gather(*(refund_both_ways(*site, connect, key + name) for name, site in sites.items()))
+
+
+async def refund_both_ways(site, agent_url, connect, key):
     client = sluice.Client(await connect(site), "refunds")
-    alone = await asyncio.create_subprocess_exec(
-        os.environ["SLUICE_TEST_CHAT_PYTHON"],
-        EXAMPLE / f"{agent}.py",
-        f"Refund {key}-alone",
-        env=os.environ | model | {"MCP_URL": site["GATEWAY_URL"] + "/mcp"},
-        stdout=asyncio.subprocess.PIPE,
-    )
+    alone = asyncio.create_task(asyncio.to_thread(by_itself, agent_url, site, f"Refund {key}-alone"))
 
     paused = await client.send(f"Refund {key}", user="kim")
     assert paused.question == f"Refund 30000 won for order {key}?"
@@ -101,7 +109,7 @@ async def test_inside_a_task_and_by_itself(sites, model, connect, agent, key):
     assert await refunded(site, key) == 30000
 
     # The default wait is shorter than the framework's own timeout.
-    said = (await alone.communicate())[0].decode()
+    said = await alone
     assert "pending" in said
     assert await refunded(site, f"{key}-alone") == 0
     await client.reply(re.search(r"mcp-\w+", said)[0], "yes", user="anonymous")
@@ -112,7 +120,7 @@ async def test_inside_a_task_and_by_itself(sites, model, connect, agent, key):
 
 @pytest.mark.parametrize(("approve", "amount"), [(True, 500), (False, 0)])
 async def test_the_official_client_asks_its_user(sites, key, approve, amount):
-    site, asked = sites["openai_agent"], []
+    site, asked = sites["openai_agent"][0], []
 
     async def ask(_, params):
         asked.append(params.message)

@@ -79,6 +79,17 @@ func TestEachServiceHasItsOwn(t *testing.T) {
 	}
 }
 
+func TestAgentsAreSentToTheGatewaysService(t *testing.T) {
+	t.Parallel()
+	all := render(t, ".")
+	container := all.find("Deployment", "gateway").Get("spec.template.spec.containers.0")
+	want := "--advertise=http://gateway.$(NAMESPACE).svc:" + all.find("Service", "gateway").Get("spec.ports.0.port").Raw
+	field := container.Get(`env.#(name=="NAMESPACE").valueFrom.fieldRef.fieldPath`).Str
+	if args := container.Get("args").Raw; !strings.Contains(args, want) || field != "metadata.namespace" {
+		t.Errorf("the gateway runs with %s, and its NAMESPACE is %q", args, field)
+	}
+}
+
 func TestEachStageScalesItsService(t *testing.T) {
 	t.Parallel()
 	project := starterProject()

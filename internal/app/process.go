@@ -40,6 +40,8 @@ type Options struct {
 	Grace time.Duration
 	// HTTP is where the gateway serves, and is closed when it stops.
 	HTTP net.Listener
+	// Advertise is the URL at which agents reach the gateway, if that is not the listener's.
+	Advertise string
 	// Console, if set, is where hitl serves staff. ConsoleToken admits to it without [auth].
 	Console      net.Listener
 	ConsoleToken string

@@ -80,6 +80,7 @@ func (p *Process) build(b *bus.Bus, name string) service {
 		built.handlers, built.close = s.Handlers(), s.Close
 	case "gateway":
 		s := gateway.New(b, p.projects)
+		s.Advertised = p.options.Advertise
 		built.background = []loop{s.Notify, func(ctx context.Context, ready func()) error {
 			ready()
 			return s.Serve(ctx, p.options.HTTP, p.gatewayGrace())

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/subjects"
 )
 
 // ErrNoConversation means that no such conversation is stored.
@@ -18,7 +19,8 @@ var ErrNoConversation = errors.New("no such conversation")
 // A conversation's key is a hash, so its context id comes from its tasks or its exchanges. If none
 // of them has it, the list gives a stand-in, which the other two methods take for it.
 type Conversations interface {
-	// ListConversations returns a page, last written first, and the next page's token.
+	// ListConversations returns a page, last written first, and the next page's token. It leaves out those
+	// whose context id has subjects.UnlistedPrefix.
 	ListConversations(ctx context.Context, q ConversationQuery) ([]Listed, string, error)
 	// Conversation returns all that one keeps, or ErrNoConversation.
 	Conversation(ctx context.Context, c Conversation) (Kept, error)
@@ -44,6 +46,17 @@ type Listed struct {
 	FirstTask *meshv1.TaskRecord
 	// Oldest and Newest are nil if it has no exchange.
 	Oldest, Newest *meshv1.Exchange
+}
+
+// UnlistedMark ends the key of a conversation that is not listed, so that a list need not read it. No Hash has it.
+const UnlistedMark = "=unlisted"
+
+// Marked returns a conversation's key, given a Hash of its name.
+func Marked(hash, contextID string) string {
+	if strings.HasPrefix(contextID, subjects.UnlistedPrefix) {
+		return hash + UnlistedMark
+	}
+	return hash
 }
 
 const standInPrefix = "~"

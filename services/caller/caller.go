@@ -71,7 +71,7 @@ func (s *Service) call(ctx context.Context, w *runner.Work) (turn.Stage, error) 
 	}
 	defer grant.Release()
 	step := &step{bus: s.bus, invoker: s.invoker, tokens: s.tokens, toolsURL: toolsURL, w: w, pending: len(pending)}
-	if err := step.run(ctx, pending, grant.Calls); err != nil {
+	if err := step.run(ctx, pending, grant); err != nil {
 		return turn.Done, err
 	}
 	if err := s.markRelays(ctx, w); err != nil {

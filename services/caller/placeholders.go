@@ -2,7 +2,6 @@ package caller
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/meshv1"
@@ -53,10 +52,10 @@ func (s *Service) refusePlaceholders(
 }
 
 // conceal puts the placeholders back into the arguments that an agent has written for one of its tools, since
-// they are stored. What is not JSON is left for the check that refuses it.
+// they are stored.
 func (r *run) conceal(arguments []byte) ([]byte, error) {
 	unsealed, err := r.step.w.Unseal(r.ctx)
-	if unsealed == nil || !json.Valid(arguments) {
+	if unsealed == nil {
 		return arguments, err
 	}
 	var given []string

@@ -1,17 +1,13 @@
 package caller
 
 import (
-	"encoding/json"
-	"maps"
 	"slices"
 	"strconv"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
-	"github.com/sluice/sluice/internal/base/plainjson"
 	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/child/offered"
 	"github.com/sluice/sluice/internal/project/config"
-	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -20,6 +16,7 @@ import (
 // Up to its last side effect the agent also reads what it read then, so that it comes to the same calls:
 // an order that is already refunded would lead it elsewhere.
 type recap struct {
+	project *config.Project
 	// effects are the side effects that any agent has asked for in the task.
 	effects []*meshv1.Call
 	// earlier has this agent's calls, up to its last side effect. Those that it has asked for again are in given.
@@ -39,6 +36,7 @@ type recap struct {
 func newRecap(project *config.Project, task, made []*meshv1.Call) *recap {
 	p := &recap{
 		given: map[*meshv1.Call]bool{}, reminded: map[string]bool{}, changed: make(chan struct{}), calls: len(made),
+		project: project,
 	}
 	for _, call := range task {
 		agent := project.Agents[call.GetAlias()]
@@ -69,11 +67,11 @@ func (p *recap) recall(tool *config.Tool, key string, language *say.Language) (*
 			close(p.changed)
 			p.changed = make(chan struct{})
 		}
-		return told(call, language), nil
+		return told(p.project, call, language), nil
 	}
 	for _, call := range slices.Backward(p.effects) {
 		if call.GetRequestKey() == key && stands(call) {
-			answer := told(call, language)
+			answer := told(p.project, call, language)
 			answer.Notes = append(answer.Notes, language.Say("tool.same", "argument", offered.RepeatArgument))
 			return answer, nil
 		}
@@ -92,6 +90,9 @@ func (p *recap) unclaimed(tool *config.Tool) []*meshv1.Call {
 	})
 }
 
+// owes reports whether the agent has not asked for the result of its last side effect.
+func (p *recap) owes() bool { return len(p.earlier) > 0 && !p.given[p.earlier[len(p.earlier)-1]] }
+
 // remind answers a request that may be an earlier one in other words, since a model seldom writes the same twice.
 func (p *recap) remind(tool *config.Tool, key string, language *say.Language) *meshv1.ToolAnswer {
 	p.reminded[key] = true
@@ -100,12 +101,8 @@ func (p *recap) remind(tool *config.Tool, key string, language *say.Language) *m
 		Parts:   []*sluicev1.Part{sluicev1.TextPart(language.Say("tool.differs"))},
 	}
 	for _, call := range p.unclaimed(tool) {
-		var arguments map[string]json.RawMessage
-		_ = json.Unmarshal(pause.Show(call.GetInput()).Input, &arguments) // It is always an object.
-		maps.DeleteFunc(arguments, func(name string, _ json.RawMessage) bool { return tool.Pins(name) })
-		shown := language.Say("tool.arguments", "arguments", string(plainjson.Of(arguments)))
-		answer.Parts = append(answer.Parts, sluicev1.TextPart(shown))
-		answer.Parts = append(answer.Parts, told(call, language).GetParts()...)
+		answer.Parts = append(answer.Parts, sluicev1.TextPart(offered.Arguments(p.project, call, language)))
+		answer.Parts = append(answer.Parts, told(p.project, call, language).GetParts()...)
 	}
 	return answer
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/base/backoff"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/tooltoken"
 	"github.com/sluice/sluice/internal/child"
@@ -39,19 +40,47 @@ type run struct {
 	gathered  chan struct{}
 }
 
-// sendWithTools gives an agent a run. The reply has no result if the agent needs another: it has asked for side
-// effects, or may have been cut off from its tools.
+// maxRuns is how often an agent is tried that fails before it has fetched the results of its side effects.
+const maxRuns = 3
+
+// sendWithTools gives an agent a run. If the agent fails, the gateway through which it reaches its tools may have
+// died. So the step waits if none is left, and an agent that has yet to get a result is tried again.
 func (s *step) sendWithTools(ctx context.Context, call *meshv1.Call, t *task, c invoke.Call) (invoke.Reply, error) {
-	r := &run{
-		step: s, call: call, agent: s.w.Project.Agents[call.GetAlias()], token: tooltoken.New(s.tokens.holder),
-		jobs: map[string]*job{}, gathered: make(chan struct{}),
+	url, wait := s.toolsURL, backoff.New(250*time.Millisecond, time.Second)
+	for n := 1; ; n++ {
+		r := &run{
+			step: s, call: call, agent: s.w.Project.Agents[call.GetAlias()], token: tooltoken.New(s.tokens.holder),
+			jobs: map[string]*job{}, gathered: make(chan struct{}),
+		}
+		reply, err := r.send(ctx, url, t, c)
+		if reply.Answer != meshv1.Result_KIND_APPLICATION_ERROR {
+			return reply, err
+		}
+		var outage error
+		url, outage = s.tokens.url(ctx, s.w.Project, []*meshv1.Call{call})
+		if outage != nil {
+			return invoke.Reply{Charges: reply.Charges}, outage
+		}
+		if n == maxRuns || !r.recap.owes() || !backoff.Sleep(ctx, wait.Next()) {
+			return reply, err
+		}
+		s.mu.Lock()
+		s.w.Charge(reply.Charges...)
+		s.w.Audit(reply.Audit...)
+		s.mu.Unlock()
 	}
+}
+
+// send calls the agent. The reply has no result if the agent needs another run: it has asked for side
+// effects, or may have been cut off from its tools.
+func (r *run) send(ctx context.Context, url string, t *task, c invoke.Call) (invoke.Reply, error) {
+	s := r.step
 	r.ctx, r.end = context.WithCancel(ctx)
 	defer r.end()
 	if err := r.begin(ctx, t, &c); err != nil {
 		return invoke.Reply{}, err
 	}
-	c.ToolAccess = &child.ToolAccess{URL: s.toolsURL, Token: r.token}
+	c.ToolAccess = &child.ToolAccess{URL: url, Token: r.token}
 	revoke, err := s.tokens.open(r)
 	if err != nil {
 		return invoke.Reply{}, err

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/model/provider"
 	"github.com/sluice/sluice/internal/runner"
+	"github.com/sluice/sluice/internal/runner/fair"
 	"github.com/sluice/sluice/internal/runner/invoke"
 )
 
@@ -44,12 +45,12 @@ type step struct {
 
 // run gives each call a result. Its error is not about any one call: the turn was
 // interrupted, the bus is away, or another worker has taken over.
-func (s *step) run(ctx context.Context, calls []*meshv1.Call, granted map[string]int) error {
+func (s *step) run(ctx context.Context, calls []*meshv1.Call, grant fair.Grant) error {
 	s.turn = ctx
 	ctx, s.abort = context.WithCancelCause(ctx)
 	defer s.abort(nil)
 	queues := map[string]chan *meshv1.Call{}
-	for alias := range granted {
+	for alias := range grant.Calls {
 		queues[alias] = make(chan *meshv1.Call, len(calls))
 	}
 	for _, call := range calls {
@@ -62,8 +63,12 @@ func (s *step) run(ctx context.Context, calls []*meshv1.Call, granted map[string
 			s.work(ctx, queue) // The runner's goroutine has a grown stack already.
 			break
 		}
-		for range granted[alias] {
-			workers.Go(func() { s.work(ctx, queue) })
+		for range grant.Calls[alias] {
+			workers.Go(func() {
+				s.work(ctx, queue)
+				// An agent of this step may be waiting to call the same tool.
+				grant.Spare(alias)
+			})
 		}
 	}
 	workers.Wait()

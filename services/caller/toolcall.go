@@ -55,10 +55,7 @@ func (r *run) take(alias string, arguments []byte) (*meshv1.ToolAnswer, error) {
 	if tool == nil {
 		return nil, fault.Public(sluicev1.CodeInvalidRequest, "tool.unknown")
 	}
-	arguments, err := r.conceal(arguments)
-	if err != nil {
-		return nil, err
-	}
+	// The key is of the arguments as they were written, since a value in them may have a placeholder by the next run.
 	req, err := offered.Read(tool, arguments)
 	if err != nil {
 		return nil, err
@@ -73,9 +70,12 @@ func (r *run) take(alias string, arguments []byte) (*meshv1.ToolAnswer, error) {
 	if err != nil {
 		return nil, err
 	}
-	call := form.Call(tool, req.Arguments, s.w.Env, r.language())
+	if arguments, err = r.conceal(req.Arguments); err != nil {
+		return nil, err
+	}
+	call := form.Call(tool, arguments, s.w.Env, r.language())
 	if call.GetResult() != nil {
-		return told(call, r.language()), nil
+		return told(s.w.Project, call, r.language()), nil
 	}
 	call.Parent, call.RequestKey, call.Repeat = r.call.GetId(), req.Key, req.Repeat
 	admitted, err := r.admit(tool, call)
@@ -180,12 +180,12 @@ func (r *run) read(tool *config.Tool, call *meshv1.Call) (*meshv1.ToolAnswer, er
 	}
 	call.Result = reply.Result
 	r.call.Made = append(r.call.Made, call)
-	return told(call, r.language()), nil
+	return told(s.w.Project, call, r.language()), nil
 }
 
 // told returns what the agent is told of a call that is over.
-func told(call *meshv1.Call, language *say.Language) *meshv1.ToolAnswer {
-	answer := &meshv1.ToolAnswer{Outcome: call.ToolOutcome(), Parts: offered.Said(call, language)}
+func told(project *config.Project, call *meshv1.Call, language *say.Language) *meshv1.ToolAnswer {
+	answer := &meshv1.ToolAnswer{Outcome: call.ToolOutcome(), Parts: offered.Said(project, call, language)}
 	if call.Declined() && call.GetApproval() != nil {
 		// Like a controller, it reads the approver's reason.
 		answer.Parts = append(answer.Parts, call.GetResult().GetParts()...)

@@ -21,7 +21,7 @@ import (
 const cardPath = "/.well-known/agent-card.json"
 
 func TestMain(m *testing.M) {
-	for _, who := range []string{"KIM", "LEE", "ACME", "BACKEND"} {
+	for _, who := range []string{"KIM", "LEE", "ACME", "BACKEND", "AGENT"} {
 		os.Setenv("GATEWAY_TEST_"+who, "token-"+who)
 	}
 	m.Run()

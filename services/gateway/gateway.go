@@ -24,6 +24,9 @@ import (
 
 // Service is the gateway.
 type Service struct {
+	// Advertised, if set, is the URL at which agents reach any replica.
+	Advertised string
+
 	core *core.Gateway
 	a2a  *a2adoor.Door
 	mcp  *mcpdoor.Door
@@ -43,7 +46,7 @@ func New(b *bus.Bus, projects *config.Projects) *Service {
 // Serve answers requests until the context ends. Subscriptions are then told to come back,
 // and other requests are cut off if they have not finished within grace.
 func (s *Service) Serve(ctx context.Context, l net.Listener, grace time.Duration) error {
-	stop, err := s.mcp.Announce(l.Addr())
+	stop, err := s.mcp.Announce(l.Addr(), s.Advertised)
 	if err != nil {
 		return errors.Join(err, l.Close())
 	}

@@ -21,10 +21,11 @@ const payment = `{"order":%q,"amount":%v}`
 
 func TestTheMCPDoor(t *testing.T) {
 	t.Parallel()
-	runCases(t, startCounter(t, `wait = "100ms"`+tokens), map[string]func(*testing.T, *counter, string){
+	runCases(t, startCounter(t, `wait = "100ms"`+tokens+agentsToken), map[string]func(*testing.T, *counter, string){
 		"list": testToolList, "equal calls": testEqualCalls, "rejection": testRejectedCall, "reads": testReads,
 		"guards": testToolGuards, "lapses": testLapsedCalls, "elicitation": testElicitation, "staff": testToolStaff,
-		"forgery": testForgedCalls, "repeat": testDeliberateRepeat,
+		"forgery": testForgedCalls, "repeat": testDeliberateRepeat, "tools only": testToolsOnlyToken,
+		"conversations": testListedCalls, "deletion": testCallAfterDeletion, "late": testArgumentsAnswerNothing,
 	})
 }
 
@@ -105,7 +106,7 @@ func testDeliberateRepeat(t *testing.T, s *counter, order string) {
 	repeat := kim.settle(t, "pay", again, order).is(t, "pending", "already been requested")
 	s.expectPaid(t, order, "5")
 	s.decide(t, s.task(t, repeat.task), `"action":"edit","arguments":{"amount":4}`)
-	kim.call("pay", again, order).is(t, `done|{"paid":4}`, "changed the arguments")
+	kim.call("pay", again, order).is(t, `done|{"paid":4}`, `changed call. Arguments: {"amount":4,"order":"`)
 	s.expectPaid(t, order, "4", "5")
 	if places := s.Find("sluice_repeat\":"); len(places) > 0 {
 		t.Errorf("the argument has gone on to %v", places)

@@ -89,6 +89,19 @@ func startCounter(t *testing.T, settings string, options ...meshtest.Options) *c
 		}},
 		agenttest.Tool{Name: "vault"},
 	)
+	s.startAgent(t)
+	model := modeltest.Func(t, func(r modeltest.Request) modeltest.Reply {
+		if last := r.Body.Get("messages.@reverse.0"); last.Get("role").Str == "tool" {
+			return modeltest.Say("boss: " + last.Get("content").Str)
+		}
+		return modeltest.Calls(modeltest.Call{ID: "c1", Name: "helper", Arguments: "{}"})
+	})
+	s.start(t, streamed+fmt.Sprintf(counterSettings, s.tools.URL, s.agent.URL, model.URL)+settings,
+		map[string]string{"help": "call: helper", "boss": "agentic: boss"}, options...)
+	return s
+}
+
+func (s *counter) startAgent(t *testing.T) {
 	s.agent = agenttest.Start(t, func(c *agenttest.Call) {
 		if script, known := s.scripts.Load(strings.Fields(c.Text() + " none")[0]); known {
 			script.(agenttest.Script)(c)
@@ -96,22 +109,18 @@ func startCounter(t *testing.T, settings string, options ...meshtest.Options) *c
 			c.Reply(agenttest.Text("said " + c.Text()))
 		}
 	}, agenttest.Streaming)
-	model := modeltest.Func(t, func(r modeltest.Request) modeltest.Reply {
-		if last := r.Body.Get("messages.@reverse.0"); last.Get("role").Str == "tool" {
-			return modeltest.Say("boss: " + last.Get("content").Str)
-		}
-		return modeltest.Calls(modeltest.Call{ID: "c1", Name: "helper", Arguments: "{}"})
-	})
-	settings = streamed + fmt.Sprintf(counterSettings, s.tools.URL, s.agent.URL, model.URL) + settings
+}
+
+// start takes the route for each word that a message may have.
+func (s *counter) start(t *testing.T, settings string, routes map[string]string, options ...meshtest.Options) {
 	files := meshtest.Desk(s.agent.URL, settings)
 	files["prompts/main.md"] = "You run a shop."
-	for word, then := range map[string]string{"help": "call: helper", "boss": "agentic: boss"} {
+	for word, then := range routes {
 		files["okf/routing_rule__"+word+".md"] = fmt.Sprintf("---\ntype: routing_rule\npriority: 1\n"+
 			"when: {facts: [{path: request.text, op: contains, value: ' %s'}]}\nthen: {%s}\n---\n", word, then)
 	}
 	s.Mesh = meshtest.Start(t, files, options...)
 	s.urls = [2]string{s.GatewayURL + "/mcp", s.Serve("gateway").GatewayURL + "/mcp"}
-	return s
 }
 
 func (s *counter) pay(_ context.Context, arguments string) (string, error) {

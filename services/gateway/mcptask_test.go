@@ -51,6 +51,7 @@ func TestAnAgentsTools(t *testing.T) {
 		"in sequence": testCallsInSequence, "at once": testCallsAtOnce, "reworded": testRewordedCall,
 		"token": testToolToken, "echo": testEchoedToken, "cancel": testCanceledTools, "question": testToolAfterQuestion,
 		"controller": testToolsUnderAController, "reads": testAgentsReads, "total": testOneTotal,
+		"failure": testFailureBeforeTheResult,
 	})
 }
 
@@ -93,7 +94,8 @@ func testCallsAtOnce(t *testing.T, s *counter, order string) {
 		decision := map[int64]string{20: yes, 30: no, 40: `"action":"edit","arguments":{"amount":35}`}
 		task = s.decide(t, task, decision[approvalsOf(task).Get("0.input.amount").Int()])
 	}
-	answerOf(task).is(t, `COMPLETED|done|{"paid":20} / rejected|`, `/ done|{"paid":35}|The approver changed`)
+	answerOf(task).is(t, `COMPLETED|done|{"paid":20} / rejected|`, `/ done|{"paid":35}|`,
+		`changed call. Arguments: {"amount":35,"order"`)
 	s.expectPaid(t, order, "20", "35")
 }
 
@@ -140,7 +142,7 @@ func testToolToken(t *testing.T, s *counter, order string) {
 			tools.call("pay", `{"order":%q,"amount":5,"note":%q}`, order, token).is(t, "error", "access token")
 			tools.Close()
 		}
-		for _, path := range []string{"/", "/v1/chat/completions", "/ag-ui", "/v1/conversations"} {
+		for _, path := range []string{"/", "/v1/chat/completions", "/ag-ui", "/conversations"} {
 			raw(t, "POST", s.GatewayURL+path, "{}", bearer...).expect(t, http.StatusUnauthorized)
 		}
 		end(submit)
@@ -264,10 +266,15 @@ rate_limit = 1`+tokens), name()
 
 func TestATaskWaitsForAGatewayToBringItsAgentsTools(t *testing.T) {
 	t.Parallel()
-	agent := agenttest.Start(t, func(c *agenttest.Call) {
+	called, killed := make(chan struct{}), make(chan struct{})
+	agent := agenttest.Start(t, agenttest.InOrder(func(c *agenttest.Call) {
+		close(called)
+		c.Wait(killed)
+		c.Fail("connection refused")
+	}, func(c *agenttest.Call) {
 		url, _ := accessOf(c)
 		c.Reply(agenttest.Text(url))
-	})
+	}))
 	files := meshtest.Desk(agent.URL, `
 [gateway]
 public_url = "https://desk.example.com/"
@@ -277,9 +284,18 @@ stock = { target = "9100", safety = "read_only" }
 	files["orchestrator.toml"] += `tools = ["stock"]`
 	m, submit := meshtest.Start(t, files, meshtest.Options{Without: []string{"gateway"}}), meshtest.Text("hello")
 	m.Publish(submit)
-	natstest.Eventually(t, "the caller to miss the gateway", func() bool {
-		return strings.Contains(m.Log(), "through the gateway")
-	})
+	missed := func(times int) {
+		natstest.Eventually(t, "the caller to miss the gateway", func() bool {
+			return strings.Count(m.Log(), "through the gateway") > times
+		})
+	}
+	missed(0)
+	first := m.Serve("gateway")
+	<-called
+	before := strings.Count(m.Log(), "through the gateway")
+	first.Kill()
+	close(killed)
+	missed(before)
 	m.Serve("gateway")
 	meshtest.Completed(t, m.Await(submit), "https://desk.example.com/mcp")
 }

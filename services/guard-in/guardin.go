@@ -100,6 +100,9 @@ func (s *Service) inbox(ctx context.Context, w runner.Intake) (turn.Stage, error
 	message.Parts, err = s.requestBlobs(w).Offload(ctx, w.Env.GetTenant(), w.Env.GetTaskId(), message.GetParts(), 0)
 	turn.TakeRequest(w.Env, message)
 	w.Env.Tool = submit.GetTool()
+	if parts := message.GetParts(); submit.GetTool() != "" && len(parts) == 1 {
+		parts[0].Filename = submit.GetTool() // A transcript and its title show it.
+	}
 	return turn.Open, err
 }
 

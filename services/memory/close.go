@@ -5,12 +5,14 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/turn"
@@ -116,7 +118,7 @@ func (s *Service) checkpoint(ctx context.Context, env *meshv1.Envelope) (*meshv1
 
 // exchange returns what the conversation keeps of a turn, or nil.
 func exchange(env *meshv1.Envelope) *meshv1.Exchange {
-	if env.GetOutcome().GetRefused() {
+	if env.GetOutcome().GetRefused() || strings.HasPrefix(env.GetContextId(), subjects.UnlistedPrefix) {
 		return nil
 	}
 	task, said := env.GetTask(), cmp.Or(env.GetReply(), env.GetRequest())

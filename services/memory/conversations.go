@@ -1,10 +1,12 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/base/fault"
@@ -80,11 +82,29 @@ func (a *api) oldestRequest(ctx context.Context, listed store.Listed) ([]*sluice
 	return listed.Oldest.GetRequest(), err
 }
 
-// title returns the start of a request's text, on one line.
+// title returns the start of a request's text, on one line. For one without text, such as a call of a tool, it
+// takes the names and the data of its parts.
 func title(request []*sluicev1.Part) string {
+	return cmp.Or(firstLine(request, (*sluicev1.Part).GetText), firstLine(request, described))
+}
+
+func described(part *sluicev1.Part) string {
+	var fields []string
+	if data := gjson.ParseBytes(part.GetData()); data.IsObject() {
+		for name, value := range data.ForEach {
+			fields = append(fields, name.Str+": "+value.String())
+			if len(fields) == titleLength {
+				break
+			}
+		}
+	}
+	return part.GetFilename() + " " + strings.Join(fields, ", ")
+}
+
+func firstLine(request []*sluicev1.Part, text func(*sluicev1.Part) string) string {
 	var line []rune
 	for _, part := range request {
-		for word := range strings.FieldsSeq(part.GetText()) {
+		for word := range strings.FieldsSeq(text(part)) {
 			if len(line) > 0 {
 				line = append(line, ' ')
 			}

@@ -148,6 +148,10 @@ func (s *Service) begin(ctx context.Context, w *runner.Work, st store.Store, ope
 		// Another turn has dealt with the pause since it was looked at.
 		turn.RepeatStatus(env)
 	}
+	if env.GetTool() != "" && checkpoint != nil {
+		// A model may have written a tool's arguments, so they answer no pause.
+		turn.RepeatStatus(env)
+	}
 	return turn.AfterOpen(env), nil
 }
 

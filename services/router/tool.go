@@ -2,13 +2,16 @@ package router
 
 import (
 	"context"
+	"slices"
 
+	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/child/offered"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/turn"
+	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -41,5 +44,24 @@ func (t *turnState) endWithTool(call *meshv1.Call) move {
 	if !answered(call) {
 		return t.endWith(call)
 	}
-	return answer(offered.Said(call, t.project.Language(t.env))...)
+	language := t.project.Language(t.env)
+	said := offered.Said(t.project, call, language)
+	if !call.Declined() && t.withholdsArguments(call) {
+		said = append(slices.Clip(said), sluicev1.TextPart("\n"+language.Say("tool.withheld")))
+	}
+	return answer(said...)
+}
+
+// withholdsArguments reports whether the tool got a mask or a placeholder where its client had written a value.
+// The client could not tell that from the result, in which a placeholder becomes the value again.
+func (t *turnState) withholdsArguments(call *meshv1.Call) bool {
+	agent, asked := t.project.Agents[call.GetAlias()], t.request.GetParts()
+	if agent == nil || call.GetApproval() != nil {
+		return false // No side effect is sent with either.
+	}
+	kept := func(placeholder string) bool {
+		return !slices.Contains(agent.Reveal, guard.PlaceholderType(placeholder))
+	}
+	return pause.HasMaskedArgument(asked, t.project, agent.Alias) ||
+		t.project.Tokenizes() && slices.ContainsFunc(guard.Placeholders(asked...), kept)
 }

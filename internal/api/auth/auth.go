@@ -28,6 +28,7 @@ var (
 	ErrNoUser          = fmt.Errorf("this token needs one %s header of 1 to %d characters", UserHeader,
 		subjects.MaxNameLength)
 	ErrUnavailable = errors.New("the identity provider cannot be reached")
+	ErrToolsOnly   = errors.New("this token only calls tools, at the gateway's /mcp")
 )
 
 // Identity is who a caller is.
@@ -36,13 +37,15 @@ type Identity struct {
 	// Roles must not be changed.
 	Roles      []string
 	Credential Credential
+	// ToolsOnly means that the caller is an agent of the user's, who cannot decide for them.
+	ToolsOnly bool
 }
 
 // Status returns the HTTP status for an error of this package, and what the caller is told.
 func Status(err error) (status int, public string) {
 	for known, status := range map[error]int{
 		ErrCannotAct: http.StatusForbidden, ErrNoUser: http.StatusBadRequest,
-		ErrUnavailable: http.StatusServiceUnavailable,
+		ErrUnavailable: http.StatusServiceUnavailable, ErrToolsOnly: http.StatusForbidden,
 	} {
 		if errors.Is(err, known) {
 			return status, known.Error()
@@ -66,12 +69,24 @@ func Bearer(r *http.Request) string {
 
 // Request identifies the sender of r. A project without [auth] identifies nobody.
 func Request(p *config.Project, r *http.Request) (Identity, error) {
+	return inPerson(ToolRequest(p, r))
+}
+
+// ToolRequest is Request for a call of a tool, which alone takes a token that is tools_only.
+func ToolRequest(p *config.Project, r *http.Request) (Identity, error) {
 	return identify(r.Context(), p, Bearer(r), r.Header.Values(UserHeader))
+}
+
+func inPerson(id Identity, err error) (Identity, error) {
+	if id.ToolsOnly {
+		return Identity{}, ErrToolsOnly
+	}
+	return id, err
 }
 
 // Token identifies the holder of a token who acts for nobody else.
 func Token(ctx context.Context, p *config.Project, token string) (Identity, error) {
-	return identify(ctx, p, token, nil)
+	return inPerson(identify(ctx, p, token, nil))
 }
 
 func identify(ctx context.Context, p *config.Project, token string, named []string) (Identity, error) {
@@ -100,7 +115,9 @@ func identify(ctx context.Context, p *config.Project, token string, named []stri
 	if len(named) > 1 || !subjects.ValidName(user) {
 		return Identity{}, ErrNoUser
 	}
-	return Identity{User: user, Tenant: t.Tenant, Roles: t.Roles, Credential: Credential{Digest: digest[:]}}, nil
+	return Identity{
+		User: user, Tenant: t.Tenant, Roles: t.Roles, Credential: Credential{Digest: digest[:]}, ToolsOnly: t.ToolsOnly,
+	}, nil
 }
 
 type tokensKey struct{}

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -28,8 +30,12 @@ func newServeCommand() *cobra.Command {
 		}),
 	}
 	m, process := addMeshFlags(cmd), addProcessFlags(cmd)
+	advertise := cmd.Flags().String("advertise", "", "tell agents that they reach the gateway at this `URL`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		log, services := process.logger(cmd), slices.Compact(slices.Sorted(slices.Values(args)))
+		if u, err := url.Parse(*advertise); *advertise != "" && (err != nil || u.Host == "") {
+			return errors.New("--advertise must be a URL, such as http://gateway:8080")
+		}
 		keys, err := keyring.Parse(os.Getenv(keyring.Variable))
 		if err != nil {
 			return err
@@ -52,7 +58,9 @@ func newServeCommand() *cobra.Command {
 			return err
 		}
 		defer nc.Close()
-		options := app.Options{Orchestrator: m.orchestrator, Services: services, Keys: keys, Log: log}
+		options := app.Options{
+			Orchestrator: m.orchestrator, Services: services, Keys: keys, Log: log, Advertise: *advertise,
+		}
 		return process.run(cmd, nc, options, func() {
 			log.Info("ready", "services", strings.Join(services, " "))
 		})

@@ -5,6 +5,10 @@ import "unicode/utf8"
 // DefaultTenant is the tenant of a caller for whom none is named.
 const DefaultTenant = "default"
 
+// UnlistedPrefix begins the context id of a tool's read, which is a conversation only in name. It keeps no
+// exchange and is left out of its user's list, where an agent's reads would bury all else.
+const UnlistedPrefix = "mcp-read-"
+
 const (
 	// MaxNameLength is the most characters in a name.
 	MaxNameLength = 256

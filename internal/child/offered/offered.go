@@ -6,16 +6,20 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/plainjson"
 	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/child"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/project/contracts"
 	"github.com/sluice/sluice/internal/project/replay"
+	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -104,7 +108,7 @@ func detail(err error) string {
 
 // Said returns what an MCP client is told of a finished call. Like a controller, it reads the tool's own
 // error, so that its model can mend the call.
-func Said(call *meshv1.Call, language *say.Language) []*sluicev1.Part {
+func Said(project *config.Project, call *meshv1.Call, language *say.Language) []*sluicev1.Part {
 	result := call.GetResult()
 	switch {
 	case call.Declined():
@@ -115,5 +119,21 @@ func Said(call *meshv1.Call, language *say.Language) []*sluicev1.Part {
 		why := language.Failure(result.GetFailure()).GetMessage()
 		return append([]*sluicev1.Part{sluicev1.TextPart(why)}, result.GetParts()...)
 	}
-	return contracts.Label(result.GetParts(), call.GetResponseDataSchema())
+	parts := contracts.Label(result.GetParts(), call.GetResponseDataSchema())
+	if call.ToolOutcome() == sluicev1.ToolOutcome_TOOL_OUTCOME_EDITED {
+		// A result need not say how much was paid, and the client would report what it had asked for.
+		edited := language.Say("tool.edited") + " " + Arguments(project, call, language)
+		parts = append(slices.Clip(parts), sluicev1.TextPart("\n"+edited))
+	}
+	return parts
+}
+
+// Arguments words those of a call that are not pinned.
+func Arguments(project *config.Project, call *meshv1.Call, language *say.Language) string {
+	var arguments map[string]json.RawMessage
+	_ = json.Unmarshal(pause.Show(call.GetInput()).Input, &arguments) // It is always an object.
+	if agent := project.Agents[call.GetAlias()]; agent != nil {
+		maps.DeleteFunc(arguments, func(name string, _ json.RawMessage) bool { return agent.Offer.Pins(name) })
+	}
+	return language.Say("tool.arguments", "arguments", string(plainjson.Of(arguments)))
 }

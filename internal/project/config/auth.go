@@ -25,6 +25,8 @@ type Token struct {
 	Tenant    string
 	Roles     []string
 	ActAsUser bool
+	// ToolsOnly is for a token that an agent holds: it calls tools over MCP, and decides nothing.
+	ToolsOnly bool
 }
 
 // OIDC is the [auth.oidc] table.
@@ -66,6 +68,7 @@ func (l *loader) auth() {
 			Tenant:    tenant(item.Get("tenant")),
 			Roles:     shortNames(item.Get("roles")),
 			ActAsUser: item.Get("act_as_user").Bool(false),
+			ToolsOnly: item.Get("tools_only").Bool(false),
 		}
 		if !t.ActAsUser {
 			item.Get("user").Required()

@@ -5,6 +5,7 @@
 package fair
 
 import (
+	"maps"
 	"sync"
 	"time"
 )
@@ -32,6 +33,8 @@ type Grant struct {
 	// Calls is how many calls may run at once, by resource.
 	Calls   map[string]int
 	Release func()
+	// Spare gives one of a resource's calls back early. Any goroutine may call it, before Release.
+	Spare func(name string)
 }
 
 // Slots are those of one stage in one process.
@@ -62,7 +65,14 @@ func (s *Slots) Acquire(r Request) (grant Grant, wait time.Duration) {
 	for name, calls := range grant.Calls {
 		s.resources[name].take(r.Owner, calls, began)
 	}
-	grant.Release = sync.OnceFunc(func() { s.release(r.Owner, grant.Calls, began) })
+	held := maps.Clone(grant.Calls)
+	grant.Release = sync.OnceFunc(func() { s.release(r.Owner, held, began) })
+	grant.Spare = func(name string) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		held[name]--
+		s.resources[name].calls--
+	}
 	return grant, 0
 }
 

@@ -61,7 +61,7 @@ const (
 )
 
 func conversationKey(c store.Conversation) string {
-	return join("conv", store.Token(c.Tenant), store.Hash(c.User), store.Hash(c.ContextID))
+	return join("conv", store.Token(c.Tenant), store.Hash(c.User), contextToken(c.ContextID))
 }
 
 func conversationOf(tenant string, t *sluicev1.Task) string {

@@ -50,7 +50,7 @@ func (s *Store) listByState(ctx context.Context, q store.ListQuery) ([]*meshv1.T
 		return nil, "", err
 	}
 	made, states := &s.indexes.made, &s.indexes.states
-	tenant, user, conversation := store.Token(q.Tenant), store.Hash(q.User), store.Hash(q.ContextID)
+	tenant, user, conversation := store.Token(q.Tenant), store.Hash(q.User), contextToken(q.ContextID)
 	l := listing[meshv1.TaskRecord]{newestFirst: true, limit: q.Limit, after: store.AuditPlace{Place: after}}
 	l.offer = func(afresh bool, add func(ranked)) error {
 		made.mu.Lock()

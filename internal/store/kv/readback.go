@@ -2,6 +2,7 @@ package kv
 
 import (
 	"context"
+	"strings"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/store"
@@ -12,18 +13,24 @@ func ofUser(kind, tenant, user, rest string) string {
 	return join(kind, store.Token(tenant), store.Hash(user), rest)
 }
 
+// contextToken stands for a context id in a key.
+func contextToken(id string) string { return store.Marked(store.Hash(id), id) }
+
 // contextTokens returns the last tokens of the keys that a name may mean, the likelier first.
 func contextTokens(name store.Conversation) []string {
 	if key, ok := name.StandsFor(); ok {
-		return []string{store.Hash(name.ContextID), key}
+		return []string{contextToken(name.ContextID), key}
 	}
-	return []string{store.Hash(name.ContextID)}
+	return []string{contextToken(name.ContextID)}
 }
 
 // ListConversations implements store.Conversations.
 func (s *Store) ListConversations(ctx context.Context, q store.ConversationQuery) ([]store.Listed, string, error) {
 	filter := ofUser("conv", q.Tenant, q.User, "*")
 	found, token, err := newest(ctx, s, filter, q.PageToken, q.Limit, func(e entry) (*store.Listed, error) {
+		if strings.HasSuffix(e.key, store.UnlistedMark) {
+			return nil, nil
+		}
 		c, err := decodeConversation(e)
 		if err != nil {
 			return nil, err

@@ -28,7 +28,7 @@ func taskKey(tenant, id string) string { return join("task", store.Token(tenant)
 
 func madeKey(r *meshv1.TaskRecord) string {
 	t := r.GetTask()
-	return join("made", store.Token(r.GetTenant()), store.Hash(t.GetUser()), store.Hash(t.GetContextId()),
+	return join("made", store.Token(r.GetTenant()), store.Hash(t.GetUser()), contextToken(t.GetContextId()),
 		store.Token(t.GetTaskId()))
 }
 
@@ -87,7 +87,7 @@ func (s *Store) List(ctx context.Context, q store.ListQuery) ([]*meshv1.TaskReco
 		return s.listByState(ctx, q)
 	}
 	filter := join("made", store.Token(q.Tenant),
-		anyIfEmpty(q.User, store.Hash(q.User)), anyIfEmpty(q.ContextID, store.Hash(q.ContextID)), "*")
+		anyIfEmpty(q.User, store.Hash(q.User)), anyIfEmpty(q.ContextID, contextToken(q.ContextID)), "*")
 	return newest(ctx, s, filter, q.PageToken, q.Limit, func(e entry) (*meshv1.TaskRecord, error) {
 		return s.madeTask(ctx, q.Tenant, e.key)
 	})

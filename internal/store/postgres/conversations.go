@@ -17,7 +17,8 @@ import (
 // So a list reads the rows of its one user, once each.
 const conversationsSQL = `WITH page AS (
 		SELECT key, written_at FROM sluice_conversations
-		WHERE user_key = $1 AND (written_at, key) < ($2, $3) ORDER BY written_at DESC, key DESC LIMIT $4
+		WHERE user_key = $1 AND (written_at, key) < ($2, $3) AND key NOT LIKE '%` + store.UnlistedMark + `'
+		ORDER BY written_at DESC, key DESC LIMIT $4
 	), firsts AS MATERIALIZED (
 		SELECT DISTINCT ON (conversation) conversation, key FROM sluice_tasks
 		WHERE user_key = $1 AND conversation = ANY (ARRAY(SELECT key FROM page)) ORDER BY conversation, place

@@ -105,5 +105,5 @@ func (s *Store) idKey(ids ...string) string {
 func (s *Store) textKey(tenant, text string) string { return store.Hash(s.orch, tenant, text) }
 
 func (s *Store) conversationKey(c store.Conversation) string {
-	return store.Hash(s.orch, c.Tenant, c.User, c.ContextID)
+	return store.Marked(store.Hash(s.orch, c.Tenant, c.User, c.ContextID), c.ContextID)
 }

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/store"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -27,6 +28,9 @@ func listConversations(d *Driver) {
 	lees.Envelope.User, abroad.Envelope.Tenant = "lee", "globex"
 	d.Finish(lees, completed)
 	d.Finish(abroad, completed)
+	for _, id := range []string{"r1", "r2", "r3"} {
+		d.Finish(d.Turn(id, "1", subjects.UnlistedPrefix+id), completed)
+	}
 	running := d.Turn("running", "1", "")
 	d.Open(running, store.Run)
 	for _, limit := range []int{1, 2, 4, 9} {

@@ -11,7 +11,18 @@ spec:
     spec:
       containers:
         - name: sluice
-          args: [serve, gateway, "--admin=0.0.0.0:9090", "--http=0.0.0.0:8080", --log-json]
+          args:
+            - serve
+            - gateway
+            - --admin=0.0.0.0:9090
+            - --http=0.0.0.0:8080
+            # Agents reach their tools through the Service, which outlives any pod.
+            - --advertise=http://gateway.$(NAMESPACE).svc:8080
+            - --log-json
+          env:
+            - name: NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
           envFrom:
             - configMapRef: {name: mesh}
             - secretRef: {name: nats-gateway}

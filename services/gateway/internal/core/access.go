@@ -36,7 +36,7 @@ type Access struct {
 
 // admitAgent identifies an agent by its task's token. Its requests do not count against the user's rate, which
 // they would use up in the middle of a task. The caller bounds them.
-func (g *Gateway) admitAgent(_ http.ResponseWriter, r *http.Request, c *Call) *Refusal {
+func (g *Gateway) admitAgent(_ http.ResponseWriter, r *http.Request, _ Door, c *Call) *Refusal {
 	token := auth.Bearer(r)
 	holder := tooltoken.Holder(token)
 	if holder == "" {

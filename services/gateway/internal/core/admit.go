@@ -59,7 +59,7 @@ func (g *Gateway) admit(w *pacedWriter, r *http.Request, door Door, c *Call) *Re
 	if byAgent {
 		identify = g.admitAgent
 	}
-	if refused := identify(w, r, c); refused != nil {
+	if refused := identify(w, r, door, c); refused != nil {
 		return refused
 	}
 	if err := c.connect(); err != nil {
@@ -80,10 +80,14 @@ func (g *Gateway) admit(w *pacedWriter, r *http.Request, door Door, c *Call) *Re
 }
 
 // admitUser identifies the caller, and counts the request against their rate.
-func (g *Gateway) admitUser(w http.ResponseWriter, r *http.Request, c *Call) *Refusal {
+func (g *Gateway) admitUser(w http.ResponseWriter, r *http.Request, door Door, c *Call) *Refusal {
 	if c.Project.Auth != nil {
+		identify := auth.Request
+		if door.Extras().ToolTokens {
+			identify = auth.ToolRequest
+		}
 		var err error
-		if c.Identity, err = auth.Request(c.Project, r); err != nil {
+		if c.Identity, err = identify(c.Project, r); err != nil {
 			g.bus.Log.Debug("a caller was not identified", "error", err)
 			return unidentified(err)
 		}
@@ -97,6 +101,8 @@ func (g *Gateway) admitUser(w http.ResponseWriter, r *http.Request, c *Call) *Re
 
 func unidentified(err error) *Refusal {
 	switch status, _ := auth.Status(err); {
+	case errors.Is(err, auth.ErrToolsOnly):
+		return Refuse(status, "gateway.tools_only")
 	case errors.Is(err, auth.ErrCannotAct):
 		return Refuse(status, "gateway.cannot_act")
 	case errors.Is(err, auth.ErrNoUser):

@@ -41,7 +41,7 @@ type Door interface {
 type Extras struct {
 	// Headers may be sent by a page of another origin, and MediaTypes are JSON.
 	Headers, MediaTypes []string
-	// ToolTokens admits an agent by the token that it was given with a task.
+	// ToolTokens admits an agent: by the token that it was given with a task, or by one that is tools_only.
 	ToolTokens bool
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 )
 
-// Announce tells callers where agents reach the door, until stop is called.
-func (d *Door) Announce(listening net.Addr) (stop func(), _ error) {
+// Announce tells callers where agents reach the door, until stop is called. The URL may be empty.
+func (d *Door) Announce(listening net.Addr, advertised string) (stop func(), _ error) {
 	return bus.Answer(d.bus, bus.AddressTopic, func(*meshv1.AddressRequest) proto.Message {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
@@ -22,7 +22,7 @@ func (d *Door) Announce(listening net.Addr) (stop func(), _ error) {
 		if err != nil {
 			return new(meshv1.AddressReply)
 		}
-		base := cmp.Or(table.PublicURL, "http://"+d.reachable(listening))
+		base := cmp.Or(table.PublicURL, advertised, "http://"+d.reachable(listening))
 		return &meshv1.AddressReply{Url: cmp.Or(table.MCP.URL, strings.TrimSuffix(base, "/")+path)}
 	})
 }

@@ -25,7 +25,7 @@ func (r *request) elicitation(task *sluicev1.Task) mcp.InputRequestMap {
 		can.Elicitation.Form == nil && can.Elicitation.URL != nil {
 		return nil
 	}
-	approvals := dialog.OwnApprovals(task.GetStatus())
+	approvals := r.decidable(task)
 	if len(approvals) == 0 || r.mcp.Params.InputResponses[approvals[0].ID] != nil {
 		return nil
 	}
@@ -41,9 +41,17 @@ func (r *request) elicitation(task *sluicev1.Task) mcp.InputRequestMap {
 	}}
 }
 
+// decidable returns the approvals that the request's sender may decide.
+func (r *request) decidable(task *sluicev1.Task) []client.Approval {
+	if r.call.ToolsOnly {
+		return nil
+	}
+	return dialog.OwnApprovals(task.GetStatus())
+}
+
 // decide sends the user's answer, if the request has one to the approval that the task waits for.
 func (r *request) decide(ctx context.Context, task *sluicev1.Task) (*sluicev1.Task, error) {
-	approvals := dialog.OwnApprovals(task.GetStatus())
+	approvals := r.decidable(task)
 	if len(approvals) == 0 {
 		return task, nil
 	}

@@ -26,6 +26,12 @@ func successor(conversation string, before *sluicev1.Task) string {
 	return idPrefix + subjects.ID(conversation, before.GetTaskId())
 }
 
+// firstMessageID has the day in it, because a task's id comes again once its conversation has expired. An
+// idempotent tool would take next month's equal payment for a retry of this one.
+func firstMessageID(task string, now time.Time) string {
+	return task + "-" + now.UTC().Format(time.DateOnly)
+}
+
 // newest returns the conversation's last call, or nil.
 func (r *request) newest(ctx context.Context, conversation string) (*sluicev1.Task, error) {
 	id, err := r.listed(ctx, conversation)
@@ -76,8 +82,9 @@ func (r *request) sharable() bool {
 // stands reports whether an equal call gets this task instead of a new one.
 func (r *request) stands(task *sluicev1.Task) bool {
 	status, keep := task.GetStatus(), r.call.Table.MCP.Keep
-	// The first message has the task's id, so another shows that a person has answered.
-	answered := task.GetMessageId() != task.GetTaskId() && status.GetState() == sluicev1.State_STATE_COMPLETED
+	// The first message's id begins with the task's, so another shows that a person has answered.
+	answered := !strings.HasPrefix(task.GetMessageId(), task.GetTaskId()) &&
+		status.GetState() == sluicev1.State_STATE_COMPLETED
 	declined := status.GetToolOutcome() == sluicev1.ToolOutcome_TOOL_OUTCOME_REJECTED ||
 		status.GetState() == sluicev1.State_STATE_CANCELED
 	switch {

@@ -52,7 +52,7 @@ func (r *request) start(ctx context.Context) (*sluicev1.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	conversation := idPrefix + subjects.ID(rand.Text())
+	conversation := subjects.UnlistedPrefix + subjects.ID(rand.Text())
 	var before *sluicev1.Task
 	if r.sharable() {
 		conversation = idPrefix + subjects.ID(r.call.Tenant, r.call.User, asked.Key)
@@ -66,8 +66,9 @@ func (r *request) start(ctx context.Context) (*sluicev1.Task, error) {
 	}
 	r.lapsed = before.GetStatus().GetFailure()
 	id := successor(conversation, before)
+	arguments := sluicev1.DataPart(asked.Arguments)
 	sent, err := r.call.Start(ctx, id, core.Message{
-		Message:   &sluicev1.Message{MessageId: id, Parts: []*sluicev1.Part{sluicev1.DataPart(asked.Arguments)}},
+		Message:   &sluicev1.Message{MessageId: firstMessageID(id, time.Now()), Parts: []*sluicev1.Part{arguments}},
 		ContextID: conversation, Tool: r.tool.Agent.Alias, MayRepeat: asked.Repeat,
 	})
 	if err != nil {

@@ -50,9 +50,6 @@ func resultOf(call *core.Call, answer *meshv1.ToolAnswer) *mcp.CallToolResult {
 	if len(objects) == 1 && status == "done" {
 		result.StructuredContent = objects[0]
 	}
-	if answer.GetOutcome() == sluicev1.ToolOutcome_TOOL_OUTCOME_EDITED {
-		addText(result, call.Language.Say("tool.edited"))
-	}
 	addText(result, answer.GetNotes()...)
 	return result
 }

@@ -50,7 +50,7 @@ function partView(part, taskId) {
     const said = { approve: words.approved, edit: words.approved, reject: words.rejected };
     return paragraph(part.data.decisions.map((d) => said[d?.action] ?? d?.text).join("\n"));
   }
-  return element("pre", {}, JSON.stringify(part.data, null, 2));
+  return element("pre", {}, part.filename && `${part.filename} `, JSON.stringify(part.data, null, 2));
 }
 
 function approvalView(approval, exchange) {
