@@ -93,18 +93,16 @@ func countSimpleTurn(t *testing.T, settings string, child agenttest.Script) *mes
 	}
 	run() // Connections are made and statements prepared.
 
-	// A pool's ping or a janitor's query may fall into one turn, but not into each.
-	fewest := 1 << 30
+	// A pool's ping or a janitor's query or write may fall into one turn, but not into each.
+	var written []uint64
+	var trips []int
 	for range 5 {
 		writesBefore, tripsBefore := writes(), proxy.RoundTrips()
 		run()
-		if n := writes() - writesBefore; n != 7 {
-			t.Errorf("the turn made %d writes to JetStream, want 7", n)
-		}
-		fewest = min(fewest, proxy.RoundTrips()-tripsBefore)
+		written, trips = append(written, writes()-writesBefore), append(trips, proxy.RoundTrips()-tripsBefore)
 	}
-	if fewest != 2 {
-		t.Errorf("the turn made %d round trips to PostgreSQL, want 2", fewest)
+	if slices.Min(written) != 7 || slices.Min(trips) != 2 {
+		t.Errorf("the turns made %v writes to JetStream and %v round trips to PostgreSQL, want 7 and 2", written, trips)
 	}
 	return m
 }
