@@ -15,11 +15,42 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/sluice/sluice/internal/testkit/natstest"
 )
 
-// apiServer starts a real API server, and returns a kubectl for it that reads stdin.
-func apiServer(t *testing.T) func(stdin string, args ...string) *exec.Cmd {
+// An api is a real API server, with no controller and no node.
+type api struct {
+	*testing.T
+	kubeconfig, namespace string
+}
+
+func (a api) command(name, stdin string, args ...string) *exec.Cmd {
+	cmd := tool(a.T, name, append(args, "--kubeconfig", a.kubeconfig, "--namespace", a.namespace)...)
+	cmd.Stdin = strings.NewReader(stdin)
+	// Discovery is slow, so all commands share what they have found.
+	cmd.Env = append(cmd.Env, "KUBECACHEDIR="+filepath.Join(filepath.Dir(a.kubeconfig), "cache"))
+	return cmd
+}
+
+func (a api) kubectl(stdin string, args ...string) *exec.Cmd {
+	return a.command("kubectl", stdin, args...)
+}
+
+func (a api) get(what ...string) objects {
+	a.Helper()
+	return gjson.Get(output(a.T, a.kubectl("", append([]string{"get", "-o=json"}, what...)...)), "items").Array()
+}
+
+const kubeconfig = `
+current-context: test
+contexts: [{name: test, context: {cluster: test, user: test}}]
+clusters: [{name: test, cluster: {server: "https://%s", certificate-authority: apiserver.crt}}]
+users: [{name: test, user: {token: %q}}]
+`
+
+func apiServer(t *testing.T) api {
 	dir, token := t.TempDir(), rand.Text()
 	key := must(x509.MarshalECPrivateKey(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))))
 	writeFiles(t, dir, map[string]string{
@@ -39,18 +70,14 @@ func apiServer(t *testing.T) func(stdin string, args ...string) *exec.Cmd {
 			filepath.Join(dir, "key"),
 			"--service-account-issuer=https://"+address, "--service-cluster-ip-range=10.0.0.0/24",
 			"--authorization-mode=RBAC"))
-	kubectl := func(stdin string, args ...string) *exec.Cmd {
-		cmd := tool(t, "kubectl", append(args, "--server=https://"+address, "--token="+token, "--certificate-authority",
-			filepath.Join(dir, "apiserver.crt"))...)
-		cmd.Stdin = strings.NewReader(stdin)
-		return cmd
-	}
+	writeFiles(t, dir, map[string]string{"kubeconfig": fmt.Sprintf(kubeconfig, address, token)})
+	a := api{t, filepath.Join(dir, "kubeconfig"), "sluice"}
 	natstest.Eventually(t, "the API server to listen", func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
-	natstest.Eventually(t, "the API server", func() bool { return kubectl("", "get", "--raw=/readyz").Run() == nil })
-	return kubectl
+	natstest.Eventually(t, "the API server", func() bool { return a.kubectl("", "get", "--raw=/readyz").Run() == nil })
+	return a
 }
 
 // standIn declares a kind that an operator would bring. It does not check the kind's fields.
@@ -66,8 +93,10 @@ spec:
 	`x-kubernetes-preserve-unknown-fields: true}}}]
 ---`
 
-func TestStrictDryRun(t *testing.T) {
-	kubectl := apiServer(t)
+// TestOnAnAPIServer shares one server among its cases, each in a namespace of its own.
+func TestOnAnAPIServer(t *testing.T) {
+	server := apiServer(t)
+	kubectl := server.kubectl
 	everything := overlay(t, "overlays/trial", trialProject())
 	kinds := map[string]bool{}
 	var definitions strings.Builder
@@ -82,7 +111,19 @@ func TestStrictDryRun(t *testing.T) {
 	output(t, kubectl(definitions.String(), "create", "-f", "-"))
 	output(t, kubectl("", "apply", "-f", "base/services/namespace.yaml"))
 	output(t, kubectl("", "wait", "--for=condition=Established", "crd", "--all"))
+	for namespace, run := range map[string]func(api){
+		"sluice":    func(a api) { a.strictDryRun(everything) },
+		"kustomize": api.applyAgain,
+	} {
+		t.Run(namespace, func(t *testing.T) {
+			t.Parallel()
+			run(api{t, server.kubeconfig, namespace})
+		})
+	}
+}
 
+func (a api) strictDryRun(everything string) {
+	t, kubectl := a.T, a.kubectl
 	// Of a Deployment, the pod security level only warns.
 	strict := []string{"apply", "--server-side", "--dry-run=server", "--validate=strict", "--warnings-as-errors"}
 	for _, dir := range []string{".", "overlays/trial", "overlays/external", everything} {

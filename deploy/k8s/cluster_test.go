@@ -232,7 +232,7 @@ func (c *cluster) start(p *pod) { p.process = launch(c.t, p.name, c.command(p)) 
 
 // runJob runs the Job until it succeeds, as its restart policy would.
 func (c *cluster) runJob() (out string) {
-	job := &pod{name: "apply", spec: c.find("Job", "apply").Get("spec.template.spec")}
+	job := &pod{name: "apply", spec: c.of("Job")[0].Get("spec.template.spec")}
 	natstest.Eventually(c.t, "the Job to succeed", func() bool {
 		said, err := c.command(job).CombinedOutput()
 		out = string(said)

@@ -119,13 +119,23 @@ func TestAProjectArrivesUnchanged(t *testing.T) {
 	project := starterProject()
 	project["prompts/환불.md"] = "a\u0085\u2028\x7f😀 'end' \n\n\n"
 	project["prompts/배송.md"] = "  \"인용\" $(HOME) \\n\t: # {{x}} \n\n---\n'end'"
-	c := &cluster{t: t, objects: render(t, overlay(t, "overlays/external", project))}
-	mounts := c.mount(c.find("Job", "apply").Get("spec.template.spec"), func(s string) string { return s })
+	all := render(t, overlay(t, "overlays/external", project))
+	checkProject(t, all, nameOf(all.of("Job")[0]), project)
+	if len(all.of("StatefulSet")) > 0 {
+		t.Error("the overlay for an existing NATS and PostgreSQL brings a server")
+	}
+}
+
+// checkProject loads what a Job mounts.
+func checkProject(t *testing.T, all objects, job string, project map[string]string) {
+	t.Helper()
+	if !all.find("Job", job).Exists() {
+		t.Fatalf("there is no Job %s", job)
+	}
+	c := &cluster{t: t, objects: all}
+	mounts := c.mount(c.find("Job", job).Get("spec.template.spec"), func(s string) string { return s })
 	got := must(config.Load(mounts["/project"]))
 	if want := load(project); got.Digest != want.Digest {
 		t.Errorf("the Job would apply\n%q, want\n%q", got.Files(), want.Files())
-	}
-	if len(c.of("StatefulSet")) > 0 {
-		t.Error("the overlay for an existing NATS and PostgreSQL brings a server")
 	}
 }

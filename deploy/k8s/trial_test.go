@@ -80,7 +80,7 @@ func (c *cluster) install() {
 		c.t.Errorf("the Job applied something else: %s", out)
 	}
 	for _, p := range c.pods {
-		c.await(p, "livenessProbe", "readinessProbe")
+		c.await(p, "startupProbe", "livenessProbe", "readinessProbe")
 	}
 }
 
@@ -285,6 +285,9 @@ func (c *cluster) stopServices() {
 		for line := range strings.Lines(p.log()) {
 			if strings.Contains(line, "Violation") {
 				c.t.Errorf("%s: %s", name, line)
+			}
+			if p.container().Get("name").Str == "sluice" && !gjson.Valid(line) {
+				c.t.Errorf("%s logged a line that is not JSON: %s", name, line)
 			}
 		}
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,6 +28,7 @@ const freeLoopbackPort = "127.0.0.1:0"
 // processFlags are those that up and serve share.
 type processFlags struct {
 	admin, http, console string
+	advertise            string
 	concurrency          int
 	grace                time.Duration
 	logLevel             slog.Level
@@ -33,6 +36,9 @@ type processFlags struct {
 	logUpstream          bool
 	// gateway is the address that run has opened for it, or nil.
 	gateway net.Addr
+	// running is nil until run has a process, and adminOpen says that openAdmin has done its work.
+	running   atomic.Pointer[app.Process]
+	adminOpen bool
 }
 
 func addProcessFlags(cmd *cobra.Command) *processFlags {
@@ -63,12 +69,50 @@ func addProcessFlags(cmd *cobra.Command) *processFlags {
 	return p
 }
 
+// logger also becomes the default, so that what libraries log has the same form and level.
 func (p *processFlags) logger(cmd *cobra.Command) *slog.Logger {
 	options := &slog.HandlerOptions{Level: p.logLevel}
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
 	if p.logJSON {
-		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+		log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
 	}
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+	slog.SetDefault(log)
+	return log
+}
+
+// addresses is where to say what listens where. A container's log has both streams, so
+// 'serve --log-json' logs them.
+func (p *processFlags) addresses(cmd *cobra.Command, log *slog.Logger) io.Writer {
+	if p.logJSON && cmd.Name() == "serve" {
+		return slog.NewLogLogger(log.Handler(), slog.LevelInfo).Writer()
+	}
+	return cmd.OutOrStdout()
+}
+
+// openAdmin serves --admin, unless it does already.
+func (p *processFlags) openAdmin(cmd *cobra.Command, log *slog.Logger) (stop func(), _ error) {
+	if p.admin == "" || p.adminOpen {
+		return func() {}, nil
+	}
+	l, err := listen("--admin", p.admin)
+	if err != nil {
+		return nil, err
+	}
+	p.adminOpen = true
+	ready := func(ctx context.Context) error {
+		if process := p.running.Load(); process != nil {
+			return process.Ready(ctx)
+		}
+		return errors.New("connecting to NATS")
+	}
+	server := &http.Server{Handler: admin.Handler(ready), ReadHeaderTimeout: 10 * time.Second}
+	go func() {
+		if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("the admin endpoints stopped", "error", err)
+		}
+	}()
+	fmt.Fprintf(p.addresses(cmd, log), "Admin endpoints at http://%s\n", l.Addr())
+	return func() { _ = server.Close() }, nil
 }
 
 // run runs services until the command is told to stop, and calls ready once they take work.
@@ -81,7 +125,7 @@ func (p *processFlags) run(cmd *cobra.Command, nc *nats.Conn, options app.Option
 		}
 		defer l.Close()
 		options.HTTP, p.gateway = l, l.Addr()
-		fmt.Fprintf(cmd.OutOrStdout(), "GATEWAY_URL=http://%s\n", l.Addr())
+		fmt.Fprintf(p.addresses(cmd, options.Log), "GATEWAY_URL=http://%s\n", l.Addr())
 	}
 	if slices.Contains(options.Services, "hitl") && p.console != "" {
 		l, err := listenOrMove(cmd, "console", p.console, options.Log)
@@ -90,7 +134,7 @@ func (p *processFlags) run(cmd *cobra.Command, nc *nats.Conn, options app.Option
 		}
 		defer l.Close()
 		options.Console = l
-		printConsole(cmd.OutOrStdout(), l.Addr(), options.ConsoleToken)
+		printConsole(p.addresses(cmd, options.Log), l.Addr(), options.ConsoleToken)
 	}
 	options.Code = codeOf(cmd.Context())
 	process, err := app.New(nc, options)
@@ -107,20 +151,12 @@ func (p *processFlags) run(cmd *cobra.Command, nc *nats.Conn, options app.Option
 		return err
 	}
 	defer stopTracing()
-	if p.admin != "" {
-		l, err := listen("--admin", p.admin)
-		if err != nil {
-			return err
-		}
-		server := &http.Server{Handler: admin.Handler(process.Ready), ReadHeaderTimeout: 10 * time.Second}
-		go func() {
-			if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-				options.Log.Error("the admin endpoints stopped", "error", err)
-			}
-		}()
-		defer server.Close()
-		fmt.Fprintf(cmd.OutOrStdout(), "Admin endpoints at http://%s\n", l.Addr())
+	p.running.Store(process)
+	closeAdmin, err := p.openAdmin(cmd, options.Log)
+	if err != nil {
+		return err
 	}
+	defer closeAdmin()
 
 	// The library gives up only on a server that keeps refusing us, and no wait mends that.
 	ctx, stop := context.WithCancel(cmd.Context())

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"os"
 	"slices"
@@ -30,42 +31,73 @@ func newServeCommand() *cobra.Command {
 		}),
 	}
 	m, process := addMeshFlags(cmd), addProcessFlags(cmd)
-	advertise := cmd.Flags().String("advertise", "", "tell agents that they reach the gateway at this `URL`")
+	cmd.Flags().StringVar(&process.advertise, "advertise", "", "tell agents that they reach the gateway at this `URL`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		log, services := process.logger(cmd), slices.Compact(slices.Sorted(slices.Values(args)))
-		if u, err := url.Parse(*advertise); *advertise != "" && (err != nil || u.Host == "") {
-			return errors.New("--advertise must be a URL, such as http://gateway:8080")
+		log := process.logger(cmd)
+		err := serve(cmd, m, process, log, slices.Compact(slices.Sorted(slices.Values(args))))
+		if err != nil && process.logJSON {
+			log.Error("stopped", "error", err)
+			return errReported
 		}
-		keys, err := keyring.Parse(os.Getenv(keyring.Variable))
-		if err != nil {
-			return err
-		}
-		var said time.Time
-		nc, err := m.connect(
-			nats.Name("sluice "+strings.Join(services, " ")),
-			nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond),
-			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-				log.Warn("NATS reports an error", "error", err)
-			}),
-			nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
-				if time.Since(said) > 15*time.Second {
-					said = time.Now()
-					log.Warn("waiting for NATS", "servers", m.servers(), "reason", err)
-				}
-			}),
-		)
-		if err != nil {
-			return err
-		}
-		defer nc.Close()
-		options := app.Options{
-			Orchestrator: m.orchestrator, Services: services, Keys: keys, Log: log, Advertise: *advertise,
-		}
-		return process.run(cmd, nc, options, func() {
-			log.Info("ready", "services", strings.Join(services, " "))
-		})
+		return err
 	}
 	return cmd
+}
+
+func serve(cmd *cobra.Command, m *meshFlags, process *processFlags, log *slog.Logger, services []string) error {
+	if u, err := url.Parse(process.advertise); process.advertise != "" && (err != nil || u.Host == "") {
+		return errors.New("--advertise must be a URL, such as http://gateway:8080")
+	}
+	keys, err := keyring.Parse(os.Getenv(keyring.Variable))
+	if err != nil {
+		return err
+	}
+	// The first attempt on NATS lasts as long as DNS is silent. Probes and signals do not wait for it.
+	closeAdmin, err := process.openAdmin(cmd, log)
+	if err != nil {
+		return err
+	}
+	defer closeAdmin()
+	names := strings.Join(services, " ")
+	log.Info("connecting to NATS", "services", names)
+	var nc *nats.Conn
+	attempted := make(chan error, 1)
+	go func() {
+		var err error
+		nc, err = m.connectPatiently("sluice "+names, log)
+		attempted <- err
+	}()
+	select {
+	case <-cmd.Context().Done():
+		return nil
+	case err = <-attempted:
+	}
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+	options := app.Options{
+		Orchestrator: m.orchestrator, Services: services, Keys: keys, Log: log, Advertise: process.advertise,
+	}
+	return process.run(cmd, nc, options, func() { log.Info("ready", "services", names) })
+}
+
+// connectPatiently returns after one attempt, with a connection that goes on trying if that failed.
+func (m *meshFlags) connectPatiently(name string, log *slog.Logger) (*nats.Conn, error) {
+	var said time.Time
+	return m.connect(
+		nats.Name(name),
+		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Warn("NATS reports an error", "error", err)
+		}),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			if time.Since(said) > 15*time.Second {
+				said = time.Now()
+				log.Warn("waiting for NATS", "servers", m.servers(), "reason", err)
+			}
+		}),
+	)
 }
 
 func checkServices(names []string) error {

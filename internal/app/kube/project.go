@@ -51,8 +51,9 @@ func Component(p *config.Project) (map[string]string, error) {
 	var files []file
 	texts, size := p.Files(), 0
 	for i, path := range slices.Sorted(maps.Keys(texts)) {
-		// The number keeps apart two names that differ only in what a key cannot hold.
-		key := fmt.Sprintf("%d-%.200s", i, notInKey.ReplaceAllString(path, "_"))
+		// The number keeps apart two names that differ only in what a key cannot hold. The digest
+		// keeps the Job of an earlier project from mounting these files, or a mixture.
+		key := fmt.Sprintf("%.12s-%d-%.200s", p.Digest, i, notInKey.ReplaceAllString(path, "_"))
 		files = append(files, file{key, path, texts[path]})
 		size += len(key) + len(texts[path])
 	}
@@ -61,7 +62,7 @@ func Component(p *config.Project) (map[string]string, error) {
 			configMapBytes)
 	}
 	data := map[string]any{
-		"ID": p.Orchestrator.ID, "Files": files, "Services": app.Services,
+		"ID": p.Orchestrator.ID, "Digest": p.Digest[:12], "Files": files, "Services": app.Services,
 		"Operator": operator, "Application": application, "System": system,
 	}
 	component := map[string]string{}

@@ -12,5 +12,10 @@ configMapGenerator:
       - accounts.conf
   - name: project
     behavior: replace
+    options: {disableNameSuffixHash: true}
 patches:
   - path: project.yaml
+  # A Job cannot be changed, so each project has its own.
+  - target: {kind: Job, name: apply}
+    patch: |
+      - {op: replace, path: /metadata/name, value: apply-0053d5f032c5}

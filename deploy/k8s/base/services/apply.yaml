@@ -2,9 +2,12 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   name: apply
+  labels: {app.kubernetes.io/name: apply}
 spec:
-  # A Job cannot be changed, so it goes, and the next 'kubectl apply' makes it again.
-  ttlSecondsAfterFinished: 60
+  # It goes at once, or a return to this project would find it done and apply nothing.
+  ttlSecondsAfterFinished: 0
+  # This ends a Job that a later project has overtaken.
+  activeDeadlineSeconds: 3600
   # It fails until NATS has its Secret, its volumes and a leader.
   backoffLimit: 100
   template:
@@ -13,7 +16,8 @@ spec:
         app.kubernetes.io/name: apply
         app.kubernetes.io/component: operator
     spec:
-      restartPolicy: OnFailure
+      # Each attempt mounts the project anew, which fails once there is a later one.
+      restartPolicy: Never
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:

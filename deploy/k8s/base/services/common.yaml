@@ -45,13 +45,18 @@ spec:
               value: 800MiB
           ports:
             - {name: admin, containerPort: 9090}
+          startupProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 90
           livenessProbe:
             httpGet: {path: /healthz, port: admin}
             timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 5
-            timeoutSeconds: 3
+            timeoutSeconds: 5
           resources:
             requests: {cpu: 100m, memory: 128Mi}
             limits: {memory: 1Gi}

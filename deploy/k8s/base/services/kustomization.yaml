@@ -23,4 +23,5 @@ configMapGenerator:
       - NATS_URL=nats://nats-0.nats:4222,nats://nats-1.nats:4222,nats://nats-2.nats:4222
   # These two are filled by the component that 'sluice k8s project' writes.
   - name: project
+    options: {disableNameSuffixHash: true}
   - name: nats-accounts

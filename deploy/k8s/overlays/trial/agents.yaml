@@ -25,6 +25,7 @@ spec:
             - {name: http, containerPort: 9100}
           readinessProbe:
             httpGet: {path: /help/.well-known/agent-card.json, port: http}
+            timeoutSeconds: 5
           resources:
             requests: {cpu: 25m, memory: 32Mi}
             limits: {memory: 256Mi}

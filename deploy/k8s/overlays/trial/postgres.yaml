@@ -36,8 +36,11 @@ spec:
             - {name: postgres, containerPort: 5432}
           readinessProbe:
             exec:
-              command: [pg_isready, --host=127.0.0.1, --username=sluice]
+              command: [pg_isready, --host=127.0.0.1, --username=sluice, --timeout=10]
             periodSeconds: 5
+            # There is no other server, so a slow one is better than none.
+            timeoutSeconds: 15
+            failureThreshold: 6
           volumeMounts:
             - {name: data, mountPath: /var/lib/postgresql/data}
             - {name: run, mountPath: /var/run/postgresql}
