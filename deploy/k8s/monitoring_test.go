@@ -18,6 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/app"
+	"github.com/sluice/sluice/internal/testkit/natstest"
 	"github.com/sluice/sluice/internal/testkit/skip"
 )
 
@@ -72,6 +73,10 @@ var (
 func (c *cluster) monitoring() {
 	served := map[string]map[string]bool{}
 	port := c.find("PodMonitor", "sluice").Get("spec.podMetricsEndpoints.0.port").Str
+	natstest.Eventually(c.t, "the shadow's verdict, which no turn waits for", func() bool {
+		_, page := c.http(http.MethodGet, "memory:"+port, "/metrics", "", "")
+		return strings.Contains(page, "sluice_shadow_verdicts_total{")
+	})
 	for _, service := range app.Services {
 		_, page := c.http(http.MethodGet, service+":"+port, "/metrics", "", "")
 		for line := range strings.Lines(page) {

@@ -54,6 +54,10 @@ func TestTrial(t *testing.T) {
 		project := trialProject()
 		project["orchestrator.toml"] += reviewed
 		project["okf/routing_rule__refund.md"] = refundRule
+		// The dashboard has a panel for what a shadow would have done.
+		project["orchestrator.toml"] = strings.Replace(project["orchestrator.toml"], "[guardrails.input]\n",
+			"[guardrails.input]\nshadow = \"stricter\"\n", 1)
+		project["policies/stricter.toml"] = "[[regex]]\nid = \"payouts\"\npattern = \"payout\"\n"
 		c.objects = append(render(t, overlay(t, "overlays/trial", project)), secrets...)
 		c.staff(load(project).Digest)
 	})
@@ -310,7 +314,7 @@ func (c *cluster) refusals() {
 	}
 	for user, denied := range map[string][]string{
 		"caller": {
-			subjects.Live(orchestrator, "default", "t"), journal + "call", journal + "close", journal + "open",
+			subjects.Live(orchestrator, "default", "t"), journal + "resume", journal + "close", journal + "open",
 			api + "CONSUMER.MSG.NEXT." + stream + ".release", api + "STREAM.PURGE." + stream,
 			"$KV.sluice_" + orchestrator + "_config.current",
 		},
