@@ -126,7 +126,7 @@ func (a api) strictDryRun(everything string) {
 	t, kubectl := a.T, a.kubectl
 	// Of a Deployment, the pod security level only warns.
 	strict := []string{"apply", "--server-side", "--dry-run=server", "--validate=strict", "--warnings-as-errors"}
-	for _, dir := range []string{".", "overlays/trial", "overlays/external", everything} {
+	for _, dir := range []string{".", "overlays/trial", "overlays/external", "overlays/small", everything} {
 		output(t, kubectl("", append(strict, "-k", dir)...))
 	}
 	output(t, kubectl(output(t, self("sluice", nil, "k8s", "secrets", "--trial")), append(strict, "-f", "-")...))

@@ -4,6 +4,7 @@ package k8s_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,8 +74,9 @@ func (c *cluster) install() {
 		c.start(p)
 	}
 	// Until a project is applied, a service is alive and not ready.
-	c.await(c.pods["router"], "livenessProbe")
-	if c.passes(c.pods["router"], "readinessProbe") {
+	router := cmp.Or(c.pods["router"], c.pods["all"])
+	c.await(router, "livenessProbe")
+	if c.passes(router, "readinessProbe") {
 		c.t.Error("the router is ready with no project")
 	}
 	for i := range 3 {
@@ -280,9 +282,12 @@ func (c *cluster) erasure() {
 
 // stopServices also makes sure that nothing so far was refused to a service.
 func (c *cluster) stopServices() {
-	for _, service := range app.Services {
-		if err := c.pods[service].stop(syscall.SIGTERM); err != nil {
-			c.t.Errorf("%s ended with %v", service, err)
+	for name, p := range c.pods {
+		if p.container().Get("name").Str != "sluice" {
+			continue
+		}
+		if err := p.stop(syscall.SIGTERM); err != nil {
+			c.t.Errorf("%s ended with %v", name, err)
 		}
 	}
 	for name, p := range c.pods {

@@ -18,17 +18,23 @@ type Permissions struct {
 // InboxPrefix begins the subjects on which a NATS user, and no other, gets its replies.
 func InboxPrefix(user string) string { return "_INBOX." + user }
 
+// All is the user of a process that runs every service.
+const All = "all"
+
 // Of returns the least that a service needs: its edges, and what it uses beside them.
+// For All, it returns what any service needs.
 func Of(orch, service string) Permissions {
 	g := &grant{Names: bus.Names(orch)}
 	g.process(service)
 	for _, stage := range turn.Stages {
-		if row := stage.Row(); row.Service == service {
+		if row := stage.Row(); service == row.Service || service == All {
 			g.stage(stage, row.Next)
 		}
 	}
-	if more := needs[service]; more != nil {
-		more(g)
+	for name, more := range needs {
+		if service == name || service == All {
+			more(g)
+		}
 	}
 	return Permissions{
 		Publish:   slices.Compact(slices.Sorted(slices.Values(g.Publish))),

@@ -62,7 +62,8 @@ func Component(p *config.Project) (map[string]string, error) {
 			configMapBytes)
 	}
 	data := map[string]any{
-		"ID": p.Orchestrator.ID, "Digest": p.Digest[:12], "Files": files, "Services": app.Services,
+		"ID": p.Orchestrator.ID, "Digest": p.Digest[:12], "Files": files,
+		"Users": append(slices.Clone(app.Services), access.All), "All": access.All, "Responses": 2 * len(app.Services),
 		"Operator": operator, "Application": application, "System": system,
 	}
 	component := map[string]string{}

@@ -25,6 +25,10 @@ const (
 
 // hashVariable is where the NATS server finds the hash of a user's password.
 func hashVariable(user string) string {
+	if user == access.All {
+		// NATS does not start without a variable, and earlier installs have none for this user.
+		user = operator
+	}
 	return "SLUICE_" + strings.ToUpper(strings.ReplaceAll(user, "-", "_")) + "_HASH"
 }
 
