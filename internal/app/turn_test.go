@@ -104,6 +104,11 @@ func countSimpleTurn(t *testing.T, settings string, child agenttest.Script) *mes
 	if slices.Min(written) != 7 || slices.Min(trips) != 2 {
 		t.Errorf("the turns made %v writes to JetStream and %v round trips to PostgreSQL, want 7 and 2", written, trips)
 	}
+	// Those writes have stored the explanation too.
+	records, _, err := m.Store().Search(m.Context(), store.SearchQuery{Tenant: meshtest.Tenant, Limit: 1})
+	if err != nil || len(records[0].GetHistory().GetExplanation().GetCalls()) != 1 {
+		t.Errorf("the last task is %v, %v", records, err)
+	}
 	return m
 }
 

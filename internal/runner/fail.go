@@ -56,7 +56,7 @@ func (w *Work) outcomeOf(err error) *meshv1.Outcome {
 	f := fault.Of(err)
 	w.Log.Info("the turn fails", "code", f.Code, "cause", f.Why())
 	outcome := turn.Failed(f.Failure())
-	outcome.Detail = f.Detail
+	outcome.Detail = f.Explain()
 	outcome.Refused = errors.Is(err, errRefused)
 	return outcome
 }

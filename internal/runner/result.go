@@ -17,7 +17,7 @@ var (
 	// ErrShutdown means that this process is stopping and another will do the work again.
 	ErrShutdown = errors.New("the service is stopping")
 
-	errTimedOut = fault.New(sluicev1.CodeUpstreamTimeout, errors.New("the turn ran out of time"))
+	errTimedOut = fault.Detailed(sluicev1.CodeUpstreamTimeout, "The turn ran out of time; see turn_timeout.")
 	errRefused  = errors.New("a parallel input guard or a hook refused the request")
 )
 

@@ -95,9 +95,11 @@ func TestADeadlineACancelAndALostConfigurationEndTheTurn(t *testing.T) {
 	r.put(late, turn.Call)
 	r.put(lost, turn.Call)
 
+	timedOut := turn.Failed(fault.New(sluicev1.CodeUpstreamTimeout, nil).Failure())
+	timedOut.Detail = "The turn ran out of time; see turn_timeout."
 	for task, want := range map[string]*meshv1.Outcome{
 		"canceled": {State: sluicev1.State_STATE_CANCELED},
-		"late":     turn.Failed(fault.New(sluicev1.CodeUpstreamTimeout, nil).Failure()),
+		"late":     timedOut,
 		"lost":     turn.Failed(fault.New(sluicev1.CodeInternalError, nil).Failure()),
 	} {
 		if got := r.await(task, turn.Release).GetOutcome(); !proto.Equal(got, want) {

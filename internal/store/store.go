@@ -34,6 +34,7 @@ var (
 // outage: the caller tries again.
 type Store interface {
 	Conversations
+	Reports
 	Pauses
 	Users
 	Charges

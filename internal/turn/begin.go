@@ -86,7 +86,10 @@ func OfStranded(record *meshv1.TaskRecord, digest string) *meshv1.Envelope {
 	env := ofTask(record.GetTenant(), record.GetTask(), record.GetTurn(), digest)
 	env.Task = record.GetTask()
 	env.EventCursor = record.GetEventCursor()
-	env.Outcome = Failed(fault.New(sluicev1.CodeUpstreamTimeout, nil).Failure())
+	stranded := fault.Detailed(sluicev1.CodeUpstreamTimeout,
+		"The turn was left open, and nothing was running it any more.")
+	env.Outcome = Failed(stranded.Failure())
+	env.Outcome.Detail = stranded.Detail
 	return env
 }
 

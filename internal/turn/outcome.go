@@ -2,6 +2,7 @@ package turn
 
 import (
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/turn/explain"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -75,6 +76,7 @@ func End(env *meshv1.Envelope, outcome *meshv1.Outcome) Stage {
 	env.Request = &sluicev1.Message{MessageId: env.GetRequest().GetMessageId()}
 	// A refused reply leaves its pause standing, with the calls that it waits on.
 	if len(env.GetPauses()) == 0 {
+		env.Explanation = explain.Turn(env)
 		env.Calls = nil
 		env.Progress = nil
 	}

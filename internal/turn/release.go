@@ -3,6 +3,7 @@ package turn
 import (
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/usage"
+	"github.com/sluice/sluice/internal/turn/explain"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -66,6 +67,7 @@ func PrepareClose(env *meshv1.Envelope, keepResults bool) Stage {
 	env.Emission = nil
 	env.Streaming = false
 	dropHistory(env, !state.Terminal())
+	env.Explanation = explain.Turn(env)
 	env.Summary = ""
 	env.Memories = nil
 	env.Settlements = env.Settle(state.Terminal())
@@ -75,6 +77,15 @@ func PrepareClose(env *meshv1.Envelope, keepResults bool) Stage {
 		env.Progress = nil
 	}
 	return Close
+}
+
+// AfterEvaluate returns the stage that stores the evaluators' scores, if there are any.
+func AfterEvaluate(env *meshv1.Envelope) Stage {
+	env.Evaluated = len(explain.Evaluations(env)) > 0
+	if env.GetEvaluated() {
+		return Reflect
+	}
+	return Done
 }
 
 // leftOpen returns the calls whose children are to be dismissed, without their content.

@@ -168,7 +168,8 @@ var table = []Row{
 		Phase: Closed, SharesSlots: true, OnFailure: GiveUp,
 	},
 	{
-		Stage: Evaluate, Service: "finalizer", Next: []Stage{Done},
+		// It leads back to Reflect, which stores the scores with the task.
+		Stage: Evaluate, Service: "finalizer", Next: []Stage{Reflect, Done},
 		Phase: Closed, SharesSlots: true, OnFailure: GiveUp,
 	},
 	{

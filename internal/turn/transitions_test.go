@@ -159,6 +159,7 @@ func TestTransitions(t *testing.T) {
 	} {
 		env := envelope(t, c.before)
 		next := c.do(env)
+		env.Explanation = nil // Package explain has the tests of that.
 		if next != c.next || !proto.Equal(env, envelope(t, c.after)) {
 			t.Errorf("%s: on to %s with %v", c.name, next, env)
 		}

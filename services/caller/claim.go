@@ -144,6 +144,7 @@ func (s *step) settle(call *meshv1.Call, reply invoke.Reply, outcome meshv1.Clai
 		return
 	}
 	call.Claim.Outcome, call.Result = outcome, reply.Result
+	call.End()
 	s.w.Charge(reply.Charges...)
 	s.w.Audit(append(reply.Audit, sideEffect(call, meshv1.OutcomeReasons[outcome]))...)
 	ctx := s.w.Uninterrupted()

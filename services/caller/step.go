@@ -81,6 +81,9 @@ func (s *step) run(ctx context.Context, calls []*meshv1.Call, grant fair.Grant) 
 func (s *step) work(ctx context.Context, queue <-chan *meshv1.Call) {
 	defer s.recover()
 	for call := range queue {
+		s.mu.Lock()
+		call.Start()
+		s.mu.Unlock()
 		if call.GetApproval() != nil {
 			s.makeOnce(ctx, call)
 		} else {
@@ -156,7 +159,7 @@ func (s *step) awaitHolder(ctx context.Context) {
 }
 
 func failed(failure *fault.Error) *meshv1.Result {
-	return &meshv1.Result{Kind: meshv1.Result_KIND_FAILED, Failure: failure.Failure(), Detail: failure.Detail}
+	return &meshv1.Result{Kind: meshv1.Result_KIND_FAILED, Failure: failure.Failure(), Detail: failure.Explain()}
 }
 
 // started notes the child's task if it goes on working, so that a redelivery asks after
@@ -190,6 +193,7 @@ func (s *step) finish(ctx context.Context, call *meshv1.Call, t *task, reply inv
 	if reply.Result == nil {
 		return
 	}
+	call.End()
 	s.w.Audit(reply.Audit...)
 	call.Result, call.ChildTaskId, s.streamed = reply.Result, t.id, reply.Streamed
 	s.pending--

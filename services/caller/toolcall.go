@@ -163,6 +163,7 @@ func (r *run) read(tool *config.Tool, call *meshv1.Call) (*meshv1.ToolAnswer, er
 		return nil, err
 	}
 	defer release()
+	call.Start()
 	reply, err := s.invoker.Call(r.ctx, s.w, invoke.Call{
 		Request:        child.RequestFor(s.w.Env, call.GetId(), call.GetAlias(), call.GetInput()),
 		ResponseSchema: call.GetResponseDataSchema(), Tool: true, Lock: &s.mu,
@@ -179,6 +180,7 @@ func (r *run) read(tool *config.Tool, call *meshv1.Call) (*meshv1.ToolAnswer, er
 		return nil, err
 	}
 	call.Result = reply.Result
+	call.End()
 	r.call.Made = append(r.call.Made, call)
 	return told(s.w.Project, call, r.language()), nil
 }

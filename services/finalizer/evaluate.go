@@ -44,21 +44,28 @@ const (
 var errNoScore = fault.New(sluicev1.CodeInternalError, errors.New("the evaluator gave no score from 0 to 1"))
 
 // evaluate scores the delivered answer, and then the results of agents that have
-// evaluators of their own. Each score is noted: that puts it in the trace, and keeps a
-// redelivery from taking it again.
+// evaluators of their own. Each score is noted before the next is taken, which keeps a redelivery from
+// taking it again. The last needs no note: the hand-over holds it.
 func (t turnWork) evaluate(ctx context.Context) error {
 	results := t.results()
-	err := t.scoreAll(ctx, t.Project.Evaluators, nil, t.request(), t.Env.GetTask().GetArtifact().GetParts(), results)
+	e := evaluation{t, len(t.Env.GetScores())}
+	err := e.scoreAll(ctx, t.Project.Evaluators, nil, t.request(), t.Env.GetTask().GetArtifact().GetParts(), results)
 	for _, call := range results {
 		if agent := t.Project.Agents[call.GetAlias()]; agent != nil && err == nil {
-			err = t.scoreAll(ctx, agent.Evaluators, call, call.GetInput().GetParts(), call.GetResult().GetParts(), nil)
+			err = e.scoreAll(ctx, agent.Evaluators, call, call.GetInput().GetParts(), call.GetResult().GetParts(), nil)
 		}
 	}
 	return err
 }
 
+// An evaluation is one attempt at the evaluate stage, which began with some scores stored.
+type evaluation struct {
+	turnWork
+	stored int
+}
+
 // scoreAll runs evaluators in order, on a call's result or, without a call, on the answer.
-func (t turnWork) scoreAll(
+func (t evaluation) scoreAll(
 	ctx context.Context, evaluators []*config.Evaluator, call *meshv1.Call, request, answer []*sluicev1.Part,
 	evidence []*meshv1.Call,
 ) error {
@@ -75,11 +82,13 @@ func (t turnWork) scoreAll(
 		}) {
 			continue
 		}
+		if len(t.Env.GetScores()) > t.stored {
+			if err := t.Note(ctx); err != nil {
+				return err
+			}
+		}
 		score := &meshv1.Score{Evaluator: evaluator.ID, Alias: call.GetAlias(), CallId: call.GetId()}
 		if _, err := t.score(ctx, evaluator, subject, score); err != nil && score.GetErrorCode() == "" {
-			return err
-		}
-		if err := t.Note(ctx); err != nil {
 			return err
 		}
 	}

@@ -185,8 +185,14 @@ func TestACrashRepeatsNoScore(t *testing.T) {
 	r := desk{
 		helper: agenttest.Say(enough), toml: byAgent, options: meshtest.Options{Hook: hook, AckWait: 2 * time.Second},
 	}.start(t)
-	if got := r.scores(r.Ask("where?")); got != "by-agent()=0.7" || !crashed.Load() || len(r.helper.Calls()) != 1 {
+	task := r.Ask("where?")
+	if got := r.scores(task); got != "by-agent()=0.7" || !crashed.Load() || len(r.helper.Calls()) != 1 {
 		t.Errorf("scored %s in %d calls; crashed: %v", got, len(r.helper.Calls()), crashed.Load())
+	}
+	// The score reaches the task by the one write that notes it.
+	stages, kept := fmt.Sprint(r.Stages(task.TaskId)), r.Explain(task.TaskId).Get("scores.#.value").Raw
+	if !strings.HasSuffix(stages, "close evaluate reflect]") || kept != "[0.7]" {
+		t.Errorf("%s have kept %s", stages, kept)
 	}
 }
 

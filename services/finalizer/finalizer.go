@@ -39,7 +39,10 @@ func (s *Service) Handlers() map[turn.Stage]runner.Handler {
 			return turnWork{s, w}.finalize(ctx)
 		},
 		turn.Evaluate: func(ctx context.Context, w *runner.Work) (turn.Stage, error) {
-			return turn.Done, turnWork{s, w}.evaluate(ctx)
+			if err := (turnWork{s, w}).evaluate(ctx); err != nil {
+				return turn.Done, err
+			}
+			return turn.AfterEvaluate(w.Env), nil
 		},
 	}
 }

@@ -73,6 +73,9 @@ func testEqualCalls(t *testing.T, s *counter, order string) {
 	}
 	s.expectPaid(t, order)
 
+	if got := s.Explain(first.task).Get("[route.tool,calls.#.outcome]").Raw; got != `["pay",["waiting"]]` {
+		t.Errorf("the task is explained as %s", got)
+	}
 	if done := s.decide(t, s.task(t, first.task), yes); !done.GetStatus().GetHadSideEffect() {
 		t.Errorf("the task does not say that it had a side effect: %v", done)
 	}

@@ -58,6 +58,10 @@ tiers = [{ when = { path = "input.amount", op = "gt", value = 100 }, approvers =
 	if got := r.decidedBy(task); got != "reviewer:risk approve" || len(agent.Calls()) != 1 || !crashed.Load() {
 		t.Errorf("after %d reviews, the decisions are %q", len(agent.Calls()), got)
 	}
+	if got := r.Explain(task.GetTaskId()).Get("calls.#.[outcome,advice]").Raw; got !=
+		`[["completed","approve"]]` {
+		t.Errorf("the call is explained as %s", got)
+	}
 	brief := gjson.Parse(agent.Calls()[0].Data()[0])
 	if got := brief.Get("[tool,input.amount,identity.user]").Raw; got != `["desk",1,"crash"]` ||
 		time.Since(brief.Get("time").Time()) > time.Minute {

@@ -98,6 +98,7 @@ func (s *Service) close(ctx context.Context, w *runner.Work, st store.Store) (tu
 		}
 	}
 	env.WorkMemory, env.State, env.Charges = nil, nil, nil
+	env.Explanation = nil
 	switch {
 	case w.Project == nil:
 		return turn.Done, nil

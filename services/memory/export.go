@@ -10,6 +10,7 @@ import (
 
 // exportVerbs give an operator what the public verbs withhold.
 var exportVerbs = map[string]verb{
+	"explain": typed((*api).explain), "conversation": typed((*api).conversationOfTask),
 	"notes": typed((*api).notes), "usage": typed((*api).usageTotals), "audit": typed((*api).audit),
 	"ledger": typed((*api).ledger),
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/turn/explain"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -35,6 +36,7 @@ func (s *Service) taskHistory(ctx context.Context, st store.Store, env *meshv1.E
 		}
 		history = cmp.Or(record.GetHistory(), history)
 	}
+	history.Explanation = explain.Add(history.GetExplanation(), env)
 	task := env.GetTask()
 	e := &sluicev1.Exchange{MessageId: env.GetRequest().GetMessageId(), Time: task.GetUpdatedAt()}
 	if !task.GetStatus().GetState().Terminal() {
@@ -51,7 +53,9 @@ func (s *Service) taskHistory(ctx context.Context, st store.Store, env *meshv1.E
 		return history, nil
 	}
 	blob, err := s.bus.Blobs.ForRequest("").Spill(ctx, env.GetTenant(), env.GetTaskId(), recent)
-	return &meshv1.TaskHistory{Spilled: append(history.GetSpilled(), blob), Checks: history.GetChecks()}, err
+	history.Spilled = append(history.GetSpilled(), blob)
+	history.Exchanges = nil
+	return history, err
 }
 
 // requestOf returns the parts of the turn's own message, unless it was refused.

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/turn"
+	"github.com/sluice/sluice/internal/turn/explain"
 	"github.com/sluice/sluice/internal/turn/recall"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -51,6 +52,9 @@ func reflects(w *runner.Work) bool { return w.Project.Reflects() && exchange(w.E
 // reflect tells a program's hooks of the turn, extracts memories and folds the conversation. The user
 // has their answer, so a failure is only logged.
 func (s *Service) reflect(ctx context.Context, w *runner.Work) (turn.Stage, error) {
+	if w.Env.GetEvaluated() {
+		return s.withStore(keepScores)(ctx, w)
+	}
 	hooked := hooksEnd(w)
 	if hooked {
 		if err := giveUp(ctx, w, "after_turn", s.afterTurn(ctx, w)); err != nil {
@@ -87,6 +91,11 @@ func (s *Service) reflect(ctx context.Context, w *runner.Work) (turn.Stage, erro
 		}
 	}
 	return afterReflection(w), nil
+}
+
+// keepScores adds the evaluators' scores, which come after the close, to the task's explanation.
+func keepScores(ctx context.Context, w *runner.Work, st store.Store) (turn.Stage, error) {
+	return turn.Done, fault.Outage(st.AddScores(ctx, w.Env.GetTenant(), w.Env.GetTask(), explain.Evaluations(w.Env)))
 }
 
 func afterReflection(w *runner.Work) turn.Stage {

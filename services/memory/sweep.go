@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/turn"
+	"github.com/sluice/sluice/internal/turn/explain"
 	"github.com/sluice/sluice/internal/turn/pause"
 )
 
@@ -65,6 +66,8 @@ func (s *Service) recoverCalls(
 	if len(entries) > 0 {
 		last := entries[len(entries)-1].Envelope
 		// Before open, an envelope has nothing of the task.
+		env.Explanation = explain.Turn(last)
+		env.Scores = last.GetScores()
 		env.Audit = last.GetAudit()
 		env.Charges = last.GetCharges()
 		env.Language = last.GetLanguage()

@@ -36,6 +36,7 @@ func (t *turnState) resume() (move, error) {
 	}
 	t.fitToProject(calls[i].GetInput())
 	t.progress.Done = append(t.progress.Done, proto.CloneOf(calls[i]))
+	calls[i].Timing = nil
 	calls[i].Address, calls[i].Made, calls[i].Interrupted = calls[i].AskedFrom(), nil, false
 	relay := calls[i].GetResult().GetRelay()
 	calls[i].Input, calls[i].Follows = t.request, relay != nil && relay.GetApprovalId() == ""

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/api/timeline"
+	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -122,6 +123,16 @@ type Record struct {
 	Confidence float64   `json:"confidence,omitempty"`
 	Reason     string    `json:"reason,omitempty"`
 	Digest     string    `json:"digest,omitempty"`
+}
+
+// RecordOf returns a record as the API has it.
+func RecordOf(r *meshv1.AuditRecord) Record {
+	return Record{
+		ID: r.GetId(), Time: r.GetTime().AsTime(), Kind: r.GetKind(), Actor: r.GetActor(), TaskID: r.GetTaskId(),
+		PauseID: r.GetPauseId(),
+		Place:   r.GetPlace(), Policy: r.GetPolicy(), Rule: r.GetRule(), Confidence: r.GetConfidence(),
+		Reason: r.GetReason(), Digest: r.GetDigest(), SubRule: r.GetSubRule(),
+	}
 }
 
 // Records is a page of the audit log.

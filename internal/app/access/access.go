@@ -88,6 +88,7 @@ var needs = map[string]func(*grant){
 		g.appendTo(turn.Open) // A decision or an expiry starts a turn.
 		g.keep("state")
 		g.keep(bus.SessionsBucket)
+		g.publish(subjects.Export(string(g.Names), "*", "conversation"))
 		g.read(g.Of("events"))
 	},
 	"guard-out": func(g *grant) {

@@ -21,7 +21,7 @@ func newTaskCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "task", Short: "Look at tasks, or cancel one"}
 	c := addClientFlags(cmd, "", "see only this `USER`'s tasks")
 	cmd.AddCommand(newTaskGetCommand(c), newTaskListCommand(c), newTaskWatchCommand(c), newTaskCancelCommand(c),
-		newTaskTraceCommand(c))
+		newTaskExplainCommand(c), newTaskTraceCommand(c))
 	return cmd
 }
 

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,12 +14,13 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/micro"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/subjects"
+	"github.com/sluice/sluice/internal/bus"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -59,7 +61,7 @@ func Write(ctx context.Context, w io.Writer, nc *nats.Conn, of Person) error {
 		write func(context.Context) error
 	}{
 		{"memories", x.memories}, {"conversations", x.conversations}, {"tasks", x.listedTasks},
-		{"usage", x.usage}, {"amounts", x.amounts}, {"audit", x.audit},
+		{"explanations", x.explanations}, {"usage", x.usage}, {"amounts", x.amounts}, {"audit", x.audit},
 	} {
 		x.doc.open(section.name, '[')
 		if err := section.write(ctx); err != nil {
@@ -87,6 +89,21 @@ func (x *export) listTasks(ctx context.Context) error {
 func (x *export) listedTasks(context.Context) error {
 	for _, task := range x.tasks {
 		x.doc.value("", task)
+	}
+	return nil
+}
+
+func (x *export) explanations(ctx context.Context) error {
+	for _, task := range x.tasks {
+		var text wrapperspb.BytesValue
+		err := x.ask(ctx, "explain", &sluicev1.GetRequest{TaskId: task.GetTaskId(), User: x.User}, &text)
+		if refused, _ := errors.AsType[*sluicev1.Failure](err); refused.GetErrorCode() == sluicev1.CodeNotFound {
+			continue // It has expired since it was listed.
+		}
+		if err != nil {
+			return err
+		}
+		x.doc.value("", json.RawMessage(text.GetValue()))
 	}
 	return nil
 }
@@ -221,19 +238,11 @@ func (x *export) audit(ctx context.Context) error {
 
 // ask uses a verb that only operators have.
 func (x *export) ask(ctx context.Context, verb string, request, reply proto.Message) error {
-	data, err := proto.Marshal(request)
-	if err != nil {
-		return err
-	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	subject := subjects.Export(x.Orchestrator, x.Tenant, verb)
-	msg, err := x.nc.RequestWithContext(ctx, subject, data)
-	if err != nil {
-		return fmt.Errorf("%s, which only an operator's NATS user may ask: %w", subject, err)
+	err := bus.Ask(ctx, x.nc, subjects.Export(x.Orchestrator, x.Tenant, verb), request, reply)
+	if _, refused := errors.AsType[*sluicev1.Failure](err); err != nil && !refused {
+		return fmt.Errorf("only an operator's NATS user may ask %w", err)
 	}
-	if sentence := msg.Header.Get(micro.ErrorHeader); sentence != "" {
-		return errors.New(sentence)
-	}
-	return proto.Unmarshal(msg.Data, reply)
+	return err
 }

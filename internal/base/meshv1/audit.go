@@ -11,6 +11,8 @@ const (
 	AuditReveal = "reveal"
 	// AuditRefusal is a message or a decision that was not accepted.
 	AuditRefusal = "refusal"
+	// AuditReading is a member of staff's look at the conversation of a task.
+	AuditReading = "reading"
 	// AuditDropped is an entry of the journal that could not be worked on.
 	AuditDropped = "dropped"
 	// A pause begins with AuditPause, and ends with one of the three after it.
@@ -49,5 +51,5 @@ var OutcomeReasons = map[Claim_Outcome]string{
 // AuditKinds lists every kind of audit record.
 var AuditKinds = []string{
 	AuditBlock, AuditMask, AuditPause, AuditDecision, AuditExpiry, AuditCancel, AuditSideEffect, AuditRefusal,
-	AuditShadow, AuditDropped, AuditForget, AuditApply, AuditRestore, AuditReveal,
+	AuditShadow, AuditDropped, AuditForget, AuditApply, AuditRestore, AuditReveal, AuditReading,
 }

@@ -10,6 +10,7 @@ import (
 	v1 "github.com/sluice/sluice/proto/sluice/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -86,7 +87,7 @@ func (x Result_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Result_Kind.Descriptor instead.
 func (Result_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{2, 0}
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // Call is one request to a child. The router plans it and the caller fills in the result.
@@ -114,6 +115,8 @@ type Call struct {
 	Retries uint32 `protobuf:"varint,10,opt,name=retries,proto3" json:"retries,omitempty"`
 	// Where a reply goes: to the child that asked.
 	Address *Address `protobuf:"bytes,11,opt,name=address,proto3" json:"address,omitempty"`
+	// Unset until the caller has taken it up.
+	Timing *Timing `protobuf:"bytes,190,opt,name=timing,proto3" json:"timing,omitempty"`
 	// The call is the last, unless its result has data of a schema that a result rule reads.
 	MayRouteOn bool `protobuf:"varint,20,opt,name=may_route_on,json=mayRouteOn,proto3" json:"may_route_on,omitempty"`
 	// The id of the last restore that made it an unknown outcome.
@@ -245,6 +248,13 @@ func (x *Call) GetAddress() *Address {
 	return nil
 }
 
+func (x *Call) GetTiming() *Timing {
+	if x != nil {
+		return x.Timing
+	}
+	return nil
+}
+
 func (x *Call) GetMayRouteOn() bool {
 	if x != nil {
 		return x.MayRouteOn
@@ -315,6 +325,60 @@ func (x *Call) GetInterrupted() bool {
 	return false
 }
 
+// Timing is when a call was made. One that is made again has the times of its last attempt.
+type Timing struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Started *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=started,proto3" json:"started,omitempty"`
+	// Unset while it runs, and if its turn went on without it.
+	Ended         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=ended,proto3" json:"ended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Timing) Reset() {
+	*x = Timing{}
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Timing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Timing) ProtoMessage() {}
+
+func (x *Timing) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Timing.ProtoReflect.Descriptor instead.
+func (*Timing) Descriptor() ([]byte, []int) {
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Timing) GetStarted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Started
+	}
+	return nil
+}
+
+func (x *Timing) GetEnded() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Ended
+	}
+	return nil
+}
+
 // Address is where an A2A child was when it asked a question. It holds no secret: the
 // fields are as the project and the registry had them, with no variable expanded.
 type Address struct {
@@ -329,7 +393,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_sluice_mesh_v1_call_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -341,7 +405,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_mesh_v1_call_proto_msgTypes[1]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -354,7 +418,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{1}
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Address) GetTarget() string {
@@ -403,7 +467,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_sluice_mesh_v1_call_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -415,7 +479,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_mesh_v1_call_proto_msgTypes[2]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -428,7 +492,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{2}
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Result) GetKind() Result_Kind {
@@ -506,7 +570,7 @@ type Score struct {
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_sluice_mesh_v1_call_proto_msgTypes[3]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -518,7 +582,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_mesh_v1_call_proto_msgTypes[3]
+	mi := &file_sluice_mesh_v1_call_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -531,7 +595,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{3}
+	return file_sluice_mesh_v1_call_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Score) GetEvaluator() string {
@@ -580,7 +644,7 @@ var File_sluice_mesh_v1_call_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_call_proto_rawDesc = "" +
 	"\n" +
-	"\x19sluice/mesh/v1/call.proto\x12\x0esluice.mesh.v1\x1a\x1asluice/mesh/v1/pause.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xf3\x05\n" +
+	"\x19sluice/mesh/v1/call.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x15sluice/v1/event.proto\x1a\x14sluice/v1/part.proto\"\xa4\x06\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05alias\x18\x02 \x01(\tR\x05alias\x12(\n" +
@@ -593,7 +657,8 @@ const file_sluice_mesh_v1_call_proto_rawDesc = "" +
 	"\x05claim\x18\t \x01(\v2\x15.sluice.mesh.v1.ClaimR\x05claim\x12\x18\n" +
 	"\aretries\x18\n" +
 	" \x01(\rR\aretries\x121\n" +
-	"\aaddress\x18\v \x01(\v2\x17.sluice.mesh.v1.AddressR\aaddress\x12 \n" +
+	"\aaddress\x18\v \x01(\v2\x17.sluice.mesh.v1.AddressR\aaddress\x12/\n" +
+	"\x06timing\x18\xbe\x01 \x01(\v2\x16.sluice.mesh.v1.TimingR\x06timing\x12 \n" +
 	"\fmay_route_on\x18\x14 \x01(\bR\n" +
 	"mayRouteOn\x12\x18\n" +
 	"\arestore\x18F \x01(\tR\arestore\x12\x1c\n" +
@@ -605,7 +670,10 @@ const file_sluice_mesh_v1_call_proto_rawDesc = "" +
 	"\vrequest_key\x18\x8e\x01 \x01(\tR\n" +
 	"requestKey\x12)\n" +
 	"\x04made\x18\x8f\x01 \x03(\v2\x14.sluice.mesh.v1.CallR\x04made\x12!\n" +
-	"\vinterrupted\x18\x90\x01 \x01(\bR\vinterrupted\"^\n" +
+	"\vinterrupted\x18\x90\x01 \x01(\bR\vinterrupted\"p\n" +
+	"\x06Timing\x124\n" +
+	"\astarted\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +
+	"\x05ended\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\"^\n" +
 	"\aAddress\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1b\n" +
 	"\ttoken_env\x18\x02 \x01(\tR\btokenEnv\x12\x1e\n" +
@@ -653,38 +721,43 @@ func file_sluice_mesh_v1_call_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_mesh_v1_call_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_mesh_v1_call_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_sluice_mesh_v1_call_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_sluice_mesh_v1_call_proto_goTypes = []any{
-	(Result_Kind)(0),   // 0: sluice.mesh.v1.Result.Kind
-	(*Call)(nil),       // 1: sluice.mesh.v1.Call
-	(*Address)(nil),    // 2: sluice.mesh.v1.Address
-	(*Result)(nil),     // 3: sluice.mesh.v1.Result
-	(*Score)(nil),      // 4: sluice.mesh.v1.Score
-	(*v1.Message)(nil), // 5: sluice.v1.Message
-	(*Approval)(nil),   // 6: sluice.mesh.v1.Approval
-	(*Claim)(nil),      // 7: sluice.mesh.v1.Claim
-	(*v1.Part)(nil),    // 8: sluice.v1.Part
-	(*v1.Failure)(nil), // 9: sluice.v1.Failure
-	(*Relay)(nil),      // 10: sluice.mesh.v1.Relay
+	(Result_Kind)(0),              // 0: sluice.mesh.v1.Result.Kind
+	(*Call)(nil),                  // 1: sluice.mesh.v1.Call
+	(*Timing)(nil),                // 2: sluice.mesh.v1.Timing
+	(*Address)(nil),               // 3: sluice.mesh.v1.Address
+	(*Result)(nil),                // 4: sluice.mesh.v1.Result
+	(*Score)(nil),                 // 5: sluice.mesh.v1.Score
+	(*v1.Message)(nil),            // 6: sluice.v1.Message
+	(*Approval)(nil),              // 7: sluice.mesh.v1.Approval
+	(*Claim)(nil),                 // 8: sluice.mesh.v1.Claim
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*v1.Part)(nil),               // 10: sluice.v1.Part
+	(*v1.Failure)(nil),            // 11: sluice.v1.Failure
+	(*Relay)(nil),                 // 12: sluice.mesh.v1.Relay
 }
 var file_sluice_mesh_v1_call_proto_depIdxs = []int32{
-	5,  // 0: sluice.mesh.v1.Call.input:type_name -> sluice.v1.Message
-	3,  // 1: sluice.mesh.v1.Call.result:type_name -> sluice.mesh.v1.Result
-	6,  // 2: sluice.mesh.v1.Call.approval:type_name -> sluice.mesh.v1.Approval
-	7,  // 3: sluice.mesh.v1.Call.claim:type_name -> sluice.mesh.v1.Claim
-	2,  // 4: sluice.mesh.v1.Call.address:type_name -> sluice.mesh.v1.Address
-	5,  // 5: sluice.mesh.v1.Call.relayed_reply:type_name -> sluice.v1.Message
-	1,  // 6: sluice.mesh.v1.Call.made:type_name -> sluice.mesh.v1.Call
-	0,  // 7: sluice.mesh.v1.Result.kind:type_name -> sluice.mesh.v1.Result.Kind
-	8,  // 8: sluice.mesh.v1.Result.parts:type_name -> sluice.v1.Part
-	9,  // 9: sluice.mesh.v1.Result.failure:type_name -> sluice.v1.Failure
-	2,  // 10: sluice.mesh.v1.Result.address:type_name -> sluice.mesh.v1.Address
-	10, // 11: sluice.mesh.v1.Result.relay:type_name -> sluice.mesh.v1.Relay
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	6,  // 0: sluice.mesh.v1.Call.input:type_name -> sluice.v1.Message
+	4,  // 1: sluice.mesh.v1.Call.result:type_name -> sluice.mesh.v1.Result
+	7,  // 2: sluice.mesh.v1.Call.approval:type_name -> sluice.mesh.v1.Approval
+	8,  // 3: sluice.mesh.v1.Call.claim:type_name -> sluice.mesh.v1.Claim
+	3,  // 4: sluice.mesh.v1.Call.address:type_name -> sluice.mesh.v1.Address
+	2,  // 5: sluice.mesh.v1.Call.timing:type_name -> sluice.mesh.v1.Timing
+	6,  // 6: sluice.mesh.v1.Call.relayed_reply:type_name -> sluice.v1.Message
+	1,  // 7: sluice.mesh.v1.Call.made:type_name -> sluice.mesh.v1.Call
+	9,  // 8: sluice.mesh.v1.Timing.started:type_name -> google.protobuf.Timestamp
+	9,  // 9: sluice.mesh.v1.Timing.ended:type_name -> google.protobuf.Timestamp
+	0,  // 10: sluice.mesh.v1.Result.kind:type_name -> sluice.mesh.v1.Result.Kind
+	10, // 11: sluice.mesh.v1.Result.parts:type_name -> sluice.v1.Part
+	11, // 12: sluice.mesh.v1.Result.failure:type_name -> sluice.v1.Failure
+	3,  // 13: sluice.mesh.v1.Result.address:type_name -> sluice.mesh.v1.Address
+	12, // 14: sluice.mesh.v1.Result.relay:type_name -> sluice.mesh.v1.Relay
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_call_proto_init() }
@@ -699,7 +772,7 @@ func file_sluice_mesh_v1_call_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_mesh_v1_call_proto_rawDesc), len(file_sluice_mesh_v1_call_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -165,6 +165,10 @@ type Envelope struct {
 	InboxSequence uint64 `protobuf:"varint,34,opt,name=inbox_sequence,json=inboxSequence,proto3" json:"inbox_sequence,omitempty"`
 	// What verification and the evaluators made of this turn.
 	Scores []*Score `protobuf:"bytes,40,rep,name=scores,proto3" json:"scores,omitempty"`
+	// The evaluators are done, and reflect has only their scores left to store.
+	Evaluated bool `protobuf:"varint,191,opt,name=evaluated,proto3" json:"evaluated,omitempty"`
+	// What the turn has to say of itself, taken before its calls and its progress are dropped.
+	Explanation *Explanation `protobuf:"bytes,190,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	// These three are loaded with `history`. The summary stands for what came before it.
 	Summary    string      `protobuf:"bytes,50,opt,name=summary,proto3" json:"summary,omitempty"`
 	WorkMemory *WorkMemory `protobuf:"bytes,51,opt,name=work_memory,json=workMemory,proto3" json:"work_memory,omitempty"`
@@ -488,6 +492,20 @@ func (x *Envelope) GetInboxSequence() uint64 {
 func (x *Envelope) GetScores() []*Score {
 	if x != nil {
 		return x.Scores
+	}
+	return nil
+}
+
+func (x *Envelope) GetEvaluated() bool {
+	if x != nil {
+		return x.Evaluated
+	}
+	return false
+}
+
+func (x *Envelope) GetExplanation() *Explanation {
+	if x != nil {
+		return x.Explanation
 	}
 	return nil
 }
@@ -1132,7 +1150,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a\x1bsluice/mesh/v1/ledger.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xf2\x11\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a sluice/mesh/v1/explanation.proto\x1a\x1bsluice/mesh/v1/ledger.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xd1\x12\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1173,7 +1191,9 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\funder_review\x18  \x01(\v2\x17.sluice.mesh.v1.OutcomeR\vunderReview\x12\x18\n" +
 	"\adecided\x18! \x01(\bR\adecided\x12%\n" +
 	"\x0einbox_sequence\x18\" \x01(\x04R\rinboxSequence\x12-\n" +
-	"\x06scores\x18( \x03(\v2\x15.sluice.mesh.v1.ScoreR\x06scores\x12\x18\n" +
+	"\x06scores\x18( \x03(\v2\x15.sluice.mesh.v1.ScoreR\x06scores\x12\x1d\n" +
+	"\tevaluated\x18\xbf\x01 \x01(\bR\tevaluated\x12>\n" +
+	"\vexplanation\x18\xbe\x01 \x01(\v2\x1b.sluice.mesh.v1.ExplanationR\vexplanation\x12\x18\n" +
 	"\asummary\x182 \x01(\tR\asummary\x12;\n" +
 	"\vwork_memory\x183 \x01(\v2\x1a.sluice.mesh.v1.WorkMemoryR\n" +
 	"workMemory\x12\x14\n" +
@@ -1285,13 +1305,14 @@ var file_sluice_mesh_v1_envelope_proto_goTypes = []any{
 	(*v1.Blob)(nil),               // 17: sluice.v1.Blob
 	(*Decision)(nil),              // 18: sluice.mesh.v1.Decision
 	(*Score)(nil),                 // 19: sluice.mesh.v1.Score
-	(*WorkMemory)(nil),            // 20: sluice.mesh.v1.WorkMemory
-	(*v1.Memory)(nil),             // 21: sluice.v1.Memory
-	(*FirstMessage)(nil),          // 22: sluice.mesh.v1.FirstMessage
-	(*Charge)(nil),                // 23: sluice.mesh.v1.Charge
-	(*Settlement)(nil),            // 24: sluice.mesh.v1.Settlement
-	(*v1.Failure)(nil),            // 25: sluice.v1.Failure
-	(v1.State)(0),                 // 26: sluice.v1.State
+	(*Explanation)(nil),           // 20: sluice.mesh.v1.Explanation
+	(*WorkMemory)(nil),            // 21: sluice.mesh.v1.WorkMemory
+	(*v1.Memory)(nil),             // 22: sluice.v1.Memory
+	(*FirstMessage)(nil),          // 23: sluice.mesh.v1.FirstMessage
+	(*Charge)(nil),                // 24: sluice.mesh.v1.Charge
+	(*Settlement)(nil),            // 25: sluice.mesh.v1.Settlement
+	(*v1.Failure)(nil),            // 26: sluice.v1.Failure
+	(v1.State)(0),                 // 27: sluice.v1.State
 }
 var file_sluice_mesh_v1_envelope_proto_depIdxs = []int32{
 	0,  // 0: sluice.mesh.v1.Envelope.cause:type_name -> sluice.mesh.v1.Envelope.Cause
@@ -1313,38 +1334,39 @@ var file_sluice_mesh_v1_envelope_proto_depIdxs = []int32{
 	9,  // 16: sluice.mesh.v1.Envelope.reply:type_name -> sluice.v1.Message
 	4,  // 17: sluice.mesh.v1.Envelope.under_review:type_name -> sluice.mesh.v1.Outcome
 	19, // 18: sluice.mesh.v1.Envelope.scores:type_name -> sluice.mesh.v1.Score
-	20, // 19: sluice.mesh.v1.Envelope.work_memory:type_name -> sluice.mesh.v1.WorkMemory
-	21, // 20: sluice.mesh.v1.Envelope.memories:type_name -> sluice.v1.Memory
-	2,  // 21: sluice.mesh.v1.Envelope.trace:type_name -> sluice.mesh.v1.TraceContext
-	22, // 22: sluice.mesh.v1.Envelope.first:type_name -> sluice.mesh.v1.FirstMessage
-	23, // 23: sluice.mesh.v1.Envelope.charges:type_name -> sluice.mesh.v1.Charge
-	24, // 24: sluice.mesh.v1.Envelope.settlements:type_name -> sluice.mesh.v1.Settlement
-	25, // 25: sluice.mesh.v1.Verdict.failure:type_name -> sluice.v1.Failure
-	15, // 26: sluice.mesh.v1.Verdict.audit:type_name -> sluice.mesh.v1.AuditRecord
-	23, // 27: sluice.mesh.v1.Verdict.charges:type_name -> sluice.mesh.v1.Charge
-	26, // 28: sluice.mesh.v1.Outcome.state:type_name -> sluice.v1.State
-	13, // 29: sluice.mesh.v1.Outcome.parts:type_name -> sluice.v1.Part
-	25, // 30: sluice.mesh.v1.Outcome.failure:type_name -> sluice.v1.Failure
-	13, // 31: sluice.mesh.v1.Outcome.review:type_name -> sluice.v1.Part
-	14, // 32: sluice.mesh.v1.Checkpoint.pauses:type_name -> sluice.mesh.v1.Pause
-	11, // 33: sluice.mesh.v1.Checkpoint.progress:type_name -> sluice.mesh.v1.Progress
-	12, // 34: sluice.mesh.v1.Checkpoint.calls:type_name -> sluice.mesh.v1.Call
-	17, // 35: sluice.mesh.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
-	9,  // 36: sluice.mesh.v1.Checkpoint.request:type_name -> sluice.v1.Message
-	4,  // 37: sluice.mesh.v1.Checkpoint.under_review:type_name -> sluice.mesh.v1.Outcome
-	2,  // 38: sluice.mesh.v1.Checkpoint.trace:type_name -> sluice.mesh.v1.TraceContext
-	22, // 39: sluice.mesh.v1.Checkpoint.first:type_name -> sluice.mesh.v1.FirstMessage
-	6,  // 40: sluice.mesh.v1.Checkpoint.resent_history:type_name -> sluice.mesh.v1.Exchange
-	8,  // 41: sluice.mesh.v1.Exchange.time:type_name -> google.protobuf.Timestamp
-	13, // 42: sluice.mesh.v1.Exchange.request:type_name -> sluice.v1.Part
-	13, // 43: sluice.mesh.v1.Exchange.answer:type_name -> sluice.v1.Part
-	13, // 44: sluice.mesh.v1.Frame.parts:type_name -> sluice.v1.Part
-	1,  // 45: sluice.mesh.v1.Frame.end:type_name -> sluice.mesh.v1.Envelope
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	20, // 19: sluice.mesh.v1.Envelope.explanation:type_name -> sluice.mesh.v1.Explanation
+	21, // 20: sluice.mesh.v1.Envelope.work_memory:type_name -> sluice.mesh.v1.WorkMemory
+	22, // 21: sluice.mesh.v1.Envelope.memories:type_name -> sluice.v1.Memory
+	2,  // 22: sluice.mesh.v1.Envelope.trace:type_name -> sluice.mesh.v1.TraceContext
+	23, // 23: sluice.mesh.v1.Envelope.first:type_name -> sluice.mesh.v1.FirstMessage
+	24, // 24: sluice.mesh.v1.Envelope.charges:type_name -> sluice.mesh.v1.Charge
+	25, // 25: sluice.mesh.v1.Envelope.settlements:type_name -> sluice.mesh.v1.Settlement
+	26, // 26: sluice.mesh.v1.Verdict.failure:type_name -> sluice.v1.Failure
+	15, // 27: sluice.mesh.v1.Verdict.audit:type_name -> sluice.mesh.v1.AuditRecord
+	24, // 28: sluice.mesh.v1.Verdict.charges:type_name -> sluice.mesh.v1.Charge
+	27, // 29: sluice.mesh.v1.Outcome.state:type_name -> sluice.v1.State
+	13, // 30: sluice.mesh.v1.Outcome.parts:type_name -> sluice.v1.Part
+	26, // 31: sluice.mesh.v1.Outcome.failure:type_name -> sluice.v1.Failure
+	13, // 32: sluice.mesh.v1.Outcome.review:type_name -> sluice.v1.Part
+	14, // 33: sluice.mesh.v1.Checkpoint.pauses:type_name -> sluice.mesh.v1.Pause
+	11, // 34: sluice.mesh.v1.Checkpoint.progress:type_name -> sluice.mesh.v1.Progress
+	12, // 35: sluice.mesh.v1.Checkpoint.calls:type_name -> sluice.mesh.v1.Call
+	17, // 36: sluice.mesh.v1.Checkpoint.spilled:type_name -> sluice.v1.Blob
+	9,  // 37: sluice.mesh.v1.Checkpoint.request:type_name -> sluice.v1.Message
+	4,  // 38: sluice.mesh.v1.Checkpoint.under_review:type_name -> sluice.mesh.v1.Outcome
+	2,  // 39: sluice.mesh.v1.Checkpoint.trace:type_name -> sluice.mesh.v1.TraceContext
+	23, // 40: sluice.mesh.v1.Checkpoint.first:type_name -> sluice.mesh.v1.FirstMessage
+	6,  // 41: sluice.mesh.v1.Checkpoint.resent_history:type_name -> sluice.mesh.v1.Exchange
+	8,  // 42: sluice.mesh.v1.Exchange.time:type_name -> google.protobuf.Timestamp
+	13, // 43: sluice.mesh.v1.Exchange.request:type_name -> sluice.v1.Part
+	13, // 44: sluice.mesh.v1.Exchange.answer:type_name -> sluice.v1.Part
+	13, // 45: sluice.mesh.v1.Frame.parts:type_name -> sluice.v1.Part
+	1,  // 46: sluice.mesh.v1.Frame.end:type_name -> sluice.mesh.v1.Envelope
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_envelope_proto_init() }
@@ -1354,6 +1376,7 @@ func file_sluice_mesh_v1_envelope_proto_init() {
 	}
 	file_sluice_mesh_v1_audit_proto_init()
 	file_sluice_mesh_v1_call_proto_init()
+	file_sluice_mesh_v1_explanation_proto_init()
 	file_sluice_mesh_v1_ledger_proto_init()
 	file_sluice_mesh_v1_pause_proto_init()
 	file_sluice_mesh_v1_progress_proto_init()

@@ -154,8 +154,9 @@ func (x *TaskRecord) GetHistory() *TaskHistory {
 type TaskHistory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each holds a TaskHistory with nothing but exchanges, which come before those here.
-	Spilled   []*v1.Blob     `protobuf:"bytes,1,rep,name=spilled,proto3" json:"spilled,omitempty"`
-	Exchanges []*v1.Exchange `protobuf:"bytes,2,rep,name=exchanges,proto3" json:"exchanges,omitempty"`
+	Spilled     []*v1.Blob     `protobuf:"bytes,1,rep,name=spilled,proto3" json:"spilled,omitempty"`
+	Explanation *Explanation   `protobuf:"bytes,190,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	Exchanges   []*v1.Exchange `protobuf:"bytes,2,rep,name=exchanges,proto3" json:"exchanges,omitempty"`
 	// They are kept here because each close writes this anyway.
 	Checks        []*Checks `protobuf:"bytes,170,rep,name=checks,proto3" json:"checks,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -195,6 +196,13 @@ func (*TaskHistory) Descriptor() ([]byte, []int) {
 func (x *TaskHistory) GetSpilled() []*v1.Blob {
 	if x != nil {
 		return x.Spilled
+	}
+	return nil
+}
+
+func (x *TaskHistory) GetExplanation() *Explanation {
+	if x != nil {
+		return x.Explanation
 	}
 	return nil
 }
@@ -334,7 +342,7 @@ var File_sluice_mesh_v1_record_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1bsluice/mesh/v1/record.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x1dsluice/mesh/v1/envelope.proto\x1a\x1csluice/v1/conversation.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\x8e\x03\n" +
+	"\x1bsluice/mesh/v1/record.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x1dsluice/mesh/v1/envelope.proto\x1a sluice/mesh/v1/explanation.proto\x1a\x1csluice/v1/conversation.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\x8e\x03\n" +
 	"\n" +
 	"TaskRecord\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
@@ -348,9 +356,10 @@ const file_sluice_mesh_v1_record_proto_rawDesc = "" +
 	"\topened_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bopenedAt\x120\n" +
 	"\x06parked\x18\b \x01(\v2\x18.sluice.mesh.v1.EnvelopeR\x06parked\x12\x14\n" +
 	"\x05turns\x18\t \x03(\tR\x05turns\x125\n" +
-	"\ahistory\x18x \x01(\v2\x1b.sluice.mesh.v1.TaskHistoryR\ahistory\"\x9c\x01\n" +
+	"\ahistory\x18x \x01(\v2\x1b.sluice.mesh.v1.TaskHistoryR\ahistory\"\xdc\x01\n" +
 	"\vTaskHistory\x12)\n" +
-	"\aspilled\x18\x01 \x03(\v2\x0f.sluice.v1.BlobR\aspilled\x121\n" +
+	"\aspilled\x18\x01 \x03(\v2\x0f.sluice.v1.BlobR\aspilled\x12>\n" +
+	"\vexplanation\x18\xbe\x01 \x01(\v2\x1b.sluice.mesh.v1.ExplanationR\vexplanation\x121\n" +
 	"\texchanges\x18\x02 \x03(\v2\x13.sluice.v1.ExchangeR\texchanges\x12/\n" +
 	"\x06checks\x18\xaa\x01 \x03(\v2\x16.sluice.mesh.v1.ChecksR\x06checks\"\xc0\x02\n" +
 	"\n" +
@@ -387,9 +396,10 @@ var file_sluice_mesh_v1_record_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
 	(*Envelope)(nil),              // 6: sluice.mesh.v1.Envelope
 	(*v1.Blob)(nil),               // 7: sluice.v1.Blob
-	(*v1.Exchange)(nil),           // 8: sluice.v1.Exchange
-	(*Checks)(nil),                // 9: sluice.mesh.v1.Checks
-	(*v1.Memory)(nil),             // 10: sluice.v1.Memory
+	(*Explanation)(nil),           // 8: sluice.mesh.v1.Explanation
+	(*v1.Exchange)(nil),           // 9: sluice.v1.Exchange
+	(*Checks)(nil),                // 10: sluice.mesh.v1.Checks
+	(*v1.Memory)(nil),             // 11: sluice.v1.Memory
 }
 var file_sluice_mesh_v1_record_proto_depIdxs = []int32{
 	3,  // 0: sluice.mesh.v1.TaskRecord.task:type_name -> sluice.v1.Task
@@ -398,15 +408,16 @@ var file_sluice_mesh_v1_record_proto_depIdxs = []int32{
 	6,  // 3: sluice.mesh.v1.TaskRecord.parked:type_name -> sluice.mesh.v1.Envelope
 	1,  // 4: sluice.mesh.v1.TaskRecord.history:type_name -> sluice.mesh.v1.TaskHistory
 	7,  // 5: sluice.mesh.v1.TaskHistory.spilled:type_name -> sluice.v1.Blob
-	8,  // 6: sluice.mesh.v1.TaskHistory.exchanges:type_name -> sluice.v1.Exchange
-	9,  // 7: sluice.mesh.v1.TaskHistory.checks:type_name -> sluice.mesh.v1.Checks
-	10, // 8: sluice.mesh.v1.UserRecord.memories:type_name -> sluice.v1.Memory
-	5,  // 9: sluice.mesh.v1.UserRecord.forgotten_at:type_name -> google.protobuf.Timestamp
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	8,  // 6: sluice.mesh.v1.TaskHistory.explanation:type_name -> sluice.mesh.v1.Explanation
+	9,  // 7: sluice.mesh.v1.TaskHistory.exchanges:type_name -> sluice.v1.Exchange
+	10, // 8: sluice.mesh.v1.TaskHistory.checks:type_name -> sluice.mesh.v1.Checks
+	11, // 9: sluice.mesh.v1.UserRecord.memories:type_name -> sluice.v1.Memory
+	5,  // 10: sluice.mesh.v1.UserRecord.forgotten_at:type_name -> google.protobuf.Timestamp
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_sluice_mesh_v1_record_proto_init() }
@@ -416,6 +427,7 @@ func file_sluice_mesh_v1_record_proto_init() {
 	}
 	file_sluice_mesh_v1_audit_proto_init()
 	file_sluice_mesh_v1_envelope_proto_init()
+	file_sluice_mesh_v1_explanation_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

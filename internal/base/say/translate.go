@@ -47,6 +47,29 @@ func (l *Language) Translate(english string) string {
 	return english
 }
 
+// WithoutValues returns a sentence that [English] has returned with only its limits filled in, since any other
+// value may be what a sender wrote. For any other text it returns "".
+func WithoutValues(english string) string {
+	if english == "" {
+		return ""
+	}
+	for _, o := range originals() {
+		found := o.pattern.FindStringSubmatch(english)
+		if found == nil {
+			continue
+		}
+		values := map[string]string{}
+		for i, name := range o.names {
+			values[name] = "…"
+			if name == "limit" {
+				values[name] = found[i+1]
+			}
+		}
+		return BuiltIn(source)[o.key].Fill(values)
+	}
+	return ""
+}
+
 // Failure returns a failure with its message translated and its code as it is, or nil for nil.
 func (l *Language) Failure(f *sluicev1.Failure) *sluicev1.Failure {
 	if f == nil {

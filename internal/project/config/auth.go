@@ -46,6 +46,8 @@ type OIDC struct {
 type Staff struct {
 	// Role admits its holder to the staff API and the console.
 	Role string
+	// ConversationRole lets its holder read what users have said and been told.
+	ConversationRole string
 	// PublicURL, the console's address, and WebhookURL are still to be expanded.
 	PublicURL, WebhookURL string
 	WebhookSecretEnv      string
@@ -124,6 +126,7 @@ func (l *loader) staff() {
 	secret.Needs(hook)
 	l.Staff = Staff{
 		Role:             shortName(n.Get("role"), "reviewer"),
+		ConversationRole: shortName(n.Get("conversation_role"), "conversation_reader"),
 		PublicURL:        expandable(n.Get("public_url"), checkURL),
 		WebhookURL:       expandable(hook, checkURL),
 		WebhookSecretEnv: envName(secret),
@@ -156,10 +159,10 @@ func shortNames(n *document.Node) (names []string) {
 	return names
 }
 
-// StaffRoles returns every role that makes its holder staff: that of [staff], and each
+// StaffRoles returns every role that makes its holder staff: those of [staff], and each
 // that a pause can ask for.
 func (p *Project) StaffRoles() []string {
-	roles := []string{p.Staff.Role}
+	roles := []string{p.Staff.Role, p.Staff.ConversationRole}
 	for _, agent := range p.Agents {
 		roles = append(roles, agent.Approval.Role)
 		for _, tier := range agent.Approval.Tiers {

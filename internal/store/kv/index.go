@@ -2,8 +2,10 @@ package kv
 
 import (
 	"context"
+	"strings"
 	"sync"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -16,7 +18,7 @@ const (
 
 // An index holds in memory what a list filters and sorts by, for every key under a prefix.
 // The first list in a process reads them all, and a later one only what was written since.
-// It does not see a deletion, so whoever uses a key reads it again.
+// It may miss a deletion, so whoever uses a key reads it again.
 type index[T any] struct {
 	mu    sync.Mutex
 	byKey map[string]T
@@ -52,9 +54,13 @@ func (x *index[T]) catchUp(ctx context.Context, s *Store, prefix string, afresh 
 		return err
 	}
 	// This comes last, since a key that is written again leaves the backlog for the stream's end.
-	for e, err := range s.scan(ctx, filter, x.next) {
+	for e, err := range s.writes(ctx, filter, x.next) {
 		if err != nil {
 			return err
+		}
+		if !e.stored {
+			delete(x.byKey, e.key)
+			continue
 		}
 		value, err := describe(e)
 		if err != nil {
@@ -63,6 +69,27 @@ func (x *index[T]) catchUp(ctx context.Context, s *Store, prefix string, afresh 
 		x.byKey[e.key], x.next = value, e.revision+1
 	}
 	x.next = max(x.next, end)
+	return nil
+}
+
+// each calls visit for what is stored under the keys that match a filter. The server says which those are,
+// so that a deletion which the index has missed does not count.
+func (x *index[T]) each(ctx context.Context, s *Store, filter string, describe describer[T], visit func(T)) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	prefix, _, _ := strings.Cut(filter, ".")
+	if err := x.catchUp(ctx, s, prefix, false, describe); err != nil {
+		return err
+	}
+	info, err := s.stream.Info(ctx, jetstream.WithSubjectFilter(s.prefix+filter))
+	if err != nil {
+		return err
+	}
+	for subject := range info.State.Subjects {
+		if value, known := x.byKey[strings.TrimPrefix(subject, s.prefix)]; known {
+			visit(value)
+		}
+	}
 	return nil
 }
 

@@ -136,6 +136,17 @@ func (s *Store) get(ctx context.Context, key string) (entry, error) {
 // from a revision on. A key that is written meanwhile comes again.
 func (s *Store) scan(ctx context.Context, filter string, from uint64) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
+		for e, err := range s.writes(ctx, filter, from) {
+			if (e.stored || err != nil) && !yield(e, err) {
+				return
+			}
+		}
+	}
+}
+
+// writes is scan with the keys that have just been deleted.
+func (s *Store) writes(ctx context.Context, filter string, from uint64) iter.Seq2[entry, error] {
+	return func(yield func(entry, error) bool) {
 		for {
 			msg, err := s.stream.GetMsg(ctx, max(from, 1), jetstream.WithGetMsgSubject(s.prefix+filter))
 			if errors.Is(err, jetstream.ErrMsgNotFound) {
@@ -145,7 +156,7 @@ func (s *Store) scan(ctx context.Context, filter string, from uint64) iter.Seq2[
 				yield(entry{}, fmt.Errorf("scan %s: %w", filter, err))
 				return
 			}
-			if e := s.entryOf(msg); e.stored && !yield(e, nil) {
+			if !yield(s.entryOf(msg), nil) {
 				return
 			}
 			from = msg.Sequence + 1

@@ -10,15 +10,17 @@ import (
 
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/store"
-	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // indexes serve the lists whose filter or order is not in the keys.
 type indexes struct {
 	made   index[madeTask]
-	states index[sluicev1.State]
+	tasks  index[taskFacts]
 	pauses index[pauseFacts]
 	audit  index[auditFacts]
+
+	verdicts index[*meshv1.AuditRecord]
+	charges  index[*meshv1.Charge]
 }
 
 // A madeTask is a "made" key, taken apart.
@@ -36,20 +38,12 @@ func describeMade(e entry) (madeTask, error) {
 	return madeTask{tokens[1], tokens[2], tokens[3], join("task", tokens[1], tokens[4]), e.revision}, nil
 }
 
-func describeState(e entry) (sluicev1.State, error) {
-	t, err := decodeTask(e)
-	if err != nil {
-		return 0, err
-	}
-	return stateOf(t.record), nil
-}
-
 func (s *Store) listByState(ctx context.Context, q store.ListQuery) ([]*meshv1.TaskRecord, string, error) {
 	after, err := store.Place(q.PageToken)
 	if err != nil {
 		return nil, "", err
 	}
-	made, states := &s.indexes.made, &s.indexes.states
+	made, states := &s.indexes.made, &s.indexes.tasks
 	tenant, user, conversation := store.Token(q.Tenant), store.Hash(q.User), contextToken(q.ContextID)
 	l := listing[meshv1.TaskRecord]{newestFirst: true, limit: q.Limit, after: store.AuditPlace{Place: after}}
 	l.offer = func(afresh bool, add func(ranked)) error {
@@ -60,12 +54,12 @@ func (s *Store) listByState(ctx context.Context, q store.ListQuery) ([]*meshv1.T
 		if err := made.catchUp(ctx, s, "made", afresh, describeMade); err != nil {
 			return err
 		}
-		if err := states.catchUp(ctx, s, "task", afresh, describeState); err != nil {
+		if err := states.catchUp(ctx, s, "task", afresh, describeTask); err != nil {
 			return err
 		}
 		for key, m := range made.byKey {
 			owned := m.tenant == tenant && (q.User == "" || m.user == user)
-			if owned && (q.ContextID == "" || m.context == conversation) && states.byKey[m.taskKey] == q.State {
+			if owned && (q.ContextID == "" || m.context == conversation) && states.byKey[m.taskKey].state == q.State {
 				add(ranked{key, store.AuditPlace{Place: int64(m.revision)}})
 			}
 		}

@@ -140,10 +140,8 @@ func newest[T any](
 }
 
 func stateOf(r *meshv1.TaskRecord) sluicev1.State {
-	if r.GetTurn() != "" {
-		return sluicev1.State_STATE_WORKING
-	}
-	return r.GetTask().GetStatus().GetState()
+	state, _ := store.Standing(r)
+	return state
 }
 
 // lastBefore returns the last few matches before a revision, oldest first: at least one

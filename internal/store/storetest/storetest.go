@@ -26,6 +26,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		{"RacingTurns", racingTurns}, {"RacingOwners", racingOwners},
 		{"Checks", checks},
 		{"List", list}, {"Overdue", overdue}, {"Audit", audit}, {"Expire", expire}, {"Model", model},
+		{"Search", search}, {"Tallies", tallies}, {"Scores", scores},
 		{"Pauses", pauses}, {"ListPauses", listPauses}, {"RacingDecisions", racingDecisions},
 		{"Notes", notes}, {"Fold", fold}, {"Memories", memories}, {"Erasure", erasure}, {"Mark", mark},
 		{"Usage", usageQueries}, {"ChargedOnce", chargedOnce}, {"ErasedCharges", erasedCharges},

@@ -119,6 +119,7 @@ func TestWhatEachReleaseStoredGoesOn(t *testing.T) {
 			t.Run(release.Name()+"/"+backend, func(t *testing.T) {
 				t.Parallel()
 				m := restore(t, filepath.Join("testdata", release.Name(), backend+".zip"), backend)
+				findAndExplainTheTasks(t, m)
 				readTheFinishedTask(t, m)
 				continueTheConversation(t, m)
 				approveTheRefund(t, m)

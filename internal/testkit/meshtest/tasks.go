@@ -7,7 +7,9 @@ import (
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go/micro"
+	"github.com/tidwall/gjson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/subjects"
@@ -125,6 +127,15 @@ func (m *Mesh) Detail(task string) (detail string) {
 		detail = cmp.Or(e.Envelope.GetOutcome().GetDetail(), detail)
 	}
 	return detail
+}
+
+// Explain returns a task's explanation, as the staff API has it.
+func (m *Mesh) Explain(task string) gjson.Result {
+	m.T.Helper()
+	var reply wrapperspb.BytesValue
+	m.must(bus.Ask(m.Context(), m.Conn, subjects.Export(m.ID, Tenant, "explain"), &sluicev1.GetRequest{TaskId: task},
+		&reply))
+	return gjson.ParseBytes(reply.GetValue())
 }
 
 // Stages returns the stages that a task has been handed to, with "note" for a note.

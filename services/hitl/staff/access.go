@@ -19,6 +19,8 @@ type member struct {
 	auth.Identity
 	// Overseer says that they may read the audit log and any task's timeline.
 	Overseer bool
+	// Reader says that they may read conversations, and the tasks that lead to them.
+	Reader bool
 }
 
 // admit takes the result of identifying a caller, and wants a role that staff have.
@@ -30,7 +32,10 @@ func admit(p *config.Project, id auth.Identity, err error) (member, error) {
 		return member{}, refuse(http.StatusForbidden, "You need the role %q, or one that a kind of pause asks for.",
 			p.Staff.Role)
 	}
-	return member{Identity: id, Overseer: slices.Contains(id.Roles, p.Staff.Role)}, nil
+	return member{
+		Identity: id, Overseer: slices.Contains(id.Roles, p.Staff.Role),
+		Reader: slices.Contains(id.Roles, p.Staff.ConversationRole),
+	}, nil
 }
 
 func (s *Server) isLocal(p *config.Project, token string) bool {

@@ -25,11 +25,14 @@ func answering[T any](operation func(*http.Request, member) (T, error)) endpoint
 
 func (s *Server) endpoints() map[string]endpoint {
 	return map[string]endpoint{
-		"GET /api/v1/pauses":                answering(s.list),
-		"GET /api/v1/pauses/{id}":           answering(s.show),
-		"POST /api/v1/pauses/{id}/decision": answering(s.postDecision),
-		"GET /api/v1/tasks/{id}/timeline":   answering(s.timeline),
-		"GET /api/v1/audit":                 answering(s.audit),
+		"GET /api/v1/pauses":                  answering(s.list),
+		"GET /api/v1/pauses/{id}":             answering(s.show),
+		"POST /api/v1/pauses/{id}/decision":   answering(s.postDecision),
+		"GET /api/v1/tasks/{id}/timeline":     answering(s.timeline),
+		"GET /api/v1/tasks":                   answering(s.tasks),
+		"GET /api/v1/tasks/{id}":              answering(s.explainTask),
+		"GET /api/v1/tasks/{id}/conversation": answering(s.conversation),
+		"GET /api/v1/audit":                   answering(s.audit),
 	}
 }
 

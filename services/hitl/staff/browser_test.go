@@ -90,6 +90,7 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	equal(t, gjson.Get(r.bank.Calls()[0].Data()[0], "[amount,order]").Raw, `[40,"A-1002"]`)
 
 	b.load(200, click("#timeline"))
+	b.Do(click("#steps summary"))
 	for _, want := range []string{"guard-in", "rule refund", "pause", "Turn 2", "refund: completed"} {
 		b.shows("#steps", want)
 	}

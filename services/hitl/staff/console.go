@@ -36,17 +36,20 @@ func (v *visit) redirect(to string) error {
 func (s *Server) console() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(*visit) error{
-		"GET /login":          s.loginPage,
-		"POST /login":         s.logIn,
-		"GET /login/issuer":   s.leaveForIssuer,
-		"GET " + callbackPath: s.returnFromIssuer,
-		"POST /logout":        s.logOut,
-		"GET /{$}":            s.private(s.queuePage),
-		"GET /pauses/{id}":    s.private(func(v *visit) error { return s.pausePage(v, nil) }),
-		"POST /pauses/{id}":   s.private(s.submitDecision),
-		"GET /tasks/{id}":     s.private(s.taskPage),
-		"GET /audit":          s.private(s.auditPage),
-		"GET /audit.csv":      s.private(s.auditFile),
+		"GET /login":                   s.loginPage,
+		"POST /login":                  s.logIn,
+		"GET /login/issuer":            s.leaveForIssuer,
+		"GET " + callbackPath:          s.returnFromIssuer,
+		"POST /logout":                 s.logOut,
+		"GET /{$}":                     s.private(s.queuePage),
+		"GET /pauses/{id}":             s.private(func(v *visit) error { return s.pausePage(v, nil) }),
+		"POST /pauses/{id}":            s.private(s.submitDecision),
+		"GET /tasks/{id}":              s.private(s.taskPage),
+		"GET /tasks":                   s.private(s.tasksPage),
+		"GET /tasks/{id}/conversation": s.private(s.conversationPage),
+		"GET /overview":                s.private(s.overviewPage),
+		"GET /audit":                   s.private(s.auditPage),
+		"GET /audit.csv":               s.private(s.auditFile),
 		"/": s.private(func(*visit) error {
 			return refusal(http.StatusNotFound, "refusal.no_page")
 		}),
@@ -105,14 +108,6 @@ func (s *Server) queuePage(v *visit) error {
 	page, err := s.list(v.Request, v.who)
 	if err == nil {
 		s.render(v, "queue", v.say("frame.queue"), page, nil)
-	}
-	return err
-}
-
-func (s *Server) taskPage(v *visit) error {
-	t, err := s.timeline(v.Request, v.who)
-	if err == nil {
-		s.render(v, "task", "Task "+t.TaskID, t, nil)
 	}
 	return err
 }

@@ -70,15 +70,6 @@ func historyOf(c *desk.Case) (history []staffapi.Exchange) {
 	return history
 }
 
-func recordOf(r *meshv1.AuditRecord) staffapi.Record {
-	return staffapi.Record{
-		ID: r.GetId(), Time: r.GetTime().AsTime(), Kind: r.GetKind(), Actor: r.GetActor(), TaskID: r.GetTaskId(),
-		PauseID: r.GetPauseId(),
-		Place:   r.GetPlace(), Policy: r.GetPolicy(), Rule: r.GetRule(), Confidence: r.GetConfidence(),
-		Reason: r.GetReason(), Digest: r.GetDigest(), SubRule: r.GetSubRule(),
-	}
-}
-
 // each never returns nil, which JSON would write as null.
 func each[From, To any](items []From, convert func(From) To) []To {
 	converted := make([]To, len(items))

@@ -69,6 +69,11 @@ func TestTheDescriptionHasTheRealRoutesAndFields(t *testing.T) {
 		"Timeline.properties.steps.items":        timeline.Step{},
 		"Record":                                 staffapi.Record{}, "Records": staffapi.Records{},
 		"Refusal": staffapi.Refusal{},
+
+		"Task": staffapi.Task{}, "Tasks": staffapi.Tasks{}, "Route": staffapi.Route{}, "Turn": staffapi.Turn{},
+		"Explanation.allOf.1": staffapi.Explanation{}, "Failure": staffapi.Failure{}, "Call": staffapi.Call{},
+		"TaskPause": staffapi.TaskPause{}, "Score": staffapi.Score{}, "Tokens": staffapi.Tokens{},
+		"Omitted": staffapi.Omitted{}, "Conversation": staffapi.Conversation{},
 	} {
 		var fields []string
 		for field := range reflect.TypeOf(value).Fields() {
@@ -88,7 +93,7 @@ func TestTheDescriptionHasTheRealParameters(t *testing.T) {
 	r := start(t, tokens)
 	_, served, _ := r.do(http.DefaultClient, http.MethodGet, r.url+"/api/v1/openapi.json", "")
 	equal(t, gjson.Get(served, "openapi").Str, "3.1.0")
-	for _, path := range []string{"pauses", "audit"} {
+	for _, path := range []string{"pauses", "audit", "tasks"} {
 		var names []string
 		for _, parameter := range operations()["GET /api/v1/"+path].Get("parameters").Array() {
 			names = append(names, parameter.Get("name").Str)

@@ -130,5 +130,5 @@ func (s *Server) records(ctx context.Context, filter store.AuditQuery) (staffapi
 		return staffapi.Records{}, err
 	}
 	records, next, err := st.Audit(ctx, filter)
-	return staffapi.Records{Records: each(records, recordOf), NextPageToken: next}, err
+	return staffapi.Records{Records: each(records, staffapi.RecordOf), NextPageToken: next}, err
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/api/explanation"
+	"github.com/sluice/sluice/internal/api/staffapi"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/plainjson"
 	"github.com/sluice/sluice/internal/base/printable"
@@ -43,6 +45,10 @@ func (v *visit) functions() template.FuncMap {
 		"menu":       v.menu,
 		"pager":      v.pager,
 		"title":      v.title,
+		"took":       staffapi.Took,
+		"number":     number,
+		"meaning":    func(code string) string { return explanation.Meaning(v.language.Tag, code) },
+		"reworded":   func(detail string) string { return explanation.Detail(v.language, detail) },
 		"auditKinds": func() []string { return meshv1.AuditKinds },
 		"printable":  printable.Text,
 		"pretty":     pretty,

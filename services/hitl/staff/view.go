@@ -12,10 +12,14 @@ type section struct {
 	// Pages are those that belong to it.
 	Pages    []string
 	Overseer bool
+	// Reader opens an overseer's section to those who read conversations too.
+	Reader bool
 }
 
 var sections = []section{
 	{Path: "/", Label: "frame.queue", Pages: []string{"queue", "pause"}},
+	{Path: "/tasks", Label: "tasks.title", Pages: taskPages, Overseer: true, Reader: true},
+	{Path: "/overview", Label: "overview.title", Pages: []string{"overview"}, Overseer: true},
 	{Path: "/audit", Label: "frame.audit", Pages: []string{"audit"}, Overseer: true},
 }
 
@@ -34,7 +38,9 @@ type view struct {
 
 // Sections returns those that the viewer may open.
 func (w view) Sections() []section {
-	return slices.DeleteFunc(slices.Clone(sections), func(s section) bool { return s.Overseer && !w.Who.Overseer })
+	return slices.DeleteFunc(slices.Clone(sections), func(s section) bool {
+		return s.Overseer && !w.Who.Overseer && (!s.Reader || !w.Who.Reader)
+	})
 }
 
 // Link returns a path with the page's own filters, one of them set, from the first page on.
