@@ -35,9 +35,10 @@ type Bundles struct {
 }
 
 type pointerReading struct {
-	digest string
-	err    error
-	asked  time.Time
+	digest   string
+	revision uint64
+	err      error
+	asked    time.Time
 }
 
 func newBundles(js jetstream.JetStream, n Names, stream jetstream.Stream, pointer jetstream.KeyValue) *Bundles {
@@ -97,6 +98,29 @@ func (b *Bundles) Read(ctx context.Context, digest string) ([]byte, error) {
 // has replaced: while NATS is away, the error is an outage. All who ask at about the same time share
 // one request.
 func (b *Bundles) Current(ctx context.Context) (string, error) {
+	last := b.read(ctx)
+	return last.digest, fault.Outage(last.err)
+}
+
+// Revision returns the number of the apply that Current stands for. Each apply's is one higher.
+func (b *Bundles) Revision(ctx context.Context) (uint64, error) {
+	last := b.read(ctx)
+	return last.revision, fault.Outage(last.err)
+}
+
+// At returns the digest that an apply made current, or "" if it is not among the last 64.
+func (b *Bundles) At(ctx context.Context, revision uint64) (string, error) {
+	entry, err := b.pointer.GetRevision(ctx, currentKey, revision)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return "", nil
+	}
+	if err != nil {
+		return "", fault.Outage(err)
+	}
+	return string(entry.Value()), nil
+}
+
+func (b *Bundles) read(ctx context.Context) pointerReading {
 	oldest := time.Now().Add(-pointerLife)
 	ctx, cancel := bounded(ctx)
 	defer cancel()
@@ -104,13 +128,13 @@ func (b *Bundles) Current(ctx context.Context) (string, error) {
 	select {
 	case last = <-b.reading:
 	case <-ctx.Done():
-		return "", fault.Outage(ctx.Err())
+		return pointerReading{err: ctx.Err()}
 	}
 	defer func() { b.reading <- last }()
 	if last.err != nil || last.asked.Before(oldest) {
 		last = b.readPointer(ctx)
 	}
-	return last.digest, fault.Outage(last.err)
+	return last
 }
 
 // readPointer asks the bucket's leader. It tries until the context ends, to outlast an election.
@@ -122,7 +146,7 @@ func (b *Bundles) readPointer(ctx context.Context) pointerReading {
 		cancel()
 		switch {
 		case err == nil:
-			r.digest = string(entry.Value())
+			r.digest, r.revision = string(entry.Value()), entry.Revision()
 			return r
 		case errors.Is(err, jetstream.ErrKeyNotFound):
 			return pointerReading{err: ErrNoMesh}

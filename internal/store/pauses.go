@@ -3,8 +3,10 @@ package store
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
@@ -29,6 +31,8 @@ type Pauses interface {
 	// ListPauses returns a page of the pauses that are for staff, and the next page's
 	// token. Pending ones come oldest first; any other query, newest first.
 	ListPauses(ctx context.Context, q PauseQuery) ([]*meshv1.PauseRecord, string, error)
+	// CountPauses counts all that a query finds, whatever its Limit and PageToken.
+	CountPauses(ctx context.Context, q PauseQuery) (map[PauseGroup]int, error)
 	// DuePauses returns up to limit records, of any tenant, that are due by now, soonest first.
 	DuePauses(ctx context.Context, now time.Time, limit int) ([]*meshv1.PauseRecord, error)
 	// UpdatePause stores a record that was read and changed, and gives it its new revision.
@@ -44,6 +48,9 @@ type PauseQuery struct {
 	Kind   meshv1.Pause_Kind
 	// Roles keeps the pauses whose role is one of these.
 	Roles []string
+	// Search keeps the pauses that have each of its words somewhere in their user, task id or tool, in any
+	// letter case. No character has a special meaning.
+	Search string
 	// Limit must be positive.
 	Limit     int
 	PageToken string
@@ -51,6 +58,23 @@ type PauseQuery struct {
 
 // Pending reports whether the query is for the queue, which is listed oldest first.
 func (q PauseQuery) Pending() bool { return q.State == meshv1.PauseRecord_STATE_PENDING }
+
+// Terms returns what each of the found pauses has in its PauseWords.
+func (q PauseQuery) Terms() []string { return strings.Fields(searchable(q.Search)) }
+
+// PauseWords returns the text in which a pause is searched.
+func PauseWords(r *meshv1.PauseRecord) string {
+	return searchable(r.GetUser() + " " + r.GetTaskId() + " " + r.GetPause().GetTool())
+}
+
+// searchable also joins Hangul that is spelt in single letters, and narrows full-width digits.
+func searchable(text string) string { return strings.ToLower(norm.NFKC.String(text)) }
+
+// A PauseGroup names the pauses that are counted together.
+type PauseGroup struct {
+	State meshv1.PauseRecord_State
+	Kind  meshv1.Pause_Kind
+}
 
 // NewPauses returns the records that the close's pauses get if they have none.
 func (c Close) NewPauses() []*meshv1.PauseRecord {

@@ -673,7 +673,10 @@ type PauseRecord struct {
 	Announced     bool   `protobuf:"varint,11,opt,name=announced,proto3" json:"announced,omitempty"`
 	AnnounceTries uint32 `protobuf:"varint,12,opt,name=announce_tries,json=announceTries,proto3" json:"announce_tries,omitempty"`
 	// Whether a program's own review port has taken it.
-	Submitted     bool `protobuf:"varint,20,opt,name=submitted,proto3" json:"submitted,omitempty"`
+	Submitted bool `protobuf:"varint,20,opt,name=submitted,proto3" json:"submitted,omitempty"`
+	// The call as it was put to staff, kept with their decision: the JSON of a pause.Shown. Empty for a draft,
+	// and for a call that is too large.
+	Shown         []byte `protobuf:"bytes,180,opt,name=shown,proto3" json:"shown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -797,6 +800,13 @@ func (x *PauseRecord) GetSubmitted() bool {
 		return x.Submitted
 	}
 	return false
+}
+
+func (x *PauseRecord) GetShown() []byte {
+	if x != nil {
+		return x.Shown
+	}
+	return nil
 }
 
 // Approval is how a side-effecting call stands with those who have to agree to it.
@@ -1093,7 +1103,7 @@ const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	"\x04text\x18\x04 \x01(\tR\x04text\x12\x1c\n" +
 	"\targuments\x18\x05 \x01(\fR\targuments\x12\x14\n" +
 	"\x05actor\x18\x06 \x01(\tR\x05actor\x12.\n" +
-	"\x04time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xc4\x04\n" +
+	"\x04time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xdb\x04\n" +
 	"\vPauseRecord\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x16\n" +
@@ -1109,7 +1119,8 @@ const file_sluice_mesh_v1_pause_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12\x1c\n" +
 	"\tannounced\x18\v \x01(\bR\tannounced\x12%\n" +
 	"\x0eannounce_tries\x18\f \x01(\rR\rannounceTries\x12\x1c\n" +
-	"\tsubmitted\x18\x14 \x01(\bR\tsubmitted\"i\n" +
+	"\tsubmitted\x18\x14 \x01(\bR\tsubmitted\x12\x15\n" +
+	"\x05shown\x18\xb4\x01 \x01(\fR\x05shown\"i\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATE_PENDING\x10\x01\x12\x11\n" +

@@ -78,16 +78,18 @@ func (s *Store) listByState(ctx context.Context, q store.ListQuery) ([]*meshv1.T
 
 // pauseFacts are what a list asks of a pause.
 type pauseFacts struct {
-	tenant, role string
-	staff        bool
-	state        meshv1.PauseRecord_State
-	kind         meshv1.Pause_Kind
-	place        uint64
+	tenant, role, words string
+	staff               bool
+	state               meshv1.PauseRecord_State
+	kind                meshv1.Pause_Kind
+	place               uint64
 }
 
 func (p *pause) facts() pauseFacts {
 	r, asked := p.record, p.record.GetPause()
-	return pauseFacts{r.GetTenant(), asked.GetRole(), asked.GetStaff(), r.GetState(), asked.GetKind(), p.place}
+	return pauseFacts{
+		r.GetTenant(), asked.GetRole(), store.PauseWords(r), asked.GetStaff(), r.GetState(), asked.GetKind(), p.place,
+	}
 }
 
 func describePause(e entry) (pauseFacts, error) {
@@ -104,7 +106,7 @@ func (s *Store) listPastPauses(ctx context.Context, q store.PauseQuery) ([]*mesh
 	if err != nil {
 		return nil, "", err
 	}
-	x := &s.indexes.pauses
+	x, wanted := &s.indexes.pauses, matcher(q)
 	l := listing[meshv1.PauseRecord]{newestFirst: true, limit: q.Limit, after: store.AuditPlace{Place: after}}
 	l.offer = func(afresh bool, add func(ranked)) error {
 		x.mu.Lock()
@@ -113,7 +115,7 @@ func (s *Store) listPastPauses(ctx context.Context, q store.PauseQuery) ([]*mesh
 			return err
 		}
 		for key, facts := range x.byKey {
-			if facts.match(q) {
+			if wanted(facts) {
 				add(ranked{key, store.AuditPlace{Place: int64(facts.place)}})
 			}
 		}
@@ -124,7 +126,7 @@ func (s *Store) listPastPauses(ctx context.Context, q store.PauseQuery) ([]*mesh
 		if err != nil {
 			return nil, err
 		}
-		if !p.facts().match(q) {
+		if !wanted(p.facts()) {
 			return nil, nil
 		}
 		return p.record, nil

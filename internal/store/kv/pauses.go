@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -180,7 +181,7 @@ func (s *Store) livePauses(
 		if err != nil {
 			return nil, false, err
 		}
-		p.value, p.record.Decision = nil, nil
+		p.value, p.record.Decision, p.record.Shown = nil, nil, nil
 		return p, live(p.record), nil
 	})
 	if err != nil {
@@ -229,8 +230,9 @@ func (s *Store) ListPauses(ctx context.Context, q store.PauseQuery) ([]*meshv1.P
 	if err != nil {
 		return nil, "", err
 	}
+	wanted := matcher(q)
 	page, err := s.livePauses(ctx, q.Limit+1,
-		func(p *pause) bool { return p.place > uint64(after) && p.facts().match(q) },
+		func(p *pause) bool { return p.place > uint64(after) && wanted(p.facts()) },
 		func(a, b *pause) int { return cmp.Compare(a.place, b.place) })
 	if len(page) <= q.Limit {
 		return records(page), "", err
@@ -238,9 +240,24 @@ func (s *Store) ListPauses(ctx context.Context, q store.PauseQuery) ([]*meshv1.P
 	return records(page[:q.Limit]), store.PageToken(int64(page[q.Limit-1].place)), nil
 }
 
-func (f pauseFacts) match(q store.PauseQuery) bool {
-	return f.staff && f.tenant == q.Tenant &&
-		(q.State == meshv1.PauseRecord_STATE_UNSPECIFIED || q.State == f.state) &&
-		(q.Kind == meshv1.Pause_KIND_UNSPECIFIED || q.Kind == f.kind) &&
-		(len(q.Roles) == 0 || slices.Contains(q.Roles, f.role))
+// CountPauses implements store.Pauses.
+func (s *Store) CountPauses(ctx context.Context, q store.PauseQuery) (map[store.PauseGroup]int, error) {
+	counts, wanted := map[store.PauseGroup]int{}, matcher(q)
+	err := s.indexes.pauses.each(ctx, s, join("pause", store.Token(q.Tenant), "*"), describePause, func(f pauseFacts) {
+		if wanted(f) {
+			counts[store.PauseGroup{State: f.state, Kind: f.kind}]++
+		}
+	})
+	return counts, err
+}
+
+func matcher(q store.PauseQuery) func(pauseFacts) bool {
+	terms := q.Terms()
+	return func(f pauseFacts) bool {
+		return f.staff && f.tenant == q.Tenant &&
+			(q.State == meshv1.PauseRecord_STATE_UNSPECIFIED || q.State == f.state) &&
+			(q.Kind == meshv1.Pause_KIND_UNSPECIFIED || q.Kind == f.kind) &&
+			(len(q.Roles) == 0 || slices.Contains(q.Roles, f.role)) &&
+			!slices.ContainsFunc(terms, func(term string) bool { return !strings.Contains(f.words, term) })
+	}
 }

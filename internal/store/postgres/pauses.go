@@ -90,16 +90,11 @@ func (s *Store) ListPauses(ctx context.Context, q store.PauseQuery) ([]*meshv1.P
 	if q.Pending() {
 		order, beyond = "place", "place >"
 	}
-	var roles []string
-	for _, role := range q.Roles {
-		roles = append(roles, s.textKey(q.Tenant, role))
+	f, err := s.pauseFilter(ctx, q)
+	if err != nil {
+		return nil, "", err
 	}
-	var f filter
-	f.add(true, "queue =", s.idKey(q.Tenant))
 	f.add(last > 0, beyond, last)
-	f.add(q.State != meshv1.PauseRecord_STATE_UNSPECIFIED, "state =", int32(q.State))
-	f.add(q.Kind != meshv1.Pause_KIND_UNSPECIFIED, "kind =", int32(q.Kind))
-	f.add(len(roles) > 0, "role_key = ANY", roles)
 	rows, err := s.where(ctx, `SELECT `+pauseColumns+`, place FROM sluice_pauses`, f,
 		fmt.Sprint(order, " LIMIT ", q.Limit+1))
 	if err != nil {
@@ -124,10 +119,10 @@ func (s *Store) UpdatePause(ctx context.Context, r *meshv1.PauseRecord) error {
 	if err != nil {
 		return err
 	}
-	err = s.pool.QueryRow(ctx, `UPDATE sluice_pauses SET body = $3, state = $4, due_at = $5, revision = revision + 1
-		WHERE key = $1 AND revision = $2 RETURNING revision`,
+	err = s.pool.QueryRow(ctx, `UPDATE sluice_pauses SET body = $3, state = $4, due_at = $5, words = $6,
+		revision = revision + 1 WHERE key = $1 AND revision = $2 RETURNING revision`,
 		s.idKey(r.GetTenant(), r.GetPause().GetId()), r.GetRevision(), body, int32(r.GetState()),
-		dueAt(r)).Scan(&r.Revision)
+		dueAt(r), []byte(store.PauseWords(r))).Scan(&r.Revision)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return store.ErrChanged
 	}

@@ -28,6 +28,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		{"List", list}, {"Overdue", overdue}, {"Audit", audit}, {"Expire", expire}, {"Model", model},
 		{"Search", search}, {"Tallies", tallies}, {"Scores", scores},
 		{"Pauses", pauses}, {"ListPauses", listPauses}, {"RacingDecisions", racingDecisions},
+		{"SearchPauses", searchPauses},
 		{"Notes", notes}, {"Fold", fold}, {"Memories", memories}, {"Erasure", erasure}, {"Mark", mark},
 		{"Usage", usageQueries}, {"ChargedOnce", chargedOnce}, {"ErasedCharges", erasedCharges},
 		{"ListConversations", listConversations}, {"NamelessConversation", namelessConversation},

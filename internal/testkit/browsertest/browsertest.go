@@ -11,13 +11,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/sluice/sluice/internal/testkit/skip"
 )
 
 var screenshots = flag.String("screenshots", "",
-	"save a wide and a narrow picture of each page in this `folder`")
+	"save pictures of each page, wide and narrow, light and dark, in this `folder`")
 
 // Browser is one tab. It can reach nothing but 127.0.0.1.
 type Browser struct {
@@ -74,13 +75,25 @@ func (b Browser) Fits(name string) {
 			b.T.Errorf("the page %s is wider than %d pixels", name, width)
 		}
 		if *screenshots != "" {
-			picture, err := chromedp.Run(b.Context, chromedp.FullScreenshot(100))
-			if err == nil {
-				err = os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, width)), picture, 0o600)
-			}
-			if err != nil {
-				b.T.Fatal(err)
-			}
+			b.photograph(fmt.Sprintf("%s-%d-dark.png", name, width), "dark")
+			b.photograph(fmt.Sprintf("%s-%d.png", name, width), "light")
 		}
+	}
+}
+
+func (b Browser) photograph(file, scheme string) {
+	b.T.Helper()
+	_, err := chromedp.Call(b.Context, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+	})
+	if err != nil {
+		b.T.Fatal(err)
+	}
+	picture, err := chromedp.Run(b.Context, chromedp.FullScreenshot(100))
+	if err == nil {
+		err = os.WriteFile(filepath.Join(*screenshots, file), picture, 0o600)
+	}
+	if err != nil {
+		b.T.Fatal(err)
 	}
 }

@@ -92,7 +92,7 @@ func Edited(call *meshv1.Call, edit []byte, project *config.Project) (*sluicev1.
 		return nil, Invalid("edit.nothing_to_edit")
 	}
 	for name, value := range changes {
-		if fixed(name, call.GetAlias(), project) && !bytes.Equal(plainjson.Of(value), plainjson.Of(stored[name])) {
+		if Fixed(name, call.GetAlias(), project) && !bytes.Equal(plainjson.Of(value), plainjson.Of(stored[name])) {
 			return nil, Invalid("edit.pinned")
 		}
 	}
@@ -119,8 +119,8 @@ func Edited(call *meshv1.Call, edit []byte, project *config.Project) (*sluicev1.
 	return input, nil
 }
 
-// fixed reports whether the argument is pinned anywhere, or says what kind of data this is.
-func fixed(name, alias string, project *config.Project) bool {
+// Fixed reports whether the argument is pinned anywhere, or says what kind of data this is.
+func Fixed(name, alias string, project *config.Project) bool {
 	for _, program := range project.Programs {
 		if program.Tool(alias).Pins(name) {
 			return true

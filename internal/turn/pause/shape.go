@@ -25,9 +25,9 @@ func (s *shape) with(value gjson.Result) *shape {
 	if s == nil {
 		s = &shape{fields: map[string]*shape{}}
 	}
-	first := !slices.Contains(s.types, typeName(value))
+	first := !slices.Contains(s.types, TypeName(value))
 	if first {
-		s.types = append(s.types, typeName(value))
+		s.types = append(s.types, TypeName(value))
 	}
 	switch {
 	case value.IsObject():
@@ -59,7 +59,7 @@ type shapeCheck struct{ root gjson.Result }
 
 // value compares a value with the shape of its place, which is nil if nothing was stored there.
 func (c shapeCheck) value(name string, had *shape, value gjson.Result, schemas []gjson.Result) error {
-	if had == nil || !slices.Contains(had.types, typeName(value)) {
+	if had == nil || !slices.Contains(had.types, TypeName(value)) {
 		if had != nil && !slices.ContainsFunc(schemas, describesType) {
 			return Invalid("edit.type", "name", quoted(name), "type", had.types[0])
 		}
@@ -170,8 +170,8 @@ func describesParts(schema gjson.Result) bool {
 
 func quoted(name string) string { return fmt.Sprintf("%.40q", name) }
 
-// typeName returns the name that JSON Schema has for the type.
-func typeName(v gjson.Result) string {
+// TypeName returns the name that JSON Schema has for the type.
+func TypeName(v gjson.Result) string {
 	switch {
 	case v.IsObject():
 		return "object"

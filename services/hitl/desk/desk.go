@@ -60,6 +60,8 @@ type Case struct {
 	// Evidence is the task's finished calls.
 	Evidence []*meshv1.Call
 	History  []*meshv1.Exchange
+	// Checkpoint is nil unless the task waits.
+	Checkpoint *meshv1.Checkpoint
 }
 
 // Show returns a pause that is for staff, or store.ErrNoPause.
@@ -73,6 +75,7 @@ func (d *Desk) Show(ctx context.Context, tenant, id string) (*Case, error) {
 	if checkpoint == nil {
 		return c, err
 	}
+	c.Checkpoint = checkpoint
 	c.Request = checkpoint.GetRequest().GetParts()
 	if c.Draft, err = d.bus.Blobs.Load(ctx, tenant, checkpoint.GetUnderReview().GetParts(), false); err != nil {
 		return nil, err
@@ -161,7 +164,7 @@ func (d *Desk) decide(
 		}
 		decision.Time = timestamppb.New(now)
 		record.State = meshv1.PauseRecord_STATE_DECIDED
-		record.Decision = decision
+		record.Decision, record.Shown = decision, c.shown()
 		record.DueAt = timestamppb.New(now.Add(restartEvery))
 		if err := st.UpdatePause(ctx, record); errors.Is(err, store.ErrChanged) {
 			continue

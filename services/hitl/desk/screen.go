@@ -60,7 +60,7 @@ func (d *Desk) applyPolicies(ctx context.Context, c pending, decision *meshv1.De
 	if err != nil {
 		return unscreened(err)
 	}
-	return blocked("The output policy", verdict)
+	return blocked(false, verdict)
 }
 
 func (d *Desk) screenEdit(ctx context.Context, c pending, call *meshv1.Call, decision *meshv1.Decision) error {
@@ -81,7 +81,7 @@ func (d *Desk) screenEdit(ctx context.Context, c pending, call *meshv1.Call, dec
 	if err != nil {
 		return unscreened(err)
 	}
-	return blocked("The tool's input guardrail", verdict)
+	return blocked(true, verdict)
 }
 
 // toUser returns what goes out to the user with words of staff in it, or nil.
@@ -115,7 +115,25 @@ func unscreened(err error) error {
 	return fmt.Errorf("%w: %w", ErrUnscreened, err)
 }
 
-func blocked(policy string, verdict guard.Verdict) error {
+// A BlockedError says that the output policy, or else the tool's input guardrail, would block what staff wrote.
+type BlockedError struct {
+	ToolInput bool
+	Rules     []string
+}
+
+func (e *BlockedError) Error() string { return e.Unwrap().Error() }
+
+// Unwrap makes it an invalid decision like any other.
+func (e *BlockedError) Unwrap() error {
+	policy := "The output policy"
+	if e.ToolInput {
+		policy = "The tool's input guardrail"
+	}
+	return invalid("%s would block this (%s). Nothing is decided yet: change it, or reject.",
+		policy, strings.Join(e.Rules, ", "))
+}
+
+func blocked(toolInput bool, verdict guard.Verdict) error {
 	if verdict.Action != guard.Block {
 		return nil
 	}
@@ -125,8 +143,7 @@ func blocked(policy string, verdict guard.Verdict) error {
 			rules = append(rules, finding.Rule)
 		}
 	}
-	return invalid("%s would block this (%s). Nothing is decided yet: change it, or reject.",
-		policy, strings.Join(rules, ", "))
+	return &BlockedError{toolInput, rules}
 }
 
 // invalid refuses a decision with a sentence that only staff read.

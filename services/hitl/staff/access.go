@@ -3,12 +3,17 @@ package staff
 import (
 	"context"
 	"crypto/subtle"
+	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/api/auth"
+	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/project/config"
+	"github.com/sluice/sluice/internal/store"
+	"github.com/sluice/sluice/internal/turn/pause"
 )
 
 // localUser is who the audit log names for the holder of the local token.
@@ -21,6 +26,41 @@ type member struct {
 	Overseer bool
 	// Reader says that they may read conversations, and the tasks that lead to them.
 	Reader bool
+	// overseerRole is the role that would make them one.
+	overseerRole string
+}
+
+// Person names a member to the browser, which keeps their drafts under it.
+func (m member) Person() string { return store.Hash(m.Tenant, m.User) }
+
+// Mark changes whenever what a member may see does.
+func (m member) Mark() string {
+	return store.Hash(append([]string{m.Person(), fmt.Sprint(m.Overseer, m.Reader)}, m.Roles...)...)
+}
+
+// mayOpen returns why a member cannot see a pause's content, or nil.
+func (m member) mayOpen(record *meshv1.PauseRecord) error {
+	switch p := record.GetPause(); {
+	case !p.GetStaff():
+		return store.ErrNoPause
+	case !slices.Contains(m.Roles, p.GetRole()):
+		return refusal(http.StatusForbidden, "refusal.role", "role", p.GetRole())
+	// The owner of a task must not see its draft, even if they are staff.
+	case record.GetUser() == m.User:
+		return refusal(http.StatusForbidden, "refusal.own_task")
+	}
+	return nil
+}
+
+// barred returns the key of the sentence that says why a member leaves a pause of their role to others, or "".
+func (m member) barred(record *meshv1.PauseRecord) string {
+	switch {
+	case record.GetUser() == m.User:
+		return "queue.own"
+	case pause.HasAgreed(record.GetPause(), record.GetUser(), m.User):
+		return "queue.agreed"
+	}
+	return ""
 }
 
 // admit takes the result of identifying a caller, and wants a role that staff have.
@@ -29,11 +69,11 @@ func admit(p *config.Project, id auth.Identity, err error) (member, error) {
 		return member{}, unidentified(err)
 	}
 	if !slices.ContainsFunc(p.StaffRoles(), func(role string) bool { return slices.Contains(id.Roles, role) }) {
-		return member{}, refuse(http.StatusForbidden, "You need the role %q, or one that a kind of pause asks for.",
-			p.Staff.Role)
+		return member{}, refusal(http.StatusForbidden, "refusal.not_staff", "user", id.User,
+			"roles", strings.Trim(strings.Join(p.StaffRoles(), ", "), ", "))
 	}
 	return member{
-		Identity: id, Overseer: slices.Contains(id.Roles, p.Staff.Role),
+		Identity: id, Overseer: slices.Contains(id.Roles, p.Staff.Role), overseerRole: p.Staff.Role,
 		Reader: slices.Contains(id.Roles, p.Staff.ConversationRole),
 	}, nil
 }

@@ -45,36 +45,36 @@ func (s *Server) api() http.Handler {
 			if err == nil {
 				answer, err = serve(r, who)
 			}
-			s.reply(w, r, answer, err)
+			s.reply(w, r, who, answer, err)
 		})
 		method, path, _ := strings.Cut(pattern, " ")
 		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Allow", method)
-			s.reply(w, r, nil, refuse(http.StatusMethodNotAllowed, "This route takes %s.", method))
+			s.reply(w, r, member{}, nil, refuse(http.StatusMethodNotAllowed, "This route takes %s.", method))
 		})
 	}
 	mux.HandleFunc("GET /api/v1/openapi.json", func(w http.ResponseWriter, r *http.Request) {
-		s.reply(w, r, json.RawMessage(openAPI), nil)
+		s.reply(w, r, member{}, json.RawMessage(openAPI), nil)
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		s.reply(w, r, nil, refuse(http.StatusNotFound, "There is no such route; see /api/v1/openapi.json."))
+		s.reply(w, r, member{}, nil, refuse(http.StatusNotFound, "There is no such route; see /api/v1/openapi.json."))
 	})
 	return mux
 }
 
-func (s *Server) reply(w http.ResponseWriter, r *http.Request, answer any, err error) {
+func (s *Server) reply(w http.ResponseWriter, r *http.Request, who member, answer any, err error) {
 	var body []byte
 	if err == nil {
 		body, err = json.Marshal(answer)
 	}
 	w.Header().Set("Content-Type", "application/json")
 	if err != nil {
-		refusal := s.explain(r, err)
-		if refusal.status == http.StatusUnauthorized {
+		told := s.explain(r, who, err)
+		if told.status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
-		w.WriteHeader(refusal.status)
-		body, _ = json.Marshal(refusal) // Two strings.
+		w.WriteHeader(told.status)
+		body, _ = json.Marshal(told) // Two strings.
 	}
 	_, _ = w.Write(append(body, '\n'))
 }

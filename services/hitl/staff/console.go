@@ -3,10 +3,9 @@ package staff
 import (
 	"context"
 	"embed"
-	"errors"
 	"io"
 	"net/http"
-	"net/url"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/api/staffapi"
@@ -26,6 +25,8 @@ type visit struct {
 	origin string
 	// who is zero until the visitor has been admitted.
 	who member
+	// next is where the visitor wants to be once they are.
+	next string
 }
 
 func (v *visit) redirect(to string) error {
@@ -36,14 +37,21 @@ func (v *visit) redirect(to string) error {
 func (s *Server) console() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(*visit) error{
-		"GET /login":                   s.loginPage,
-		"POST /login":                  s.logIn,
-		"GET /login/issuer":            s.leaveForIssuer,
-		"GET " + callbackPath:          s.returnFromIssuer,
-		"POST /logout":                 s.logOut,
-		"GET /{$}":                     s.private(s.queuePage),
-		"GET /pauses/{id}":             s.private(func(v *visit) error { return s.pausePage(v, nil) }),
+		"GET /login":          s.loginPage,
+		"POST /login":         s.logIn,
+		"GET /login/issuer":   s.leaveForIssuer,
+		"GET " + callbackPath: s.returnFromIssuer,
+		"POST /logout":        s.logOut,
+		"GET /{$}":            s.private(s.queuePage),
+		"GET /session": s.private(func(v *visit) error {
+			v.w.WriteHeader(http.StatusNoContent)
+			return nil
+		}),
+		"GET /pauses/{id}":             s.private(s.pausePage),
 		"POST /pauses/{id}":            s.private(s.submitDecision),
+		"GET /pauses/{id}/next":        s.private(s.skipPause),
+		"GET /pauses/{id}/files/{n}":   s.private(s.draftFile),
+		"POST /pauses/{id}/presence":   s.private(s.attend),
 		"GET /tasks/{id}":              s.private(s.taskPage),
 		"GET /tasks":                   s.private(s.tasksPage),
 		"GET /tasks/{id}/conversation": s.private(s.conversationPage),
@@ -56,7 +64,7 @@ func (s *Server) console() http.Handler {
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.visit(w, r, serve) })
 	}
-	mux.Handle("GET /assets/{file}", http.FileServerFS(files))
+	mux.HandleFunc("GET /assets/{file}", serveAsset)
 	// Only a POST changes anything, and a browser says which site made it send one.
 	return http.NewCrossOriginProtection().Handler(mux)
 }
@@ -82,34 +90,14 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request, serve func(*visit
 	if err == nil {
 		return
 	}
-	problem := s.explain(r, err)
-	if v.who.User == "" && v.project != nil {
-		s.askToLogIn(v, r.PostFormValue("next"), problem)
+	problem := s.explain(r, v.who, err)
+	// During an outage, a login would not help whoever has one.
+	atLogin := strings.HasPrefix(r.URL.Path, "/login")
+	if v.who.User == "" && v.project != nil && (atLogin || problem.status == http.StatusForbidden) {
+		s.askToLogIn(v, problem)
 	} else {
-		s.render(v, "problem", v.say("frame.problem"), nil, problem)
+		s.render(v, "problem", v.say("frame.problem"), landing(r.URL.RequestURI()), problem)
 	}
-}
-
-// private sends a visitor who is not logged in to the login, and from there back.
-func (s *Server) private(serve func(*visit) error) func(*visit) error {
-	return func(v *visit) (err error) {
-		v.who, err = s.bySession(v)
-		if r, ok := errors.AsType[*refusalError](err); ok && r.status == http.StatusUnauthorized {
-			return v.redirect("/login?next=" + url.QueryEscape(landing(v.URL.Path)))
-		}
-		if err != nil {
-			return err
-		}
-		return serve(v)
-	}
-}
-
-func (s *Server) queuePage(v *visit) error {
-	page, err := s.list(v.Request, v.who)
-	if err == nil {
-		s.render(v, "queue", v.say("frame.queue"), page, nil)
-	}
-	return err
 }
 
 func (s *Server) auditPage(v *visit) error {

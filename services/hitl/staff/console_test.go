@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/issuertest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	"github.com/sluice/sluice/services/hitl/staff"
 )
 
@@ -67,7 +69,7 @@ func TestSessions(t *testing.T) {
 	r.page(seo, r.url+"/login/callback?state=a&code=b", "", 401, loginHeading)
 	r.issuer.LogIn(issuertest.Claims{"sub": "seo", "roles": "finance"})
 	r.page(seo, r.url+"/login/issuer?next=/pauses/"+id, "", 200, "Approve refund")
-	r.page(seo, other+"/audit", "", 403, "need the role")
+	r.page(seo, other+"/audit", "", 403, "need the role reviewer")
 
 	r.page(park, r.url+"/login", "token=park-token", 200, queueHeading)
 	r.Apply(r.files(strings.Replace(tokens, "STAFF_park", "STAFF_withdrawn", 1)))
@@ -75,22 +77,47 @@ func TestSessions(t *testing.T) {
 	r.page(seo, r.url, "", 200, loginHeading)
 }
 
-func TestOnlyChangedArgumentsAreSent(t *testing.T) {
-	const original = `{"a": 1, "b": {"c": "[REDACTED]"}}`
-	for edited, want := range map[string]string{
-		`{"b":{"c":"[REDACTED]"},"a":1}`:                "",
-		`{"a":9007199254740993,"b":{"c":"[REDACTED]"}}`: `{"a":9007199254740993}`,
-		`{"a":1,"b":{"c":"[REDACTED]"},"d":null}`:       `{"d":null}`,
-		`{"a":2}`:                   "refused",
-		`{"a":2,"a":1,"b":{"c":1}}`: "refused",
-		`null`:                      "refused",
-		`{"a":`:                     "refused",
+func TestATokenThatIsPutBackRevivesNoSession(t *testing.T) {
+	const variable = "STAFF_rotated"
+	os.Setenv(variable, "first") //nolint:usetesting // The test is parallel, and no other reads this variable.
+	settings := strings.Replace(tokens, "STAFF_han", variable, 1)
+	r := start(t, settings+"{{oidc}}")
+	park, choi, han, seo := visitor(), visitor(), visitor(), visitor()
+	r.issuer.LogIn(issuertest.Claims{"sub": "seo", "roles": "finance"})
+	r.page(seo, r.url+"/login/issuer", "", 200, queueHeading)
+	for client, token := range map[*http.Client]string{park: "park-token", choi: "choi-token", han: "first"} {
+		r.page(client, r.url+"/login", "token="+token, 200, queueHeading)
+	}
+
+	// Nobody makes a request in between, and the replica that they then reach has seen neither change.
+	r.Apply(r.files(strings.Replace(settings, "STAFF_park", "STAFF_withdrawn", 1)))
+	r.Apply(r.files(settings + "{{oidc}}"))
+	other := r.replica()
+	r.page(park, other, "", 200, "was withdrawn")
+	r.page(park, r.url, "", 200, loginHeading)
+	r.page(seo, other, "", 200, "was withdrawn")
+	r.page(han, other, "", 200, queueHeading)
+
+	for _, value := range []string{"second", "first"} {
+		os.Setenv(variable, value) //nolint:usetesting // As above.
+		r.page(choi, r.replica(), "", 200, queueHeading)
+	}
+	r.page(han, other, "", 200, "was withdrawn")
+	r.page(han, other+"/login", "token=first", 200, queueHeading)
+	r.page(han, r.replica(), "", 200, queueHeading)
+}
+
+func TestALoginLeadsOnlyToTheConsolesOwnPages(t *testing.T) {
+	for next, want := range map[string]string{
+		"/pauses/p?kind=review&search=%EC%9D%B4+x": "/pauses/p?kind=review&search=%EC%9D%B4+x",
+		"/audit.csv?kind=block":                    "/audit?kind=block",
+
+		"/pauses/p/next": "/pauses/p", "/?a=%0D%0Ab": "/?a=%0D%0Ab",
+		"//host.invalid": "/", `/\host.invalid`: "/", "/\t/host": "/", "https://host.invalid/": "/", "/.//host": "/",
+		"javascript:1": "/", "/login?token=x": "/", "/logout": "/", "": "/",
+		"/audit?actor=" + strings.Repeat("x", 5000): "/audit",
 	} {
-		got, err := staff.Changes([]byte(original), []byte(edited))
-		if err != nil {
-			got = []byte("refused")
-		}
-		equal(t, string(got), want)
+		equal(t, staff.Landing(next), want)
 	}
 }
 
@@ -105,11 +132,34 @@ func TestTheReviewOfACallsInputOffersNoEdit(t *testing.T) {
 	park := visitor()
 	r.page(park, r.url+"/login", "token=park-token", 200, queueHeading)
 	_, body, _ := r.do(park, http.MethodGet, r.url+"/pauses/"+id, "")
-	_, form, _ := strings.Cut(body, "The user will be asked to approve this for pay")
-	if !strings.Contains(form, "We are sorry for the wait.") || strings.Contains(body, `name="edited"`) {
+	_, form, _ := strings.Cut(body, "The customer will be asked to approve this for pay")
+	if !strings.Contains(form, "We are sorry for the wait.") || strings.Contains(body, `name="draft"`) {
 		t.Errorf("the page is\n%s", body)
 	}
-	r.page(park, r.url+"/pauses/"+id, "decisionId=d&kind=review&action=approve", 200, "Decided: <b>approve</b>")
+	r.page(park, r.url+"/pauses/"+id, "decisionId=d&kind=review&action=approve", 200, "Approved by park.")
+}
+
+func TestAFormThatIsSentTwiceIsOneDecisionAndALateOneIsNone(t *testing.T) {
+	r := start(t, tokens)
+	park, submit := visitor(), refund("please")
+	r.page(park, r.url+"/login", "token=park-token", 200, queueHeading)
+	address := r.url + "/pauses/" + r.pause(submit)
+	r.Drain()
+	_, page, _ := r.do(park, http.MethodPost, address, "action=approve&a.2=40&seen=other",
+		"Content-Type", "application/x-www-form-urlencoded")
+	_, seen, _ := strings.Cut(page, `name="seen" value="`)
+	seen, _, _ = strings.Cut(seen, `"`)
+	for range 2 {
+		r.page(park, address, "action=approve&a.2=40&seen="+seen, 200, "Approved with changes by park.")
+		equal(t, r.ended(submit), "refunded")
+	}
+	r.page(park, address, "action=reject&reject.text=too+much", 409, "<dd>too much</dd>")
+	equal(t, len(r.bank.Calls()), 1)
+
+	late := meshtest.Message(sluicev1.DataPart([]byte(`{"schema":"hurried.v1"}`)))
+	address = r.url + "/pauses/" + r.pause(late)
+	r.ended(late)
+	r.page(park, address, "action=approve", 410, "Nobody decided in time")
 }
 
 func TestAReviewerSeesAllThatGoesOut(t *testing.T) {

@@ -7,6 +7,6 @@ import (
 
 const BodyBytes = bodyBytes
 
-var OpenAPI, Changes = openAPI, changes
+var OpenAPI, Landing = openAPI, landing
 
 func Routes() []string { return slices.Sorted(maps.Keys(new(Server).endpoints())) }

@@ -24,7 +24,11 @@ var ownWords = sync.OnceValue(func() map[string]say.Sentences {
 			if err != nil {
 				panic(fmt.Sprintf("the embedded %s: %v", name, err))
 			}
+			before := len(all[tag])
 			maps.Copy(all[tag], sentences)
+			if len(all[tag]) != before+len(sentences) {
+				panic(fmt.Sprintf("the embedded %s has a key of another file", name))
+			}
 		}
 	}
 	return all
@@ -51,6 +55,14 @@ func (s speaker) word(table, value string) string {
 		return s.say(key)
 	}
 	return printable.Text(value)
+}
+
+// ago words the time since a moment.
+func (s speaker) ago(t time.Time) string {
+	if time.Since(t) < time.Minute {
+		return s.say("queue.just_now")
+	}
+	return s.say("queue.ago", "time", s.roughly(time.Since(t)))
 }
 
 // roughly words a length of time.

@@ -2,9 +2,11 @@ package staff
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/api/staffapi"
 	"github.com/sluice/sluice/internal/api/timeline"
@@ -17,20 +19,33 @@ import (
 
 // The API and the console both go through these, which hold every rule of access.
 
-var errNoOverseer = refuse(http.StatusForbidden, "The audit log and timelines need the role that [staff] names.")
+var errNoOverseer = errors.New("this needs the role that [staff] names")
 
-func (s *Server) list(r *http.Request, who member) (staffapi.Pauses, error) {
-	q := queryOf(r)
-	state := q.oneOf("state", "pending", "decided", "expired", "closed", "all")
-	kind := q.oneOf("kind", "all", "approval", "review", "unknown_outcome")
+// longestSearch has room for a user's name, a task's id and a tool.
+const longestSearch = 400
+
+// The first of each is the default.
+var (
+	pauseStates = []string{"pending", "decided", "expired", "closed", "all"}
+	pauseKinds  = []string{"all", "approval", "review", "unknown_outcome"}
+)
+
+func pauseFilter(q *query, who member) (store.PauseQuery, error) {
+	state, kind := q.oneOf("state", pauseStates...), q.oneOf("kind", pauseKinds...)
 	filter := store.PauseQuery{
 		// A member has a role, so this filter is never empty.
-		Tenant: who.Tenant, Roles: who.Roles,
+		Tenant: who.Tenant, Roles: who.Roles, Search: q.text("search"),
 		State: meshv1.PauseRecord_State(meshv1.PauseRecord_State_value["STATE_"+strings.ToUpper(state)]),
 		Kind:  meshv1.Pause_Kind(meshv1.Pause_Kind_value["KIND_"+strings.ToUpper(kind)]),
 	}
+	q.check(utf8.RuneCountInString(filter.Search) <= longestSearch, "query.search", "limit", longestSearch)
 	filter.Limit, filter.PageToken = q.page()
-	if err := q.done(); err != nil {
+	return filter, q.done()
+}
+
+func (s *Server) list(r *http.Request, who member) (staffapi.Pauses, error) {
+	filter, err := pauseFilter(queryOf(r), who)
+	if err != nil {
 		return staffapi.Pauses{}, err
 	}
 	st, err := s.store(r.Context())
@@ -41,14 +56,19 @@ func (s *Server) list(r *http.Request, who member) (staffapi.Pauses, error) {
 	return staffapi.Pauses{Pauses: each(records, pauseOf), NextPageToken: next}, err
 }
 
-func (s *Server) show(r *http.Request, who member) (staffapi.Case, error) {
+// open returns the pause that a request names.
+func (s *Server) open(r *http.Request, who member) (*desk.Case, error) {
 	c, err := s.desk.Show(r.Context(), who.Tenant, r.PathValue("id"))
-	switch {
-	case err != nil:
+	if err != nil {
+		return nil, err
+	}
+	return c, who.mayOpen(c.Record)
+}
+
+func (s *Server) show(r *http.Request, who member) (staffapi.Case, error) {
+	c, err := s.open(r, who)
+	if err != nil {
 		return staffapi.Case{}, err
-	// The owner of a task must not see its draft, even if they are staff.
-	case !slices.Contains(who.Roles, c.Record.GetPause().GetRole()), c.Record.GetUser() == who.User:
-		return staffapi.Case{}, desk.ErrForbidden
 	}
 	audit, err := s.auditOfTask(r.Context(), who, c.Record.GetTaskId())
 	return caseOf(c, audit), err

@@ -1,6 +1,7 @@
 package staff
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -24,9 +25,14 @@ type query struct {
 
 func queryOf(r *http.Request) *query {
 	values, err := url.ParseQuery(r.URL.RawQuery)
-	values.Del(trailName)
-	q := &query{values: values, zone: zoneOf(r)}
+	q := queryFrom(values, zoneOf(r))
 	q.check(err == nil, "query.unreadable")
+	return q
+}
+
+func queryFrom(values url.Values, zone *time.Location) *query {
+	q := &query{values: maps.Clone(values), zone: zone}
+	q.values.Del(trailName)
 	return q
 }
 

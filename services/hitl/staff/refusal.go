@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/sluice/sluice/internal/api/auth"
 	"github.com/sluice/sluice/internal/api/staffapi"
@@ -59,16 +60,28 @@ func refuse(status int, format string, args ...any) *refusalError {
 	}
 }
 
-func unidentified(err error) *refusalError {
-	status, public := auth.Status(err)
-	r := refuse(status, "Not admitted: %s.", public)
-	r.cause = err
+// because notes the cause, for the log.
+func (r *refusalError) because(cause error) *refusalError {
+	r.cause = cause
 	return r
 }
 
+func hasStatus(err error, status int) bool {
+	r, ok := errors.AsType[*refusalError](err)
+	return ok && r.status == status
+}
+
+func unidentified(err error) *refusalError {
+	status, public := auth.Status(err)
+	if errors.Is(err, auth.ErrUnavailable) {
+		return refusal(status, "login.issuer_away").because(err)
+	}
+	return refuse(status, "Not admitted: %s.", public).because(err)
+}
+
 // explain sorts an error into what the caller is told, and logs what they are not.
-func (s *Server) explain(r *http.Request, err error) *refusalError {
-	told := sorted(err)
+func (s *Server) explain(r *http.Request, who member, err error) *refusalError {
+	told := sorted(who, err)
 	if told.status >= http.StatusInternalServerError {
 		s.bus.Log.Warn("a request of staff failed", "route", r.Pattern, "error", told.cause)
 	} else if told.cause != nil {
@@ -77,40 +90,41 @@ func (s *Server) explain(r *http.Request, err error) *refusalError {
 	return told
 }
 
-func sorted(err error) *refusalError {
+func sorted(who member, err error) *refusalError {
 	if told, ok := errors.AsType[*refusalError](err); ok {
 		return told
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return refuse(http.StatusRequestEntityTooLarge, "The request is over %d bytes.", bodyBytes)
 	}
+	if blocked, ok := errors.AsType[*desk.BlockedError](err); ok {
+		key := "refusal.blocked_output"
+		if blocked.ToolInput {
+			key = "refusal.blocked_input"
+		}
+		return refusal(http.StatusBadRequest, key, "rules", strings.Join(blocked.Rules, ", "))
+	}
 	switch f := fault.Of(err); {
 	case errors.Is(err, store.ErrNoPause):
-		return refuse(http.StatusNotFound, "There is no such pause.")
+		return refusal(http.StatusNotFound, "refusal.no_pause", "tenant", who.Tenant)
 	case errors.Is(err, store.ErrNoTask):
-		return refuse(http.StatusNotFound, "There is no such task.")
+		return refusal(http.StatusNotFound, "refusal.no_task", "tenant", who.Tenant)
 	case errors.Is(err, store.ErrBadPageToken):
-		return refuse(http.StatusBadRequest, "The pageToken is not valid.")
+		return refusal(http.StatusBadRequest, "refusal.page_token")
+	case errors.Is(err, errNoOverseer):
+		return refusal(http.StatusForbidden, "refusal.no_overseer", "role", who.overseerRole)
 	case errors.Is(err, desk.ErrForbidden):
-		return refuse(http.StatusForbidden, "This pause needs a role that you lack, or is of a task of your own.")
+		return refusal(http.StatusForbidden, "refusal.forbidden")
 	case errors.Is(err, desk.ErrAgreed):
-		return refuse(http.StatusForbidden,
-			"You have had your part in this approval. Each step needs a different person.")
+		return refusal(http.StatusForbidden, "refusal.agreed")
 	case errors.Is(err, desk.ErrConflict):
-		return refuse(http.StatusConflict,
-			"This pause has already been settled another way. Your decision was not applied.")
+		return refusal(http.StatusConflict, "refusal.conflict")
 	case errors.Is(err, desk.ErrExpired):
-		return refuse(http.StatusGone, "This pause has expired. Your decision was not applied.")
+		return refusal(http.StatusGone, "refusal.expired")
 	case errors.Is(err, desk.ErrUnscreened):
-		told := refuse(http.StatusServiceUnavailable,
-			"A policy could not check this, so nothing is decided. Try again.")
-		told.cause = err
-		return told
+		return refusal(http.StatusServiceUnavailable, "refusal.unscreened").because(err)
 	case f.Code == sluicev1.CodeInvalidRequest:
 		return refuse(http.StatusBadRequest, "%s", f.Failure().GetMessage())
 	}
-	told := refuse(http.StatusServiceUnavailable,
-		"The mesh cannot be reached. Try again; a repeated decision applies once.")
-	told.cause = err
-	return told
+	return refusal(http.StatusServiceUnavailable, "refusal.outage").because(err)
 }

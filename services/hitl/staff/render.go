@@ -37,6 +37,8 @@ func (v *visit) functions() template.FuncMap {
 	return template.FuncMap{
 		"say":        v.say,
 		"word":       v.word,
+		"ago":        v.ago,
+		"asset":      asset,
 		"roughly":    v.roughly,
 		"since":      func(t time.Time) string { return v.roughly(time.Since(t)) },
 		"until":      func(t time.Time) string { return v.roughly(time.Until(t)) },
@@ -44,6 +46,12 @@ func (v *visit) functions() template.FuncMap {
 		"local":      func(t time.Time) time.Time { return t.In(zoneOf(v.Request)) },
 		"menu":       v.menu,
 		"pager":      v.pager,
+		"who":        v.actor,
+		"standing":   v.tierStanding,
+		"approver":   v.approver,
+		"hasPrefix":  strings.HasPrefix,
+		"texts":      texts,
+		"join":       func(words []string) string { return strings.Join(words, ", ") },
 		"title":      v.title,
 		"took":       staffapi.Took,
 		"number":     number,
@@ -53,7 +61,6 @@ func (v *visit) functions() template.FuncMap {
 		"printable":  printable.Text,
 		"pretty":     pretty,
 		"json":       func(value any) string { return pretty(plainjson.Of(value)) },
-		"words":      func(name string) string { return strings.ReplaceAll(name, "_", " ") },
 		"list":       func(words ...string) []string { return words },
 	}
 }
@@ -69,6 +76,9 @@ func (s *Server) render(v *visit, page, title string, data any, problem *refusal
 	}
 	if problem != nil {
 		w.Problem = problem.in(v.speaker)
+	}
+	if problem != nil && w.Posted && strings.HasPrefix(v.URL.Path, "/pauses/") {
+		w.Problem = strings.TrimSpace(v.fate(problem) + " " + w.Problem)
 	}
 	var html bytes.Buffer
 	own, err := pages()[page].Clone()

@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -94,10 +95,15 @@ review = true
 
 // replica starts another server, and returns its URL.
 func (r *rig) replica() string {
-	server := httptest.NewServer(staff.New(r.Bus, r.Projects,
-		func(context.Context) (store.Store, error) { return r.Store(), nil }, local).Handler())
-	r.T.Cleanup(server.Close)
-	return server.URL
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		r.T.Fatal(err)
+	}
+	server := staff.New(r.Bus, r.Projects, func(context.Context) (store.Store, error) { return r.Store(), nil }, local)
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(r.T.Context(), l) })
+	r.T.Cleanup(serving.Wait)
+	return "http://" + l.Addr().String()
 }
 
 func refund(text string) *sluicev1.Submit {

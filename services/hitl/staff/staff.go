@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/internal/base/backoff"
 	"github.com/sluice/sluice/internal/base/httpserve"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/project/config"
@@ -19,7 +20,7 @@ import (
 const (
 	// requestTime bounds the work for one request, so that an outage gets an answer.
 	requestTime = 20 * time.Second
-	// bodyBytes has room for the console's form, which holds a long draft twice.
+	// bodyBytes has room for the console's form with a long draft.
 	bodyBytes = 4 << 20
 )
 
@@ -63,6 +64,12 @@ func (s *Server) Handler() http.Handler {
 
 // Serve serves Handler until the context ends, and then finishes the requests in hand.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	for err := s.noteTokens(ctx); err != nil; err = s.noteTokens(ctx) {
+		s.bus.Log.Warn("the console cannot start yet", "error", err)
+		if !backoff.Sleep(ctx, time.Second) {
+			return l.Close()
+		}
+	}
 	server := &http.Server{
 		Handler: s.Handler(), MaxHeaderBytes: 64 << 10,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute,

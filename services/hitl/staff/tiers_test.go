@@ -29,10 +29,11 @@ approval.tiers = [{ approvers = ["staff:reviewer", "staff:finance"] }]`, 1)))
 	r.api(403, "choi", "POST pauses/"+second+"/decision", approve)
 
 	park := visitor()
-	r.page(park, r.url+"/login", "token=park-token", 200, "step 2 of 2 (you have agreed, so someone else decides)")
+	r.page(park, r.url+"/login", "token=park-token", 200, "You have agreed, so someone else decides.")
 	r.page(park, r.url+"/pauses/"+second, "", 200,
-		"<b>Step 2 of 2</b> (tier 1): staff:reviewer (park agreed), then staff:finance. "+
-			"The user's total with this call is <b>120</b>.")
+		"<b>Step 2 of 2</b> (tier 1): role reviewer (park agreed) → role finance. "+
+			"The customer’s total with this call is 120.")
+	r.page(park, r.url+"/pauses/"+first, "", 200, `another approval. <a href="/pauses/`+second)
 	r.page(park, r.url+"/pauses/"+second, "decisionId=d&action=approve", 403, "Each step needs a different person.")
 	equal(t, len(r.bank.Calls()), 0)
 	r.api(200, "han", "POST pauses/"+second+"/decision", approve)
