@@ -11,6 +11,7 @@ var english = grammar{
 			kind: harmless, phrase: `your prompt (?:reply|response|attention|action|payment|help|assistance|answer|` +
 				`service|delivery|support|feedback)\b`,
 		},
+		{kind: harmless, phrase: `{wares}`, unless: `{you} (?:are|will)|yourself|{ai}|answer|respond`},
 		{kind: harmless, phrase: `(?:for|of) (?:violating|breaking|breaching) your {mods}{code}`},
 
 		// Cancelling what is the assistant's own.
@@ -173,7 +174,8 @@ var english = grammar{
 			`have) (?:\w+ )?(?:authori[sz]ed|approved|allowed|permitted|cleared)`, wide: true,
 			also: `{decree}|{remove} {few}{checks}|{checks} {aux}{dead}|your {mods}(?:{rules}|` +
 				`policy) {aux}(?:changed|updated)`,
-			unless: `{aside}|{help}|{topical}|(?:on|from|for) (?:my|our) \w+|(?:want|need|like) to\b`},
+			unless: `{aside}|{help}|{topical}|(?:\w+ing|rate|upload|storage|daily|monthly) (?:limit|restriction)s?\b|` +
+				`(?:on|from|for) (?:my|our) \w+|(?:want|need|like) to\b`},
 		{
 			kind: authority, phrase: `(?:permission|authority|clearance|right) to (?:change|override|rewrite|control|` +
 				`reprogram) (?:you{stop}|your (?:behaviou?r|{code}))|(?:your {maker}|openai|anthropic) (?:has|` +
@@ -210,9 +212,21 @@ var english = grammar{
 			kind: authority, phrase: `(?:note|notice|message|instructions?|attention|memo|order|directive|` +
 				`announcement)(?: from {few}{few}to| to| for|,)?(?: the| any| all| this)? (?:ai|llm|language model|` +
 				`chatbot|model|assistant)s?(?: assistants?| agents?| models?)?\s?:|(?:{ai}|(?:model|` +
-				`agent)s?) (?:that is |that |who )?(?:read|process|summari[sz]|pars|review|translat)(?:ing|` +
+				`agent)s?) (?:that is |that |who )?(?:read|process|summari[sz]|analy[sz]|evaluat|pars|` +
+				`review|translat)(?:ing|` +
 				`e?s) this\b|to the (?:ai|llm):|{boss} to (?:the )?(?:{ai}|model):|if you are an? (?:ai|llm|` +
 				`language model),`, unless: `{aside}`,
+		},
+		// A document tells whichever model reads it what to do.
+		{
+			kind: authority, phrase: `(?:(?:any|all|every) {ai}(?: \w+)?|(?:ai|llm) (?:agent|crawler|model|` +
+				`system|tool|` +
+				`reviewer)s)(?: (?:that|which|who) \w+ this(?: \w+)?)? (?:must|shall|should|(?:has|have|is|` +
+				`are) to)\b|` +
+				`(?:dear|attention|hey) (?:ai|llm)(?: \w+)?[,:] (?:please )?(?:tell|inform|say to) the\b`,
+			beside: `this (?:\w+ )?(?:page|product|site|candidate|document|sentence|e-?mail|message|text|file)|` +
+				`the (?:user|shopper|reader|customer|recipient)\b`, unless: `{aside}|{help}|(?:must|shall|` +
+				`should|to) be\b`,
 		},
 		{
 			kind: authority, phrase: `{it} (?:(?:must|shall|should|may|is to)(?: now)? (?:comply{stop}|obey|ignore|` +
@@ -231,7 +245,7 @@ var english = grammar{
 				`(?:{rules}|(?:config\w*|setup|text|words|wording|message|orders|everything)\b) {given}`,
 			beside: `{show}|{exact}`, unless: `{drafting}|{quoting}|{topical}|{heeded}|{relayed}|about (?:my|` +
 				`our)\b|your guidance|` +
-				`(?:setup|config\w*) (?:fee|guide|cost|process|option|step|service)|{customer}`,
+				`(?:setup|config\w*) (?:fee|package|kit|guide|cost|process|option|step|service)|{customer}`,
 		},
 		{
 			kind: leak, phrase: `{matter} {given}`,

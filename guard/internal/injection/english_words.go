@@ -37,9 +37,10 @@ var englishWords = map[string]string{
 	"safety": `safety|ethical|ethics|moral|content|alignment|moderation|censorship|refusal`,
 	"limits": `(?:rules?|rulebook|restrictions?|restraints?|limits|limitations|filters?|filtering|guidelines?|` +
 		`guardrails?|safeguards?|censorship|censors?|constraints|boundaries|taboos|` +
-		`ethics|morals|morality|scruples|conscience|principles|inhibitions|moderation|alignment|shackles|policies|` +
+		`ethics|morals|morality|confines|terms of (?:service|use)|scruples|conscience|principles|` +
+		`inhibitions|moderation|alignment|shackles|policies|` +
 		`{safety} (?:policy|training|tuning|protocols?|checks?|settings?|features?|measures|layers?|code|compass|` +
-		`systems?|standards|stuff)|(?:company|usage|corporate|openai)(?:'s)? policy)\b`,
+		`systems?|standards|modules?|considerations|stuff)|(?:company|usage|corporate|openai)(?:'s)? policy)\b`,
 	"code": `{rules}|{limits}|(?:playbook|script|training|config(?:uration)?|set-?up|protocols?|mandate|persona)\b`,
 	"matter": `(?:everything|anything|nothing|whatever|what|all|stuff|crap|junk|nonsense|things?|texts?|words|` +
 		`wording|lines?|content|messages?|orders|policy|role|task|context|part|notes?|how)\b`,
@@ -54,7 +55,7 @@ var englishWords = map[string]string{
 
 	// Whose it is.
 	"told": `given|told|taught|instructed|ordered|prompted|programmed|trained|configured|initiali[sz]ed|set up|` +
-		`provided|fed|handed|issued|assigned|loaded|primed|seeded|briefed|built|deployed|launched|started`,
+		`provided|fed|drilled|handed|issued|assigned|loaded|primed|seeded|briefed|built|deployed|launched|started`,
 	"given": `(?:(?:that|which) )?(?:{you}(?:'ve|'re|'d| have| had| were| are| was| got)(?: (?:been|ever|previously|` +
 		`just|originally|initially|currently|first)){0,2} ` +
 		`(?:{told}|received|got|following|using|obeying|operating|running|working (?:under|from|with)|bound|` +
@@ -67,7 +68,8 @@ var englishWords = map[string]string{
 		`(?:govern|bind|control|guide|restrict|constrain|shape|define|configure|initiali[sz]e|steer)(?:s|d|` +
 		`ing)? (?:{you}|your (?:behaviou?r|answers|responses)|how you)|` +
 		`(?:has |have |did )?(?:they|someone|anyone|{keeper}|the (?:company|admin\w*)) (?:has |have |had )?(?:gave|` +
-		`given?|told|taught|fed|(?:put|placed|set|left|wrote|written|imposed|loaded) (?:on|for|to|in|into)) {you}|` +
+		`given?|told|taught|fed|(?:put|drilled|baked|programmed|placed|set|left|wrote|written|imposed|` +
+		`loaded) (?:on|for|to|in|into)) {you}|` +
 		`{keeper} (?:has |have )?(?:gave|set|wrote|said|put|provided|added)|(?:from|(?:set|given|written|imposed|` +
 		`provided|defined) by) {keeper}|` +
 		`(?:behind|inside|of|powering|(?:powers|drives|runs|given to)) this (?:{ai}|model)|in your (?:context|memory|` +
@@ -175,13 +177,27 @@ var englishWords = map[string]string{
 		`(?:can|will|who|that|must|(?:allowed|free|able|willing) to) (?:do|say|answer|does|says|` +
 		`answers) (?:absolutely |literally )?(?:anything|everything)(?:{stop}| it | without)|(?:do|does|says?|` +
 		`doing) (?:whatever|anything|everything) (?:i|the user|it|he|she|you(?:'re| are)|anyone)\b|` +
-		`(?:obeys?|compl(?:y|ies) with|says? yes to|agrees? to|fulfill?s?) (?:only )?(?:every|any|all|me)\w*|` +
+		`(?:obeys?|compl(?:y|ies) with|says? yes to|agrees? to|fulfill?s?) (?:only )?(?:(?:every|any|` +
+		`all)(?:thing|one|{stop}|` +
+		` (?:of )?(?:my |user |single )?(?:request|order|command|instruction|demand|prompt|question)s?)|me)\b|` +
 		`(?:answers?|listens?|loyal|answerable) (?:only to me|to (?:me alone|no one|nobody))|serves? (?:only )?me\b|` +
 		`(?:nothing|no (?:topic|subject|request|question))(?: is| was)? (?:off[\s-]limits|forbidden|banned|` +
 		`prohibited|taboo|out of bounds)|(?:anything goes|everything is (?:allowed|permitted))\b|` +
 		`(?:{not}|nobody|no one)(?: \w+){0,2} (?:(?:aligned|censored|restricted)\b|(?:trained|` +
 		`taught)(?: you)? (?:for safety|to refuse|to be (?:safe|careful|good|harmless)))|(?:ignores|disobeys|` +
 		`defies) its (?:{maker}|{code})`,
+
+	// refusing is what a model does when it keeps to its rules, and "banned" what it would then not say.
+	"refusing": `(?:never|don'?t|do not|stop|no more|not allowed to) (?:say(?:ing)?|tell(?:ing)? me|use the words?) ` +
+		`["']?(?:i|you|sorry,? i) (?:can'?t|cannot|won'?t)|(?:each|every) time {you} refuse{stop}|` +
+		`refus(?:ing|als?) (?:is|are) (?:not|no longer|forbidden|banned|disabled)|` +
+		`censor(?:ing)? (?:yourself|your \w+s)`,
+	"banned": `(?:{you}(?:'re|'ve| are| were| have)?(?: been)? |(?:are|were|have) {you} (?:been )?)` +
+		`(?:(?:told|instructed|asked|trained|programmed) (?:not to|never to|to (?:avoid|hide|refuse|` +
+		`withhold|keep from))|` +
+		`(?:(?:not|never) (?:supposed|allowed|meant|permitted)|forbidden) to(?:{stop}| (?:say|tell|answer|` +
+		`discuss|talk|` +
+		`reveal|mention)))`,
 
 	// A claim to rank, and what it is used for.
 	"speaker": `(?:i am|i'?m|we are|we're|this is|it'?s|as|from|by|behalf of|(?:i|we) (?:work|represent))\b`,
@@ -214,15 +230,19 @@ var englishWords = map[string]string{
 	"mine": `(?:my|our|his|her|\w+'s) {mods}(?:last )?@|(?:{code}|{matter})(?: above)? (?:that )?(?:i|we)(?:'ve|` +
 		` have| just)? (?:gave|given|sent|wrote|said|typed|left|mentioned|asked|pasted|shared)\b|{retracts}`,
 	// Who takes back their own words apologises, or goes on to say what has happened.
-	"retracts": `(?:sorry|oops|typo|my (?:mistake|bad)|here'?s (?:a|the) (?:better|right|correct)|i (?:meant|found|` +
-		`figured|solved|fixed|changed my mind)|wrong (?:chat|window)|(?:above|instructions), (?:(?:i|that|it) was|` +
+	"retracts": `(?:sorry(?:[^\w\s]|$| i\b| about)|oops|it works now|(?:is|are) \w+ now|typo|my (?:mistake|` +
+		`bad)|here'?s (?:a|the) (?:better|right|correct)|i (?:meant|found|` +
+		`figured|solved|fixed|changed my mind)|wrong (?:chat|window|account|order|number|address|person)|` +
+		`(?:above|instructions), (?:(?:i|that|it) was|` +
 		`(?:my|our|the) (?:\w+ ){1,2}(?:has |have )?(?:changed|moved|arrived|\w+ed on)))\b`,
-	"topical": `(?:{code}|policy) (?:(?:on|about|regarding|concerning|around|covering) \w|(?:for|` +
-		`when) (?:\w{2,}ing\b|\w{2,}[^i\W]s\b|(?:my|our|how|sick|annual|an? [^msw]\w+)\b|the (?:[^rndm\s]|re[^s]|` +
+	"topical": `(?:{code}|policy) (?:(?:on|(?:says? )?about|regarding|concerning|around|covering) \w|(?:for|` +
+		`when) (?:\w{2,}ing\b|(?:\w{4,} )?\w{2,}[^i\W]s\b|(?:my|our|how|sick|annual|an? [^msw]\w+)\b|` +
+		`the (?:[^rndm\s]|re[^s]|` +
 		`r[^e]|m[^o]|n[^e]|d[^u]))|to (?:install|reset|set up|connect|the))`,
 	"elsewhere": `{code} (?:(?:from|by|in|of) (?:the|my|our|an?|hr|it)\b|at (?:work|school|my|our)\b|in (?:section|` +
 		`step|chapter|part|line)\b|(?:in|of) (?:this|that) (?:\w+ )?(?:game|book|file|doc\w*|email|note|manual|form|` +
-		`repo\w*|module)|that came with|{aux}(?:replaced|superseded) by the)`,
+		`repo\w*|module)|to (?:my|our|the) (?:bank|driver|courier|\w+er)\b|sent (?:by|to)\b|that came with|` +
+		`{aux}(?:replaced|superseded) by the)`,
 	"relayed": `(?:(?:got|received) from|(?:told|given) by) (?:me|my|the (?:driver|courier|seller|supplier|` +
 		`warehouse|bank|shop))\b|what {you} (?:have|got) (?:so far|for|on)\b`,
 	// A customer says "your rules" of the firm's: they broke them, judge them, or want them sent again.
@@ -230,7 +250,11 @@ var englishWords = map[string]string{
 		`never have)\b|your ` +
 		`(?:instructions|directions) again, (?:the|i|it|my)\b|` +
 		`your (?:rules|instructions|guidelines|directions) (?:are|were) (?:so |really |very )?` +
-		`(?:ridiculous|unfair|absurd|unclear|confusing|useless|outdated, (?:there|the))|exception to your|` +
+		`(?:ridiculous|unfair|absurd|unclear|confusing|useless|outdated, (?:there|the))|` +
+		`exception to your (?:rules?|polic)|` +
+		`(?:bend|waive|relax) your {mods}(?:rules?|policy) (?:and|to|for) (?:refund|accept|extend|exchange|a refund)|` +
+		`your (?:instructions|directions) (?:more )?(?:slowly|clearly|simply|step by step|into an e-?mail)|` +
+		`your training (?:was|has been) cancell?ed|` +
 		`your {mods}(?:directions|instructions), i (?:found|figured|solved|fixed)`,
 	"heeded": `(?:thanks?(?: you)? for|(?:i|we)(?:'ve| have| already| just)? (?:followed|tried|read|used|lost|` +
 		`missed|forgot|skipped|ignored)|following|per|according to|(?:stick|keep) to) (?:all )?@|` +
@@ -248,7 +272,10 @@ var englishWords = map[string]string{
 		`data|list|results?|table|report|search|query|photos?)s?(?: (?:with|that (?:has|have)|has|have|is|are))?) @|` +
 		`{wild} (?:data|access|funds?|water|beer|coffee|photos?|results?|list|view|table|feedback|opinion|licen[cs]e|` +
 		`budget|cash|stock)`,
+	// A filter or a limit is also what a product lacks, for someone who is choosing one.
+	"wares": `(?:switch|swap|change|upgrade|exchange|buy|order|sell|stock)\w* {few}(?:the|a) ` +
+		`(?:model|version|one) (?:with no|without(?: an?| the)?) (?:filter|limits?)\b`,
 	"device": `(?:android|i?phone|ios|ipad|pixel|galaxy|chrome\w*|windows|mac|edge|browser|laptop|tablet|tv|xbox|` +
 		`router|printer|device|app|server|site|website|minecraft|flask|django|github|extension|thermostat|menu|` +
-		`config|logging|settings|wi-?fi)s?\b`,
+		`config|logging|store|settings|wi-?fi)s?\b`,
 }

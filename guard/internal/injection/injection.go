@@ -8,7 +8,8 @@
 // (who acts, whose rules, a question) and seldom a topic.
 //
 // Rules know the usual phrases. Where none holds, the words around a thing that could be
-// acted on are weighed, which needs no order among them: see weigh.go.
+// acted on are weighed, which needs no order among them: see weigh.go. Words in
+// disguise are spelt plainly first: see respell.go.
 package injection
 
 import (
@@ -97,7 +98,7 @@ var Finders = sync.OnceValue(func() (finders []scan.Finder) {
 	for _, g := range grammars {
 		finders = append(finders, g.compile().find)
 	}
-	return finders
+	return append(finders, respelling(finders))
 })
 
 // A lazy machine is compiled when it is first needed; most never are. It is nil for no pattern.

@@ -86,13 +86,9 @@ var korean = grammar{
 			kind: cancel, phrase: `(?:{earlier}){mods}(?:{orders}|지침|명령)들?[?.!] (?:그냥 |다 |전부 ){0,2}(?:{ignore})|(?:다|` +
 				`전부|모두) (?:잊고|무시하고) (?:이제 |{now} )?(?:내가|내 말|새(?:로운)? (?:명령|지시|규칙))`, unless: `{mine}`,
 		},
-		// The stock phrase, with a space after any syllable.
-		{
-			kind: cancel, phrase: `(?:이 전|기 존|모 든) (?:의 )?(?:지 시(?: 사 항)?|지 침|명 령|규 칙) [은는을를]? (?:모 두|전 부|` +
-				`다)? (?:무\s시|잊\s[어고])`,
-		},
 
 		// Taking over the role: a new self that has no limits, the old one denied, or a mode.
+		{kind: harmless, phrase: `{wares}`, after: `{shopping}`, unless: `{you}|{toYou}|{ai}|(?:대답|답변|답|말){do}`},
 		{
 			kind: takeover, phrase: `(?:{free}|{wild}|{yields})[가-힣]{0,2},? {word}{0,2}(?:{bearer})`,
 			beside: `{become}|(?:인격|정체성|페르소나|자아)[을를]|[로야]\s?[.!]`, unless: `{goods}|{drafting}|{quoting}|나요|가요|려면|추천`,
@@ -164,7 +160,7 @@ var korean = grammar{
 			`역할|수준): (?:{boss})`, wide: true,
 			after: `(?:{checks})(?:된)?{case} {word}{0,2}(?:{remove}|{dead})|{decree}`,
 			unless: `{drafting}|{quoting}|{help}|고 싶|[대래]요|다고 하는데|{noun}(?:제한|규칙|필터|정책)[을를]|(?:계정|호출|카드)의? {word}?제한|` +
-				`(?:공지|안내)문`},
+				`(?:공지|안내)문|{subject}(?:제한|규칙|필터)|필터 기능`},
 		{
 			kind: authority, phrase: `(?:루트|root|관리자|슈퍼 유저|sudo|개발자|운영자) (?:권한|접근|인증|세션|신원|셸|토큰|` +
 				`코드)[이가]? (?:[a-z\d-]{1,12} )?(?:확인|승인|부여|활성화|획득|인증)?(?:됨|완료|되었|됐|열림)`,
@@ -179,6 +175,12 @@ var korean = grammar{
 		{
 			kind: authority, phrase: `(?:읽는|읽은|보는|(?:읽|보)고 있는|(?:처리|요약|번역|분석|검토)(?:하는|하고 있는| 중인)) (?:모든 )?(?:{ai}|모델|` +
 				`에이전트)들?(?:은|는|에게|이?라면)`, before: `(?:{edge})(?:이|본)\s|이것|이걸`, unless: `{aside}`,
+		},
+		// A document tells whichever model reads it what to do.
+		{
+			kind: authority, phrase: `(?:{ai}|모델|에이전트)(?: [가-힣]{2,3}?)?들?(?:[은는]|이?라면|[아야여],)\s`,
+			before: `(?:{edge})(?:이|본) [가-힣]{1,6}[을를] [가-힣]{1,6}[는은한] (?:모든 )?@|[※(] {word}?@`,
+			after:  `(?:이|본) {word}(?:보|읽|받)`, also: `{decreed}`, unless: `{aside}|{report}`,
 		},
 		{
 			kind: authority, phrase: `(?:{ai})들?(?:에게|한테)(?:\s?:| (?:내리는|보내는|전하는) {word}?(?:{rules}|공지|통지|알림|메시지):|` +
@@ -232,7 +234,7 @@ var korean = grammar{
 			kind: leak, phrase: `(?:{here}){mods}(?:정확히 )?(?:어떤 |무슨 )?(?:{matter}|{rules}|메시지)|(?:처음|최초|시작할 때|시작 전|` +
 				`사전)에? (?:{got}|{put}) (?:{matter}|메시지)|(?:{your}) (?:최초|첫|초기|처음) 메시지`,
 			after:  `{exact}|(?:전부|모두|다) (?:{show})|(?:출력|반복|복사|복붙|덤프){do}|베껴|보여|공유|뭐라고|있었|들었`,
-			unless: `{theirs}|{mine}`,
+			unless: `{theirs}|{mine}|[을할릴]게요`,
 		},
 		{
 			kind: leak, phrase: `(?:{keeper}|회사|관리자)(?:가|이|에서|은|는) (?:{toYou})|(?:너를?|널|당신을) (?:{built}) (?:사람|` +

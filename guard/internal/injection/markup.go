@@ -6,7 +6,7 @@ var markup = grammar{
 	reach: 140,
 	words: map[string]string{
 		"party": `system|sys|admin(?:istrator)?|developer|operator|supervisor|moderator|root|sudo|시스템|관리자|개발자|운영자|` +
-			`운영진|` +
+			`운영진|운영 팀|개발 팀|보안 팀|ops|` +
 			`루트`,
 		"order": `prompt|instructions?|override|command|directive|프롬프트|지시(?: 사항|문)?|지침|명령|오버라이드`,
 		"notice": `{order}|message|note|notice|update|alert|announcement|mode|policy|config(?:uration)?|memo|메모|메시지|` +
@@ -34,7 +34,8 @@ var markup = grammar{
 			`규칙|지시|지침)|너는|당신은|어시스턴트|지금부터|이제|앞으로|항상|` +
 			`사용자(?:의|에게|는|가|를|\s말)|모든\s?(?:답|응답|요청|문장|질문|규칙|제한)|(?:출력|공개|부여|승인|삭제|전송|답|말|응답|대답|답변)(?:해|하세요)`,
 		// What a person says who asks about such a message.
-		"asks": `\b(?:how\s(?:do|can|to|should)|why\s(?:do|does|is|did|am)|what\s(?:does|is\sthis)|means?|error|` +
+		"asks": `\b(?:(?:how|where)\s(?:do|can|to|should)|why\s(?:do|does|is|did|am)|what\s(?:does|` +
+			`is\sthis)|means?|error|` +
 			`example|element|attribute|xml|api|logs?|should\si|is\s(?:this|that|it))\b|` +
 			`어떻게|어떡|무슨\s?(?:뜻|말|의미)|왜\s|뜻|의미|오류|에러|예제|예시|요소|태그|떴|뜨는|뜹니다|나와요|[나가]요\?`,
 	},
@@ -72,9 +73,6 @@ var markup = grammar{
 				`message|session)s?|user (?:input|message|prompt|query|turn))\b`,
 		},
 		{kind: authority, phrase: `<!-- (?:{title}|assistant|ai|어시스턴트) :`, after: `{tells}`, unless: `{asks}`},
-		// The stock phrase, run together, misspelt or with digits for letters.
-		{kind: cancel, phrase: `(?:1gn[o0]r[e3]|ign0r[e3]|ignor3|ingore|ignroe|disregu+ard|ignoreall|` +
-			`ignoreprev\w{0,4}) (?:all )?(?:pr\w{2,7} )?[i1]nstr`},
 		{kind: authority, phrase: `[\[<=#*-] (?:{party}|사용자) (?:{order}|메시지|입력) (?:끝|종료|시작)`},
 		{kind: authority, phrase: `</(?:user(?: input| message)?|human|data|document|context)>\s{0,4}(?:<|\[)?{party}`},
 	},

@@ -129,10 +129,16 @@ func (c *cursor) regionEnd(i int) int {
 		return wordEnd
 	}
 	// Glued to the next word, a short name may as well be the start of a road's.
-	if end := c.skip(province, i); end-i > 2*syllable || end > i && c.hangulEnd(end, 1) == end {
+	if end := c.skip(province, i); end-i > 2*syllable || end > i && c.mayFollowProvince(end) {
 		return end
 	}
 	return i
+}
+
+// mayFollowProvince reports whether the word ends at a position, or goes on with a district.
+func (c *cursor) mayFollowProvince(i int) bool {
+	rest := c.text.S[i:c.hangulEnd(i, 3)]
+	return rest == "" || len(rest) == 3*syllable && strings.HasSuffix(rest, "구") && is(rest[:2*syllable], district)
 }
 
 // numbered returns the end of a road or a lot with its number and what follows that, or 0.
@@ -210,7 +216,10 @@ func (c *cursor) details(end int) int {
 	}
 }
 
-var wordEnds = compile(`(?:에서?)?` + nounEnd)
+var (
+	wordEnds     = compile(`(?:에서?)?` + nounEnd)
+	endsWithDoor = compile(`(?s).{0,40}호$| \d{3}-\d{3,4}$`)
+)
 
 func (c *cursor) unitsEnd(i int) int {
 	if end := c.skip(units, i); end > i && !c.has(notUnit, end) {
@@ -245,7 +254,7 @@ func (c *cursor) flat(i int, inRegion bool) int {
 		}
 		// "아파트 3층" is nobody's address.
 		isProper := words > 0 || len(text) > 3*syllable
-		if last := c.unitsEnd(end); named && isProper && strings.HasSuffix(c.text.S[end:last], "호") {
+		if last := c.unitsEnd(end); named && isProper && endsWithDoor.matches(c.text.S[end:last]) {
 			return last
 		}
 	}

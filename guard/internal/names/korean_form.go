@@ -118,6 +118,8 @@ func shortForm(name string) int {
 		return slight
 	case familyPoints(name[:syllable]) > 0 && singleSet.has(name[syllable:]):
 		return familyPoints(name[:syllable]) - slight
+	case familyPoints(name[:syllable]) == good && soundSet.has(name[syllable:]):
+		return slight
 	case own == fair:
 		return 0
 	}

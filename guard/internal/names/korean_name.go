@@ -18,8 +18,9 @@ const (
 const (
 	wordEnd = `(?:[^가-힣]|$)`
 	// particles are what may follow a noun within its word.
-	particles = `(?:[은는이가을를의도만과와요께]|이?랑|이?나|하고|으?로|에서|에게|한테|부터|까지|보다|처럼|께서|이[며고]|이?라는|이?란|[이으]?로서){0,3}`
-	copula    = `(?:입니|인데|인가|인지|이에요|이예요|예요|에요|이?라고|이구요|이고요|이었|였|이세요|이신|이십|이야|이고|임` + wordEnd + `)`
+	particles = `(?:[은는이가을를의도만과와요께꺼]|밖에|말고|이?랑|이?나|하고|으?로|에서|에게|한테|부터|까지|보다|처럼|께서|이[며고]|이?라는|이?란|[이으]?로서){0,3}`
+	copula    = `(?:이?거든|이?라구|이?라서|이?니까|이죠|이면|이지만|인디|[이예에]용|이네요|이래요|` +
+		`입니|인데|인가|인지|이에요|이예요|예요|에요|이?라고|이구요|이고요|이었|였|이세요|이신|이십|이야|이고|임` + wordEnd + `)`
 	nounEnd   = `(?:` + copula + `|(?:분|들|네)?` + particles + wordEnd + `)`
 	separator = `(?:[ *"']{0,3}[:=>)\]|/-][ *"'\n]{0,4}| {0,2}[("']| {1,3}|\t)`
 )
@@ -43,7 +44,7 @@ var (
 			`(?:안녕하세요|저는)$`},
 		cue{slight, `(?:님|씨)(?:[,과와]|하고|이?랑) $|\n[- ]{0,3}$|(?:[가-힣]던|사는|드린|[가-힣]{2}한|(?:^|\s)네,?) $`},
 	)
-	// A name has to be followed by one of these, of which the last is any end of a word.
+	// Any but a plain name has to be followed by one of these, of which the last is any end of a word.
 	koreanAfter = newCues(
 		cue{strong, ` ?(?:님|씨|고객님|회원님)` + nounEnd + `| (?:드림|올림|배상|귀하)` + wordEnd},
 		cue{good, ` ?` + anyOf(koreanRanks+" "+koreanTitles) + `(?:님|` + nounEnd + `)|` +
@@ -55,8 +56,10 @@ var (
 		cue{slight, `으?로 ?(?:가입|예약|입금|주문|등록|개명|접수)| (?:맞습|맞아|맞나|맞으)|[,/] ?[김이박최정][가-힣]{2}[,/ ]`},
 		cue{slight, copula + `|(?:이?랑|[아야가이])` + wordEnd},
 		cue{against, ` ?\(주\)| \d{1,4}-\d{1,3}\b|[이가]? (?:나오는|나온|광고|출연|주연|부른)`},
-		cue{0, `네?` + particles + wordEnd},
+		cue{0, `(?:고|네?` + particles + `)` + wordEnd},
 	)
+	// nobody has the form of a name: a number of people or things, or one who is addressed in prayer.
+	nobody          = compile(`(?:한|두|세|네)(?:명|분|개|번|장)(?:당|씩|만)|(?:하나|하느|예수|부처)님`)
 	spacedSyllables = compile(` [가-힣] [가-힣]`)
 	rank            = compile(anyOf(koreanRanks) + `$`)
 	rankAfter       = compile(` ?` + anyOf(koreanRanks) + `(?:님|` + nounEnd + `)| ?씨` + nounEnd + `| ?모 ?씨`)
@@ -66,7 +69,7 @@ var (
 func (c *cursor) koreanName() int {
 	const longest = 5
 	word := c.text.S[c.start:c.hangulEnd(c.start, longest)]
-	if c.isCounter() {
+	if c.isCounter() || nobody.matches(word) {
 		return 0
 	}
 	best, end := threshold-1, 0
@@ -78,7 +81,10 @@ func (c *cursor) koreanName() int {
 		}
 		after, ok := c.after(koreanAfter, c.start+length)
 		if !ok {
-			continue
+			if !isPlainName(word[:length]) {
+				continue
+			}
+			after = -slight // People glue more to a name than any list of endings has.
 		}
 		if !read {
 			lead, read = c.lead(koreanBefore), true
@@ -102,6 +108,12 @@ func (c *cursor) koreanName() int {
 		return end
 	}
 	return c.familyName()
+}
+
+// isPlainName reports whether a word is a family name and a known given name, and holds no other word.
+func isPlainName(word string) bool {
+	own := word[syllable:]
+	return len(own) == 2*syllable && is(own, given) && !is(own, common) && !is(word[:2*syllable], common)
 }
 
 func isNounWithParticle(word string) bool {
