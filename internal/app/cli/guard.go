@@ -129,6 +129,8 @@ type textSpan struct {
 	Start int    `json:"start"`
 	End   int    `json:"end"`
 	Type  string `json:"type"`
+	// value is what a label says that it holds, if it does.
+	value string
 }
 
 // UnmarshalJSON takes no missing offset for 0, which would score the wrong text.
@@ -136,11 +138,13 @@ func (s *textSpan) UnmarshalJSON(data []byte) error {
 	var given struct {
 		Start, End *int
 		Type       string
+		Value      any
 	}
 	if json.Unmarshal(data, &given) != nil || given.Start == nil || given.End == nil || given.Type == "" {
 		return fmt.Errorf(`a span needs whole numbers in "start" and "end", and a "type", unlike %s`, data)
 	}
-	*s = textSpan{*given.Start, *given.End, given.Type}
+	value, _ := given.Value.(string)
+	*s = textSpan{*given.Start, *given.End, given.Type, value}
 	return nil
 }
 
@@ -159,7 +163,7 @@ func scanText(ctx context.Context, g *guardrail.Guard, text string) (scanResult,
 			f.End = len(text)
 		}
 		result.Findings = append(result.Findings, textSpan{
-			utf8.RuneCountInString(text[:f.Start]), utf8.RuneCountInString(text[:f.End]), f.Type,
+			Start: utf8.RuneCountInString(text[:f.Start]), End: utf8.RuneCountInString(text[:f.End]), Type: f.Type,
 		})
 	}
 	return result, err

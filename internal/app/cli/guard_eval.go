@@ -28,7 +28,8 @@ func newGuardEvalCommand() *cobra.Command {
 		Long: `Score the project's policy on labelled texts, and list every miss.
 
 A file is JSON Lines with "text", or a JSON list of strings. Rows for --pii also have "spans":
-[{"start", "end", "type"}] in code points. Each flag may be given more than once.
+[{"start", "end", "type"}] in code points. A warning counts the spans of types that the policy does
+not look for, and those whose offsets do not hold their "value". Each flag may be given more than once.
 
 Without --side the input policy is scored, or else the output policy. For --pii it is the first
 of the two that has [sensitive_info]. The command exits with 1 if a file does not meet a threshold.
@@ -55,7 +56,11 @@ Without thresholds, misses do not change the exit status.`,
 				bounds.falsePositiveRate.hold(file, scoreMustPass(w, rows), len(rows))
 			}
 			spans := func(file string, rows []scoredRow) {
-				all := scoreSpans(w, rows, scoredTypes(project, cmp.Or(side, evalSide(project, true))))
+				types := withFoundTypes(scoredTypes(project, cmp.Or(side, evalSide(project, true))), rows)
+				all := scoreSpans(w, rows, types)
+				for _, warning := range doubtfulLabels(rows, types) {
+					cmd.PrintErrf("%s: %s\n", file, warning)
+				}
 				bounds.recall.hold(file, all.recalled, all.spans)
 				bounds.precision.hold(file, all.right, all.findings)
 			}
@@ -181,17 +186,9 @@ func scoreMustPass(w io.Writer, rows []scoredRow) int {
 type tally struct{ spans, recalled, findings, right int }
 
 // scoreSpans counts a labelled span as recalled if findings cover all of it, and a finding
-// as right if it overlaps a span of its type. Other types than the given ones are left out,
-// unless something found them. It returns the tally of all types.
+// as right if it overlaps a span of its type. Other types than the given ones are left out.
+// It returns the tally of all types.
 func scoreSpans(w io.Writer, rows []scoredRow, types []string) tally {
-	for _, r := range rows {
-		for _, f := range r.result.Findings {
-			if !slices.Contains(types, f.Type) &&
-				slices.ContainsFunc(r.Spans, func(s textSpan) bool { return s.Type == f.Type }) {
-				types = append(types, f.Type)
-			}
-		}
-	}
 	tallies := map[string]tally{}
 	var misses []string
 	count := func(r scoredRow, s textSpan, isLabel, good bool) {
