@@ -132,7 +132,7 @@ func respell(s string) string {
 		}
 		plain.WriteString(vocabulary[word])
 		i = end
-		if isLetterAt(s, i+1) && strings.Contains("._*/-", s[i:i+1]) {
+		if isLetterAt(s, i+1) && strings.ContainsRune("._*/-", rune(s[i])) {
 			i++
 		}
 		if isLetterAt(s, i) {

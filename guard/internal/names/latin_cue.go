@@ -28,7 +28,8 @@ var (
 		cue{good, `(?:` + anyOf(koreanRoles) + `|영문 ?(?:명|이름))[은는이]? $`},
 		cue{good, `(?i)\b` + anyOf(englishRoles) + `(?: is| was)?(?:,? | \()$`},
 		cue{good, `(?i)\bname(?:` + labelEnd + `| on (?:the )?[a-z]{3,12}(?: is|:)? | (?:to|from) )$`},
-		cue{good, `(?i)\b(?:i am|i'm|im|this is|it's|its|call me|go by|goes by|known as|named|dear|tell|told|ask|asked|ask for|(?-i:under)|` +
+		cue{good, `(?i)\b(?:i am|i'm|im|this is|it's|its|call me|go by|goes by|known as|` +
+			`named|dear|tell|told|ask|asked|ask for|(?-i:under)|` +
 			`(?:helped|served|assisted|placed|booked|seen|handled) by|(?:book|booked|appointment|session) with|` +
 			`(?:belongs|assigned|registered|made out|transferred|reassigned?) to|` +
 			`(?:booking|reservation|booked|table|appointment|ticket)(?: is)? for) $`},
