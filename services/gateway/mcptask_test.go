@@ -78,7 +78,8 @@ func testCallsInSequence(t *testing.T, s *counter, order string) {
 		t.Error("the task does not say that it had a side effect")
 	}
 	calls := s.Explain(task.GetTaskId()).Get("calls")
-	const want = `[["stock","completed"],["pay","completed"],["pay","completed"],["pay","rejected"],["stock","completed"]]`
+	const want = `[["stock","completed"],["pay","completed"],["pay","completed"],["pay","rejected"],` +
+		`["stock","completed"]]`
 	got := calls.Get(`#(parent=="call-1")#.[tool,outcome]`).Raw
 	if got != want || calls.Get("0.id").Str != "call-1" || len(calls.Get("#.seconds").Array()) != 5 {
 		t.Errorf("the calls are explained as %s", calls.Raw)

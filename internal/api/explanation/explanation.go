@@ -23,8 +23,8 @@ import (
 const (
 	// mostRecords bounds what is read of the audit log, so that an explanation fits in one reply.
 	mostRecords = 1000
-	// clockSkew is how much earlier than its task's first message something of the task may seem to be.
-	clockSkew = time.Minute
+	// admission is how long before its creation a task is taken to have been sent, if that is not known.
+	admission = 10 * time.Minute
 	// afterwards is how long after a task's end an evaluator may still be charged to it.
 	afterwards = 24 * time.Hour
 )
@@ -39,12 +39,14 @@ func Of(ctx context.Context, b *bus.Bus, st store.Store, record *meshv1.TaskReco
 	out.Route = routeOf(e.GetRoute())
 	out.Turns = turnsOf(e, record.GetTurns())
 	// What is older is of an earlier task with the same id.
-	since := out.CreatedAt
-	if len(out.Turns) > 0 {
-		out.ConfigDigest = out.Turns[len(out.Turns)-1].ConfigDigest
-		since = slices.MinFunc([]time.Time{since, cmp.Or(out.Turns[0].Began, since)}, time.Time.Compare)
+	since := out.CreatedAt.Add(-admission)
+	for _, t := range out.Turns {
+		out.ConfigDigest = t.ConfigDigest
+		if t.Number == 1 {
+			since = cmp.Or(t.Began, since)
+		}
 	}
-	records, err := recordsOf(ctx, st, record, e.GetAudit(), since.Add(-clockSkew))
+	records, err := recordsOf(ctx, st, record, e.GetAudit(), since)
 	if err != nil {
 		return staffapi.Explanation{}, err
 	}
@@ -61,7 +63,7 @@ func Of(ctx context.Context, b *bus.Bus, st store.Store, record *meshv1.TaskReco
 	out.Pauses = pausesOf(out.Audit, record)
 	out.Scores = scoresOf(e.GetScores())
 	out.Failure = failureOf(out)
-	out.Usage, err = usageOf(ctx, st, record, since.Add(-clockSkew))
+	out.Usage, err = usageOf(ctx, st, record, since)
 	return out, err
 }
 

@@ -152,7 +152,8 @@ func (v *visit) rules(policies []*guardrail.PolicyReport) (r rules) {
 	for _, s := range stacks[:len(stacks)-r.More] {
 		drawn = append(drawn, stack{s.Label, s.Name, s.Values[:2]})
 		if shadowed {
-			drawn = append(drawn, stack{"", s.Name + " (" + v.say("verdict.shadow") + ")", []float64{0, 0, s.Values[2], s.Values[3]}})
+			name := s.Name + " (" + v.say("verdict.shadow") + ")"
+			drawn = append(drawn, stack{"", name, []float64{0, 0, s.Values[2], s.Values[3]}})
 		}
 	}
 	if !shadowed {

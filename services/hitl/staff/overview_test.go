@@ -47,7 +47,9 @@ func (s *shop) storeDays(first time.Time) {
 	d := storetest.NewDriver(s.T, s.Store())
 	for day, letters := range []string{"cccft", "cccccbbx", "cccccccftttb", "ccccccb"} {
 		for i, letter := range letters {
-			state := map[rune]sluicev1.State{'c': sluicev1.State_STATE_COMPLETED, 'x': sluicev1.State_STATE_CANCELED}[letter]
+			state := map[rune]sluicev1.State{
+				'c': sluicev1.State_STATE_COMPLETED, 'x': sluicev1.State_STATE_CANCELED,
+			}[letter]
 			code := map[rune]string{
 				'f': sluicev1.CodeChildFailed, 't': sluicev1.CodeUpstreamTimeout, 'b': sluicev1.CodeGuardrailBlocked,
 			}[letter]

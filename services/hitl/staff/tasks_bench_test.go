@@ -39,7 +39,8 @@ func (s *shop) storeMonth() {
 			c := d.Ending(o, sluicev1.State_STATE_COMPLETED)
 			c.Now, c.History, c.Task.Artifact = time.Now(), model.GetHistory(), explained.GetArtifact()
 			c.Charges[0].Time = timestamppb.New(o.Now)
-			c.Audit[0].Time, c.Audit[0].Place, c.Audit[0].Rule = c.Charges[0].GetTime(), meshv1.PlaceInput, "PHONE_NUMBER"
+			c.Audit[0].Time = timestamppb.New(o.Now)
+			c.Audit[0].Place, c.Audit[0].Rule = meshv1.PlaceInput, "PHONE_NUMBER"
 			if i%5 != 1 {
 				c.Audit = nil
 			}
@@ -73,7 +74,8 @@ func BenchmarkTaskPages(b *testing.B) {
 	s.storeMonth()
 	jar, _ := cookiejar.New(nil)
 	client := &http.Client{Jar: jar}
-	s.do(client, http.MethodPost, s.url+"/login", "token=park-token", "Content-Type", "application/x-www-form-urlencoded")
+	s.do(client, http.MethodPost, s.url+"/login", "token=park-token",
+		"Content-Type", "application/x-www-form-urlencoded")
 	old := time.Now().AddDate(0, 0, 2-benchDays).Format(time.DateOnly)
 	for _, c := range []struct{ name, path, shows string }{
 		{"All", "/tasks", "t99999"},

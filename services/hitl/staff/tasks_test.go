@@ -66,7 +66,8 @@ func TestTasksAreFoundAndExplained(t *testing.T) {
 		s.readConversations()
 		journal, err := s.Bus.JS.Stream(s.Context(), "sluice_"+s.ID+"_journal")
 		if err == nil {
-			err = errors.Join(journal.Purge(s.Context()), s.Store().Expire(s.Context(), store.Cutoffs{Audit: time.Now()}))
+			err = errors.Join(journal.Purge(s.Context()),
+				s.Store().Expire(s.Context(), store.Cutoffs{Audit: time.Now()}))
 		}
 		if err != nil {
 			t.Fatal(err)
@@ -95,7 +96,8 @@ func (s *shop) endInEachWay() {
 
 	refunded := request("refunded", "refund", "pay")
 	s.Send(refunded)
-	s.explains("refunded", "state", `"input_required"`, "calls.#.outcome", `["waiting"]`, "pauses.#.state", `["pending"]`)
+	s.explains("refunded", "state", `"input_required"`, "calls.#.outcome", `["waiting"]`,
+		"pauses.#.state", `["pending"]`)
 	s.approveRefund(refunded)
 
 	canceled, calls := request("canceled", "help", "hang"), len(s.agent.Calls())
