@@ -16,8 +16,9 @@ import (
 
 func TestADetailHoldsNoContentAndIsSaidInKorean(t *testing.T) {
 	korean := say.NewCatalog("en", nil).In("ko")
+	unavailable := &http.Response{StatusCode: http.StatusServiceUnavailable}
 	for want, failure := range map[string]*fault.Error{
-		"서버가 HTTP 상태 503 응답을 보냈습니다.": fault.Status(&http.Response{StatusCode: 503}, sluicev1.CodeChildFailed),
+		"서버가 HTTP 상태 503 응답을 보냈습니다.": fault.Status(unavailable, sluicev1.CodeChildFailed),
 		"서버가 연결을 거부했습니다.":            fault.Transport(&net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}),
 		"서버와의 연결에 실패했습니다.":           fault.Transport(&net.OpError{Op: "read", Err: syscall.ECONNRESET}),
 		"서버의 이름을 찾지 못했습니다.":          fault.Transport(&net.DNSError{Name: "kettle"}),

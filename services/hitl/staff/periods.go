@@ -12,9 +12,12 @@ import (
 var spans = []string{"7d", "24h", "30d", "90d"}
 
 const (
-	// A time of up to mostInHours is cut into hours, one of up to mostInDays into days, and a longer one into weeks.
-	mostInHours, mostInDays, mostInWeeks = 49 * time.Hour, 93 * 24 * time.Hour, 372 * 24 * time.Hour
-	hourLayout                           = "2006-01-02 15:04"
+	// A time is cut into the smallest of hours, days and weeks that it is not too long for.
+	longestHourly = 49 * time.Hour
+	longestDaily  = 93 * 24 * time.Hour
+	longestWeekly = 372 * 24 * time.Hour
+
+	hourLayout = "2006-01-02 15:04"
 )
 
 // A calendar cuts a time into the hours, days or weeks of the viewer's zone.
@@ -47,12 +50,12 @@ func (q *query) calendar(now time.Time) calendar {
 	}
 	c := calendar{Periods: store.Periods{since.In(q.zone)}, Unit: "week", Span: span}
 	length := until.Sub(since)
-	q.check(0 < length && length <= mostInWeeks, "overview.bad_time")
+	q.check(0 < length && length <= longestWeekly, "overview.bad_time")
 	next := func(t time.Time) time.Time { return daysLater(t, 7) }
 	switch {
-	case length <= mostInHours:
+	case length <= longestHourly:
 		c.Unit, next = "hour", func(t time.Time) time.Time { return t.Add(time.Hour) }
-	case length <= mostInDays:
+	case length <= longestDaily:
 		c.Unit, next = "day", func(t time.Time) time.Time { return daysLater(t, 1) }
 	}
 	for at := next(c.Since()); q.err == nil && at.Before(until); at = next(at) {
