@@ -16,7 +16,7 @@ BENCH ?= .
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 export RAPID_SEED ?= 1
 
-.PHONY: build dist baseline breaking test test-go test-clients test-model lint generate check-generated bench chaos chaos-short chaos-outages chaos-oldest chaos-proof load crowd demo deploy-files kube-tools clean
+.PHONY: build dist image test-image baseline breaking test test-go test-clients test-model lint generate check-generated bench chaos chaos-short chaos-outages chaos-oldest chaos-proof load crowd demo deploy-files kube-tools clean
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -29,6 +29,23 @@ dist:
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -buildvcs=true -trimpath -ldflags '-s -w' -o dist/sluice-$$os-$$arch ./cmd/sluice || exit; \
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) sluice-* > SHA256SUMS
+
+# An OCI archive in dist, or with PUSH=REGISTRY/NAME:TAG an image in that registry.
+IMAGE ?= sluice:dev
+MAIN ?= ./cmd/sluice
+PROCESSORS ?= amd64 arm64
+STAMP = $(if $(VERSION),-X github.com/sluice/sluice/internal/app/cli.stamped=$(VERSION))
+
+image:
+	for processor in $(PROCESSORS); do \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$processor go build -buildvcs=true -trimpath -ldflags '-s -w $(STAMP)' -o dist/image/$$processor $(MAIN) || exit; \
+	done
+	go -C deploy/image run . -name '$(IMAGE)' -push '$(PUSH)' -version '$(VERSION)' \
+		-archive '$(CURDIR)/dist/$(firstword $(subst :, ,$(notdir $(IMAGE)))).tar' $(PROCESSORS:%=../../dist/image/%)
+
+# Needs skopeo and docker-registry on the PATH.
+test-image: $(GOLANGCI_LINT)
+	cd deploy/image && go test -count=1 . && $(GOLANGCI_LINT) run
 
 # PACKAGES narrows a run to some Go packages.
 test: test-go $(if $(filter ./...,$(PACKAGES)),test-clients)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -9,6 +10,9 @@ import (
 )
 
 const module = "github.com/sluice/sluice"
+
+// stamped is set by 'make image VERSION=...'.
+var stamped string
 
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
@@ -33,5 +37,5 @@ func version() string {
 			}
 		}
 	}
-	return fmt.Sprintf("%s %s %s/%s", release, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("%s %s %s/%s", cmp.Or(stamped, release), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
