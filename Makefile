@@ -4,6 +4,7 @@
 BUF_VERSION := v1.75.0
 GOLANGCI_LINT_VERSION := v2.15.0
 KUBERNETES_VERSION := 1.34.3
+HELM_VERSION := 4.2.0
 
 export TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice/tools
 BUF := $(TOOLS)/buf-$(BUF_VERSION)/buf
@@ -95,14 +96,16 @@ check-generated: $(BUF)
 	done
 	clients/run check-generated
 
-# The parts of deploy/k8s that follow from the permissions table and the example projects.
-deploy-files:
+# The parts of deploy/k8s that follow from the Helm chart, the permissions table and the example projects.
+deploy-files: kube-tools
 	go test -count=1 ./deploy/k8s -run TestGeneratedFilesAreCurrent -update
 
 # What the tests of deploy/k8s run. Needs micromamba. promtool is looked for on the PATH.
 kube-tools:
 	test -x $(SLUICE_TEST_KUBE_BIN)/kube-apiserver || micromamba create -y -q -p $(TOOLS)/kubernetes-$(KUBERNETES_VERSION) -c conda-forge \
 		kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=3.4.16
+	test -x $(SLUICE_TEST_KUBE_BIN)/helm || micromamba install -y -q -p $(TOOLS)/kubernetes-$(KUBERNETES_VERSION) -c conda-forge \
+		kubernetes-helm=$(HELM_VERSION)
 
 # One package at a time, so that benchmarks do not compete.
 bench:

@@ -114,6 +114,9 @@ func TestOnAnAPIServer(t *testing.T) {
 	for namespace, run := range map[string]func(api){
 		"sluice":    func(a api) { a.strictDryRun(everything) },
 		"kustomize": api.applyAgain,
+		"helm":      api.helmLifecycle,
+		"existing":  api.helmWithExistingSecrets,
+		"argo":      api.helmTemplate,
 	} {
 		t.Run(namespace, func(t *testing.T) {
 			t.Parallel()

@@ -44,7 +44,7 @@ func TestAlertsAndPanels(t *testing.T) {
 	for _, query := range panels(all) {
 		recorded = append(recorded, map[string]string{"record": "panel", "expr": query})
 	}
-	if len(recorded) == 0 || !json.Valid(must(os.ReadFile("components/monitoring/dashboard.json"))) {
+	if len(recorded) == 0 || !json.Valid(must(os.ReadFile(chart+"/files/dashboard.json"))) {
 		t.Fatal("the dashboard cannot be read")
 	}
 	writeFiles(t, dir, map[string]string{

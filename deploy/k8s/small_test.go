@@ -16,12 +16,6 @@ import (
 	"github.com/sluice/sluice/internal/testkit/modeltest"
 )
 
-func TestSmall(t *testing.T) {
-	t.Parallel()
-	all := render(t, overlay(t, "overlays/small", trialProject()))
-	runSmall(t, append(all, gjson.Get(output(t, self("sluice", nil, "k8s", "secrets")), "items").Array()...))
-}
-
 // runSmall runs a small install of the trial's project, beside the trial's agents and PostgreSQL.
 func runSmall(t *testing.T, all objects) {
 	pods := all.of("Deployment")

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,11 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/app/kube"
+	"github.com/sluice/sluice/internal/project/config"
 )
 
 func newK8sCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "k8s", Short: "Write the secrets and the project for the manifests in deploy/k8s"}
-	cmd.AddCommand(newK8sSecretsCommand(), newK8sProjectCommand())
+	cmd := &cobra.Command{Use: "k8s", Short: "Write the secrets and the project for a Kubernetes deployment"}
+	cmd.AddCommand(newK8sSecretsCommand(), newK8sProjectCommand(), newK8sValuesCommand())
 	return cmd
 }
 
@@ -59,16 +61,45 @@ func newK8sProjectCommand() *cobra.Command {
 				fmt.Fprintf(cmd.OutOrStdout(), "Wrote configuration %.12s of %s to %s. List that folder under "+
 					"components: in your kustomization.\n",
 					project.Digest, project.Orchestrator.ID, shellWord(args[1]))
-				for _, v := range project.Variables {
-					fmt.Fprintf(cmd.OutOrStdout(), "The services that use %s:%d need the variable %s.\n", v.File,
-						v.Line, v.Name)
-				}
-				for _, doubt := range kube.Doubts(project) {
-					cmd.PrintErrln("warning:", doubt)
-				}
+				printNeeds(cmd, cmd.OutOrStdout(), project)
 			}
 			return err
 		},
+	}
+}
+
+func newK8sValuesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "values DIR",
+		Short:   "Print a project and its NATS accounts as values for the Helm chart",
+		Example: "  sluice k8s values demo | helm upgrade --install sluice deploy/helm/sluice -f -",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// Helm reads standard output, so all that is for the user goes to the other stream.
+			out := cmd.OutOrStdout()
+			cmd.SetOut(cmd.ErrOrStderr())
+			project, err := loadToApply(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			values, err := kube.Values(project)
+			if err != nil {
+				return err
+			}
+			printNeeds(cmd, cmd.ErrOrStderr(), project)
+			_, err = fmt.Fprintf(out, "%s\n", values)
+			return err
+		},
+	}
+}
+
+// printNeeds says what a project needs in a pod.
+func printNeeds(cmd *cobra.Command, w io.Writer, project *config.Project) {
+	for _, v := range project.Variables {
+		fmt.Fprintf(w, "The services that use %s:%d need the variable %s.\n", v.File, v.Line, v.Name)
+	}
+	for _, doubt := range kube.Doubts(project) {
+		cmd.PrintErrln("warning:", doubt)
 	}
 }
 

@@ -3,6 +3,7 @@ package kube
 import (
 	"embed"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -48,18 +49,9 @@ var notInKey = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 // Component returns, by name, the files of a kustomize component that makes a deployment
 // run the project: its folder, its id, and the NATS accounts, whose subjects hold that id.
 func Component(p *config.Project) (map[string]string, error) {
-	var files []file
-	texts, size := p.Files(), 0
-	for i, path := range slices.Sorted(maps.Keys(texts)) {
-		// The number keeps apart two names that differ only in what a key cannot hold. The digest
-		// keeps the Job of an earlier project from mounting these files, or a mixture.
-		key := fmt.Sprintf("%.12s-%d-%.200s", p.Digest, i, notInKey.ReplaceAllString(path, "_"))
-		files = append(files, file{key, path, texts[path]})
-		size += len(key) + len(texts[path])
-	}
-	if size > configMapBytes {
-		return nil, fmt.Errorf("the project has %d bytes, and a ConfigMap holds %d; use 'sluice apply' for it", size,
-			configMapBytes)
+	files, err := filesOf(p)
+	if err != nil {
+		return nil, err
 	}
 	data := map[string]any{
 		"ID": p.Orchestrator.ID, "Digest": p.Digest[:12], "Files": files,
@@ -75,4 +67,43 @@ func Component(p *config.Project) (map[string]string, error) {
 		component[name] = Mark + "\n" + text.String()
 	}
 	return component, nil
+}
+
+// Values returns the same as values of the Helm chart, in JSON.
+func Values(p *config.Project) ([]byte, error) {
+	component, err := Component(p)
+	if err != nil {
+		return nil, err
+	}
+	files, err := filesOf(p)
+	if err != nil {
+		return nil, err
+	}
+	// Helm merges maps, so only a list can lose a file.
+	var list []map[string]string
+	for _, f := range files {
+		item := map[string]string{"key": f.Key, "path": f.Path, "text": f.Text}
+		if encoded := f.Encoded(); encoded != "" {
+			item = map[string]string{"key": f.Key, "path": f.Path, "base64": encoded}
+		}
+		list = append(list, item)
+	}
+	project := map[string]any{"id": p.Orchestrator.ID, "accounts": component["accounts.conf"], "files": list}
+	return json.MarshalIndent(map[string]any{"project": project}, "", "  ")
+}
+
+func filesOf(p *config.Project) (files []file, _ error) {
+	texts, size := p.Files(), 0
+	for i, path := range slices.Sorted(maps.Keys(texts)) {
+		// The number keeps apart two names that differ only in what a key cannot hold. The digest
+		// keeps the Job of an earlier project from mounting these files, or a mixture.
+		key := fmt.Sprintf("%.12s-%d-%.200s", p.Digest, i, notInKey.ReplaceAllString(path, "_"))
+		files = append(files, file{key, path, texts[path]})
+		size += len(key) + len(texts[path])
+	}
+	if size > configMapBytes {
+		return nil, fmt.Errorf("the project has %d bytes, and a ConfigMap holds %d; use 'sluice apply' for it", size,
+			configMapBytes)
+	}
+	return files, nil
 }

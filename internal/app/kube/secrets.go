@@ -1,5 +1,5 @@
 // Package kube writes the parts of a Kubernetes deployment that cannot be shipped in
-// deploy/k8s: the secrets, and all that depends on the project.
+// deploy: the secrets, and all that depends on the project.
 package kube
 
 import (

@@ -1,3 +1,54 @@
+# Rendered from deploy/helm/sluice by 'make deploy-files'. Do not edit.
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: nats
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: nats}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from:
+        - podSelector:
+            matchExpressions:
+              - {key: app.kubernetes.io/component, operator: In, values: [service, operator]}
+        - namespaceSelector:
+            matchLabels: {sluice/nats: allowed}
+      ports: [{port: 4222}]
+    - from:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: nats}
+      ports: [{port: 6222}]
+  egress:
+    - to:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: nats}
+      ports: [{port: 6222}]
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: nats
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: nats}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: nats
+spec:
+  clusterIP: None
+  # The servers have to find each other before they are ready.
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: nats}
+  ports:
+    - {name: client, port: 4222, targetPort: client}
+    - {name: route, port: 6222, targetPort: route}
+    - {name: monitor, port: 8222, targetPort: monitor}
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -37,11 +88,11 @@ spec:
             matchLabels: {app.kubernetes.io/name: nats}
       containers:
         - name: nats
-          image: docker.io/library/nats:2.15.3-alpine
+          image: "docker.io/library/nats:2.15.3-alpine"
           command: [nats-server]
           args: [--config, /etc/nats/nats.conf, --pid, /run/nats/pid]
           envFrom:
-            - secretRef: {name: nats-server}
+            - secretRef: {name: "nats-server"}
           env:
             - name: POD_NAME
               valueFrom:
@@ -81,8 +132,11 @@ spec:
             - {name: run, mountPath: /run/nats}
             - {name: data, mountPath: /data}
           resources:
-            requests: {cpu: "1", memory: 4Gi}
-            limits: {memory: 4Gi}
+            limits:
+              memory: 4Gi
+            requests:
+              cpu: "1"
+              memory: 4Gi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -102,52 +156,3 @@ spec:
         accessModes: [ReadWriteOnce]
         resources:
           requests: {storage: 20Gi}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: nats
-spec:
-  clusterIP: None
-  # The servers have to find each other before they are ready.
-  publishNotReadyAddresses: true
-  selector: {app.kubernetes.io/name: nats}
-  ports:
-    - {name: client, port: 4222, targetPort: client}
-    - {name: route, port: 6222, targetPort: route}
-    - {name: monitor, port: 8222, targetPort: monitor}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: nats
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels: {app.kubernetes.io/name: nats}
----
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata:
-  name: nats
-spec:
-  podSelector:
-    matchLabels: {app.kubernetes.io/name: nats}
-  policyTypes: [Ingress, Egress]
-  ingress:
-    - from:
-        - podSelector:
-            matchExpressions:
-              - {key: app.kubernetes.io/component, operator: In, values: [service, operator]}
-        - namespaceSelector:
-            matchLabels: {sluice/nats: allowed}
-      ports: [{port: 4222}]
-    - from:
-        - podSelector:
-            matchLabels: {app.kubernetes.io/name: nats}
-      ports: [{port: 6222}]
-  egress:
-    - to:
-        - podSelector:
-            matchLabels: {app.kubernetes.io/name: nats}
-      ports: [{port: 6222}]

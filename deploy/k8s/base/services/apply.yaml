@@ -1,3 +1,5 @@
+# Rendered from deploy/helm/sluice by 'make deploy-files'. Do not edit.
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -12,9 +14,7 @@ spec:
   backoffLimit: 100
   template:
     metadata:
-      labels:
-        app.kubernetes.io/name: apply
-        app.kubernetes.io/component: operator
+      labels: {app.kubernetes.io/name: apply, app.kubernetes.io/component: operator}
     spec:
       # Each attempt mounts the project anew, which fails once there is a later one.
       restartPolicy: Never
@@ -27,12 +27,11 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: sluice
-          image: sluice:dev
-          # The journal's budget is soft: keep it to about a tenth of the NATS volume.
+          image: "sluice:dev"
           args: [apply, /project, --replicas=3, --journal-bytes=2147483648]
           envFrom:
             - configMapRef: {name: mesh}
-            - secretRef: {name: nats-operator}
+            - secretRef: {name: "nats-operator"}
           env:
             # The image has no user names, and the audit log wants one.
             - {name: USER, value: kubernetes-job}
@@ -47,4 +46,5 @@ spec:
             capabilities: {drop: [ALL]}
       volumes:
         - name: project
-          configMap: {name: project}
+          configMap:
+            name: project

@@ -2,20 +2,10 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - namespace.yaml
-  - guard-in.yaml
-  - memory.yaml
-  - router.yaml
-  - caller.yaml
-  - hitl.yaml
-  - finalizer.yaml
-  - guard-out.yaml
-  - gateway.yaml
+  - services.yaml
+  - doors.yaml
   - apply.yaml
   - network.yaml
-patches:
-  - path: common.yaml
-    target:
-      kind: Deployment
 configMapGenerator:
   # The environment of every service. Merge the project's ${VARIABLES} into it.
   - name: mesh

@@ -1,3 +1,5 @@
+# Rendered from deploy/helm/sluice by 'make deploy-files'. Do not edit.
+---
 # Nothing goes in or out but name lookups, and what another policy allows.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -11,8 +13,7 @@ spec:
         - {port: 53, protocol: UDP}
         - {port: 53, protocol: TCP}
 ---
-# Agents, models, issuers and webhooks can be anywhere, but not on a link-local address,
-# where a cloud hands out its node's credentials. Narrow this to where yours are.
+# Narrow this to NATS and to your agents and models. On a link-local address a cloud hands out its node's credentials.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -24,9 +25,16 @@ spec:
   policyTypes: [Egress]
   egress:
     - to:
-        - namespaceSelector: {}
-        - ipBlock: {cidr: 0.0.0.0/0, except: [169.254.0.0/16]}
-        - ipBlock: {cidr: "::/0", except: ["fe80::/10", "fd00:ec2::/32"]}
+      - namespaceSelector: {}
+      - ipBlock:
+          cidr: 0.0.0.0/0
+          except:
+          - 169.254.0.0/16
+      - ipBlock:
+          cidr: ::/0
+          except:
+          - fe80::/10
+          - fd00:ec2::/32
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -3,7 +3,6 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
   - scalers.yaml
-  - network.yaml
 patches:
   # Otherwise each 'kubectl apply' would take the replicas back from KEDA.
   - target:
@@ -11,6 +10,7 @@ patches:
       name: guard-in|memory|router|caller|hitl|finalizer|guard-out
     patch: |
       - {op: remove, path: /spec/replicas}
+# ID in the names of the streams becomes the orchestrator's id.
 replacements:
   - source: {kind: ConfigMap, name: mesh, fieldPath: data.SLUICE_ORCHESTRATOR}
     targets:

@@ -1,14 +1,19 @@
-# One trigger for each consumer; a service gets the most replicas that any of its triggers
-# asks for. The lag is the entries that wait or run, and its threshold is per replica: half
-# of the 256 that one works on at once. ID becomes the orchestrator's id.
-apiVersion: keda.sh/v1alpha1
-kind: TriggerAuthentication
+# Rendered from deploy/helm/sluice by 'make deploy-files'. Do not edit.
+---
+# The monitoring port asks for no login, so only KEDA may reach it.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
 metadata:
-  name: nats
+  name: keda
 spec:
-  configMapTargetRef:
-    - {parameter: natsServerMonitoringEndpoint, name: keda-nats, key: endpoint}
-    - {parameter: account, name: keda-nats, key: account}
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: nats}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: "keda"}
+      ports: [{port: 8222}]
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -17,7 +22,7 @@ metadata:
 data:
   # KEDA runs in another namespace, so the address holds this one's name.
   endpoint: nats.sluice.svc:8222
-  account: SLUICE
+  account: "SLUICE"
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
@@ -27,6 +32,7 @@ spec:
   scaleTargetRef: {name: guard-in}
   minReplicaCount: 2
   maxReplicaCount: 20
+  # It gets the most replicas that any of its consumers asks for.
   triggers:
     - type: nats-jetstream
       authenticationRef: {name: nats}
@@ -40,6 +46,7 @@ spec:
   scaleTargetRef: {name: memory}
   minReplicaCount: 2
   maxReplicaCount: 8
+  # It gets the most replicas that any of its consumers asks for.
   triggers:
     - type: nats-jetstream
       authenticationRef: {name: nats}
@@ -59,6 +66,7 @@ spec:
   scaleTargetRef: {name: router}
   minReplicaCount: 2
   maxReplicaCount: 20
+  # It gets the most replicas that any of its consumers asks for.
   triggers:
     - type: nats-jetstream
       authenticationRef: {name: nats}
@@ -72,6 +80,7 @@ spec:
   scaleTargetRef: {name: caller}
   minReplicaCount: 2
   maxReplicaCount: 20
+  # It gets the most replicas that any of its consumers asks for.
   triggers:
     - type: nats-jetstream
       authenticationRef: {name: nats}
@@ -88,6 +97,7 @@ spec:
   scaleTargetRef: {name: hitl}
   minReplicaCount: 2
   maxReplicaCount: 8
+  # It gets the most replicas that any of its consumers asks for.
   triggers:
     - type: nats-jetstream
       authenticationRef: {name: nats}
@@ -104,6 +114,7 @@ spec:
   scaleTargetRef: {name: finalizer}
   minReplicaCount: 2
   maxReplicaCount: 20
+  # It gets the most replicas that any of its consumers asks for.
   triggers:
     - type: nats-jetstream
       authenticationRef: {name: nats}
@@ -120,7 +131,17 @@ spec:
   scaleTargetRef: {name: guard-out}
   minReplicaCount: 2
   maxReplicaCount: 20
+  # It gets the most replicas that any of its consumers asks for.
   triggers:
     - type: nats-jetstream
       authenticationRef: {name: nats}
       metadata: {stream: sluice_ID_journal, consumer: release, lagThreshold: "128"}
+---
+apiVersion: keda.sh/v1alpha1
+kind: TriggerAuthentication
+metadata:
+  name: nats
+spec:
+  configMapTargetRef:
+    - {parameter: natsServerMonitoringEndpoint, name: keda-nats, key: endpoint}
+    - {parameter: account, name: keda-nats, key: account}

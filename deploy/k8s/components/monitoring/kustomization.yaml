@@ -2,8 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
-  - scrape.yaml
-  - alerts.yaml
+  - monitoring.yaml
 configMapGenerator:
   - name: dashboard
     files:

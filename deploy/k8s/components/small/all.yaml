@@ -1,3 +1,5 @@
+# Rendered from deploy/helm/sluice by 'make deploy-files'. Do not edit.
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -74,13 +76,13 @@ spec:
             - secretRef: {name: "env-gateway", optional: true}
             - secretRef: {name: "env-all", optional: true}
           env:
+            - name: POSTGRES_ORCH_DSN
+              valueFrom:
+                secretKeyRef: {name: "postgres", key: "dsn", optional: true}
             - {name: GOMEMLIMIT, value: 800MiB}
             - name: NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
-            - name: POSTGRES_ORCH_DSN
-              valueFrom:
-                secretKeyRef: {name: "postgres", key: "dsn", optional: true}
           ports:
             - {name: admin, containerPort: 9090}
             - {name: http, containerPort: 8080}

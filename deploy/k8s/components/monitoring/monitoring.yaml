@@ -1,9 +1,23 @@
-# Without the operator, what stands under spec is a rule file. Each runbook is a heading in docs/runbook.md.
+# Rendered from deploy/helm/sluice by 'make deploy-files'. Do not edit.
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: sluice
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/component: service}
+  podMetricsEndpoints:
+    - port: admin
+      relabelings:
+        - {sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_name], targetLabel: service}
+---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
   name: sluice
 spec:
+  # A Prometheus rule file. Each runbook is a heading in docs/runbook.md.
   groups:
     - name: sluice
       rules:
