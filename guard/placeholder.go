@@ -19,17 +19,21 @@ func PlaceholderTypes() []string { return append(Types(), OtherType) }
 
 var (
 	typeNames = `(?:` + strings.Join(PlaceholderTypes(), "|") + `)`
-	// written is a placeholder as it is, or as an encoder of JSON, HTML or Markdown leaves it.
-	written = `(?:<|\\u003[cC]|&lt;)` + strings.ReplaceAll(typeNames+`_`, `_`, `\\?_`) +
-		`\d{1,6}(?:>|\\u003[eE]|&gt;)`
+	// inner is what stands between the brackets.
+	inner = strings.ReplaceAll(typeNames+`_`, `_`, `\\?_`) + `\d{1,6}`
+	// written is a placeholder as it is, or as an encoder of JSON, HTML or Markdown leaves it. A backslash before
+	// it alone is a path's.
+	written = `(?:(?:<|\\u003[cC]|&lt;|&#60;|&#x3[cC];)` + inner + `(?:>|\\u003[eE]|&gt;|&#62;|&#x3[eE];)|` +
+		`\\<` + inner + `\\>)`
 	// lookAlike is what a model might take for one, once it is folded and decoded.
 	lookAlike = `(?i)[<‹〈《⟨] ?` + strings.ReplaceAll(typeNames+`_`, `_`, `[ _-]`) + `\d{1,9} ?[>›〉》⟩]`
 
 	blank          = view.NewBlank(written)
 	anyPlaceholder = sync.OnceValue(func() *scan.Machine { return scan.MustCompile(written, lookAlike) })
 
-	unescaper = strings.NewReplacer(`\u003c`, "<", `\u003C`, "<", "&lt;", "<",
-		`\u003e`, ">", `\u003E`, ">", "&gt;", ">", `\_`, "_")
+	unescaper = strings.NewReplacer(`\_`, "_",
+		`\u003c`, "<", `\u003C`, "<", "&lt;", "<", "&#60;", "<", "&#x3c;", "<", "&#x3C;", "<", `\<`, "<",
+		`\u003e`, ">", `\u003E`, ">", "&gt;", ">", "&#62;", ">", "&#x3e;", ">", "&#x3E;", ">", `\>`, ">")
 	typeWords = regexp.MustCompile(`[A-Z]+`)
 )
 

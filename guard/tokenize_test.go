@@ -130,6 +130,7 @@ func TestATypedPlaceholderRevealsNothing(t *testing.T) {
 	for _, typed := range [][]*sluicev1.Part{
 		{text("<PHONE_NUMBER_1>")}, {text("＜ＰＨＯＮＥ＿ＮＵＭＢＥＲ＿１＞")}, {text("<PHONE_\u200bNUMBER_1>")},
 		{text("&lt;PHONE_NUMBER_1&gt;")}, {text("%3CPHONE_NUMBER_1%3E")}, {text(`\u003cPHONE\_NUMBER\_1>`)},
+		{text(`\<PHONE\_NUMBER\_1\>`)}, {text("&#60;PHONE_NUMBER_1&#x3E;")},
 		{text("< phone number 1 >")}, {text("<PHONE_"), text("NUMBER_1>")}, {data(`"\u003cPHONE_NUMBER_1\u003e"`)},
 	} {
 		disarmed, err := guard.Disarm(message(typed...))
@@ -167,6 +168,7 @@ func TestAPolicyReadsThePlaceholdersThatWillBeRevealed(t *testing.T) {
 func drawAnswer(t *rapid.T, values *guard.Values) string {
 	pieces := []string{
 		"<PHONE_NUMBER_9>", "<PHONE_", "<", ">", `\u003cEMAIL_ADDRESS_1\u003e`, `&lt;PIN\_1&gt;`, "+82 10 2345 6789",
+		`\<PHONE\_NUMBER\_1\>`, `\`, "&#x3C;PERSON_2&#62;", "님이", "으로",
 		`{"phone": <PHONE_NUMBER_1>, "card": "<CREDIT_CARD_1>"}`, `{"n": 4111111111111111}`, " ", ".", "7",
 	}
 	for _, v := range values.All() {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,8 @@ import (
 // MaxValueBytes is the size of the longest value that is tokenized. A longer one is masked.
 const MaxValueBytes = 2048
 
+var madeUp = regexp.MustCompile(`\d{6}`)
+
 // Value is what a placeholder stands for.
 type Value struct {
 	// Placeholder is such as <PHONE_NUMBER_1>, and Type is one of [PlaceholderTypes].
@@ -25,20 +28,32 @@ type Value struct {
 	Number bool
 }
 
+// Spellings returns the usual ways to write the value: the first one, and for a number those with other separators.
+// Each comes as a string and then as a JSON number, which it is only if its text allows.
+func (v Value) Spellings() (all []Value) {
+	for _, v.Text = range pii.Spellings(v.Type, v.Text, v.Identity) {
+		for _, v.Number = range []bool{false, true} {
+			all = append(all, v)
+		}
+	}
+	return all
+}
+
 // Values are those of one conversation. They are safe for concurrent use, and nil reads as none.
 type Values struct {
 	mu            sync.Mutex
 	byPlaceholder map[string]Value
 	byIdentity    map[[2]string]string
 	list          []Value
-	counts        map[string]int
+	// last has the highest number that each type has had.
+	last map[string]int
 	// known finds the values that are not short. It is nil until it is needed.
 	known *pii.Known
 }
 
 // NewValues returns values that begin with those which [Values.All] has returned earlier.
 func NewValues(earlier ...Value) *Values {
-	vs := &Values{byPlaceholder: map[string]Value{}, byIdentity: map[[2]string]string{}, counts: map[string]int{}}
+	vs := &Values{byPlaceholder: map[string]Value{}, byIdentity: map[[2]string]string{}, last: map[string]int{}}
 	for _, v := range earlier {
 		vs.put(v)
 	}
@@ -49,7 +64,27 @@ func (vs *Values) put(v Value) {
 	vs.byPlaceholder[v.Placeholder] = v
 	vs.byIdentity[[2]string{v.Type, v.Identity}] = v.Placeholder
 	vs.list, vs.known = append(vs.list, v), nil
-	vs.counts[v.Type]++
+	vs.skip(v.Placeholder)
+}
+
+// Skip has Add go on from the numbers of some placeholders, whose values may have been lost.
+func (vs *Values) Skip(placeholders ...string) {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	for _, placeholder := range placeholders {
+		// A model has made up any longer number, and those after it might not fit in a placeholder.
+		if !madeUp.MatchString(placeholder) {
+			vs.skip(placeholder)
+		}
+	}
+}
+
+func (vs *Values) skip(placeholder string) {
+	name := strings.Trim(placeholder, "<>")
+	if at := strings.LastIndexByte(name, '_'); at > 0 {
+		number, _ := strconv.Atoi(name[at+1:])
+		vs.last[name[:at]] = max(vs.last[name[:at]], number)
+	}
 }
 
 // Add returns the placeholder of a value, which is the next of its type unless the value has one already.
@@ -59,7 +94,7 @@ func (vs *Values) Add(v Value) string {
 	if placeholder, has := vs.byIdentity[[2]string{v.Type, v.Identity}]; has {
 		return placeholder
 	}
-	v.Placeholder = "<" + v.Type + "_" + strconv.Itoa(vs.counts[v.Type]+1) + ">"
+	v.Placeholder = "<" + v.Type + "_" + strconv.Itoa(vs.last[v.Type]+1) + ">"
 	vs.put(v)
 	return v.Placeholder
 }
@@ -90,6 +125,17 @@ func (vs *Values) Get(placeholder string) (_ Value, known bool) {
 	defer vs.mu.Unlock()
 	v, known := vs.byPlaceholder[placeholder]
 	return v, known
+}
+
+// In returns the placeholders in the text and data of the parts for which there is a value.
+func (vs *Values) In(parts ...*sluicev1.Part) []string {
+	if vs == nil {
+		return nil
+	}
+	return slices.DeleteFunc(Placeholders(parts...), func(placeholder string) bool {
+		_, known := vs.Get(placeholder)
+		return !known
+	})
 }
 
 // Where returns some of the values, to be read only.

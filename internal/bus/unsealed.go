@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -38,10 +39,14 @@ func (v *Vault) Unseal(ctx context.Context, c Conversation) (*Unsealed, error) {
 	if err != nil {
 		return nil, err
 	}
+	return v.unseal(stored)
+}
+
+func (v *Vault) unseal(stored Sealed) (*Unsealed, error) {
 	u := &Unsealed{vault: v, stored: stored, ids: map[string]string{}}
 	var values []guard.Value
 	for _, sealed := range stored.Values {
-		plain, err := v.Keys.Open(sealed.GetKeyId(), sealed.GetSealed(), c.binding(sealed)...)
+		plain, err := v.Keys.Open(sealed.GetKeyId(), sealed.GetSealed(), stored.binding(sealed)...)
 		if err != nil {
 			return nil, err
 		}
@@ -122,14 +127,18 @@ func (u *Unsealed) Keep(ctx context.Context, messages ...*sluicev1.Message) ([]*
 			return ""
 		})
 	}
+	shown, err := u.shown(ctx, added)
+	if err != nil {
+		return nil, err
+	}
 	// A copy, so that u is as it was after an error.
 	now := &Unsealed{u.vault, u.stored, guard.NewValues(u.values.All()[:len(u.ids)]...), maps.Clone(u.ids)}
 	now.stored.Values = slices.Clip(u.stored.Values)
-	names, err := now.store(ctx, added)
+	names, err := now.store(ctx, added, shown...)
 	for pause := backoff.New(time.Millisecond, 100*time.Millisecond); errors.Is(err, errConflict); {
 		pause.Wait(ctx)
 		if now, err = u.vault.Unseal(ctx, u.stored.Conversation); err == nil {
-			names, err = now.store(ctx, added)
+			names, err = now.store(ctx, added, shown...)
 		}
 	}
 	if err != nil {
@@ -143,8 +152,23 @@ func (u *Unsealed) Keep(ctx context.Context, messages ...*sluicev1.Message) ([]*
 	return renamed, nil
 }
 
-// store makes one try, and returns what each value's placeholder has become.
-func (u *Unsealed) store(ctx context.Context, added []guard.Value) (map[string]string, error) {
+// shown returns the placeholders that the store has of the conversation, if the mesh has ever been restored. The
+// vault may then have gone back in time without the store, and would give their numbers to other values.
+func (u *Unsealed) shown(ctx context.Context, added []guard.Value) ([]string, error) {
+	if len(added) == 0 {
+		return nil, nil
+	}
+	restore, err := u.vault.bus.Restores.Last(ctx)
+	if restore == nil || err != nil {
+		return nil, err
+	}
+	placeholders, err := u.vault.bus.AskMemory(ctx, PlaceholdersVerb, u.stored.Conversation)
+	return strings.Fields(placeholders), err
+}
+
+// store makes one try, and returns what each value's placeholder has become. None becomes one that is taken.
+func (u *Unsealed) store(ctx context.Context, added []guard.Value, taken ...string) (map[string]string, error) {
+	u.values.Skip(taken...)
 	names, before := map[string]string{}, len(u.stored.Values)
 	size := proto.Size(&meshv1.VaultRecord{Values: u.stored.Values})
 	for _, v := range added {

@@ -106,12 +106,9 @@ func (s *Service) bindCall(ctx context.Context, w *runner.Work, call *meshv1.Cal
 	if slices.ContainsFunc(input.GetParts(), func(p *sluicev1.Part) bool { return pause.Ambiguous(p.GetData()) }) {
 		return pause.Invalid("error.key_twice")
 	}
-	schema, err := s.argumentSchema(ctx, w, agent, input)
+	// It goes with the approval, so that hitl can check an edit without reaching the child.
+	schema, err := s.invoker.ArgumentSchema(ctx, w, agent, input)
 	if err != nil {
-		return err
-	}
-	// Nobody is asked about values that could not be sent.
-	if _, err := s.invoker.Reveal(ctx, w, agent, unsealed.OfTypes(agent.Reveal), input); err != nil {
 		return err
 	}
 	if agent.Approval.Total != nil && call.GetLedgerId() == "" {
@@ -124,24 +121,6 @@ func (s *Service) bindCall(ctx context.Context, w *runner.Work, call *meshv1.Cal
 		Proposed: had.GetProposed(), Schema: schema, Revealed: unsealed.Digest(input, agent.Reveal),
 	}
 	return nil
-}
-
-// argumentSchema goes with the approval, so that hitl can check an edit without reaching the child.
-func (s *Service) argumentSchema(
-	ctx context.Context, w *runner.Work, agent *config.Agent, input *sluicev1.Message,
-) ([]byte, error) {
-	publishesSchema := agent.Protocol.TakesArguments && !agent.Protocol.GuessesSchema
-	if at := pause.Arguments(input); at >= 0 && !publishesSchema {
-		contract := s.invoker.Contracts(ctx, w).Get(input.GetParts()[at].Schema())
-		if contract != nil && contract.Schema != nil {
-			return contract.Schema.JSON, nil
-		}
-	}
-	if agent.Protocol.TakesArguments {
-		description, err := s.invoker.Describe(ctx, w.Project, agent.Alias)
-		return description.InputSchema, err
-	}
-	return nil, nil
 }
 
 // approvedRequest returns the request for an approved call. Its message id is the same in every

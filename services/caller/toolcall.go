@@ -63,6 +63,9 @@ func (r *run) take(alias string, arguments []byte) (*meshv1.ToolAnswer, error) {
 	if tooltoken.Hide(req.Canonical, r.token) != req.Canonical {
 		return nil, fault.Public(sluicev1.CodeInvalidRequest, "tool.holds_token")
 	}
+	if req.Key, err = r.salted(req.Key); err != nil {
+		return nil, err
+	}
 	if answer := r.recall(tool, req); answer != nil {
 		return answer, nil
 	}

@@ -17,8 +17,8 @@ func (r *release) nameValues(verified []*sluicev1.Part) []*sluicev1.Part {
 	for _, part := range whole.GetParts() {
 		part.Sealed = r.unsealed.IDs(part)
 	}
-	for _, placeholder := range guard.Placeholders(verified...) {
-		if _, known := r.unsealed.Values().Get(placeholder); known && !slices.Contains(r.revealed, placeholder) {
+	for _, placeholder := range r.unsealed.Values().In(verified...) {
+		if !slices.Contains(r.revealed, placeholder) {
 			r.revealed = append(r.revealed, placeholder)
 		}
 	}

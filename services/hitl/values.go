@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -15,7 +16,7 @@ func (t turnWork) givenTo(ctx context.Context, call *meshv1.Call) (*guard.Values
 		return nil, nil
 	}
 	unsealed, err := t.Unseal(ctx)
-	return unsealed.OfTypes(agent.Reveal), err
+	return pause.AsSent(unsealed.OfTypes(agent.Reveal), call), err
 }
 
 // takeEdit gives a call its edited input, and has its approval bind the values in that. It returns those that
@@ -32,5 +33,5 @@ func (t turnWork) takeEdit(
 		call.Approval.Revealed = unsealed.Digest(edited, reveal)
 	}
 	call.Input = edited
-	return unsealed.OfTypes(reveal), nil
+	return pause.AsSent(unsealed.OfTypes(reveal), call), nil
 }

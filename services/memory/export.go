@@ -5,14 +5,17 @@ import (
 	"errors"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/store"
 )
 
-// exportVerbs give an operator what the public verbs withhold.
+// exportVerbs give an operator, or another service, what the public verbs withhold.
 var exportVerbs = map[string]verb{
 	"explain": typed((*api).explain), "conversation": typed((*api).conversationOfTask),
 	"notes": typed((*api).notes), "usage": typed((*api).usageTotals), "audit": typed((*api).audit),
 	"ledger": typed((*api).ledger),
+
+	bus.SaltVerb: typed((*api).salt), bus.PlaceholdersVerb: typed((*api).placeholders),
 }
 
 func (a *api) notes(ctx context.Context, req *meshv1.NotesRequest) (*meshv1.Notes, error) {

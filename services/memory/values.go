@@ -3,12 +3,18 @@ package memory
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"maps"
+	"slices"
 	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/bus"
+	"github.com/sluice/sluice/internal/guardrail"
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/turn"
@@ -66,7 +72,7 @@ func (s *Service) collectValues(ctx context.Context, p *config.Project) error {
 		if err != nil {
 			return err
 		}
-		if sealed.Written.After(before) {
+		if sealed.IsSalt() || sealed.Written.After(before) {
 			continue
 		}
 		lives, err := conversationLives(ctx, st, store.Conversation(sealed.Conversation))
@@ -96,12 +102,22 @@ func conversationLives(ctx context.Context, st store.Store, name store.Conversat
 	return false, nil
 }
 
-// valuesOf returns what each of a conversation's placeholders stands for.
+// valuesOf returns what each of a conversation's placeholders stands for, for an export, and audits that.
 func (a *api) valuesOf(ctx context.Context, user, contextID string) (map[string]string, error) {
 	unsealed, err := a.bus.Vault.Unseal(ctx, bus.Conversation{Tenant: a.tenant, User: user, ContextID: contextID})
+	if err != nil {
+		return nil, err
+	}
 	values := map[string]string{}
 	for _, v := range unsealed.Values().All() {
 		values[v.Placeholder] = v.Text
 	}
-	return values, err
+	records := guardrail.Reveals(meshv1.PlaceExport, slices.Sorted(maps.Keys(values)))
+	if len(records) == 0 {
+		return values, nil
+	}
+	for _, record := range records {
+		record.Id, record.Time, record.Tenant, record.Actor = rand.Text(), timestamppb.Now(), a.tenant, user
+	}
+	return values, a.store.Record(ctx, records...)
 }

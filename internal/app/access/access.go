@@ -48,7 +48,7 @@ var needs = map[string]func(*grant){
 		g.api("STREAM.MSG.DELETE", g.Of("inbox"), g.Of("blobs")) // A refused request is overwritten.
 		g.put("flags", "verdict.>")
 		g.keep(bus.VerdictsBucket)
-		g.keep(bus.VaultBucket)
+		g.seal()
 		// A reply's values belong to its task's conversation.
 		g.publish(subjects.API(string(g.Names), "*", "get"))
 		g.read(g.Of("inbox")) // It keeps a conversation in order with what other replicas were given.
@@ -65,7 +65,7 @@ var needs = map[string]func(*grant){
 		g.api("STREAM.PURGE", g.Of("journal"), g.Of("events"), g.Of("drafts"), g.Of("blobs"), g.bucket(bus.PushBucket))
 		g.api("STREAM.INFO", g.bucket(bus.VerdictsBucket))
 		g.api("STREAM.PURGE", g.bucket(bus.VerdictsBucket), g.bucket(bus.VaultBucket))
-		g.readVault()
+		g.keep(bus.VaultBucket) // It makes the salt.
 		// Erasure withdraws a user's submits, and the trim deletes logs that lie behind a slow call.
 		g.api("STREAM.MSG.DELETE", g.Of("inbox"), g.Of("journal"))
 		g.api("STREAM.MSG.DELETE", g.Written()...) // StorageError asks in this way.
@@ -81,10 +81,10 @@ var needs = map[string]func(*grant){
 		g.produce()
 		g.subscribe(g.Topic(bus.DescribeTopic), g.Topic(bus.AccessTopic("*")))
 		g.publish(g.Topic(bus.AddressTopic))
-		g.keep(bus.VaultBucket)
+		g.seal()
 	},
 	"hitl": func(g *grant) {
-		g.keep(bus.VaultBucket)
+		g.seal()
 		g.appendTo(turn.Open) // A decision or an expiry starts a turn.
 		g.keep("state")
 		g.keep(bus.SessionsBucket)
@@ -95,11 +95,12 @@ var needs = map[string]func(*grant){
 		g.publish(subjects.Event(string(g.Names), "*", "*"))
 		g.read(g.Of("events"), g.Of("drafts"))
 		g.subscribe(g.Subject("tail.*.*.*"))
-		g.readVault()
+		g.api("STREAM.INFO", g.bucket(bus.VaultBucket))
+		g.read(g.bucket(bus.VaultBucket))
 	},
 	"gateway": func(g *grant) {
 		orch := string(g.Names)
-		g.publish(subjects.Submit(orch, "*"), subjects.API(orch, "*", "*"))
+		g.publish(subjects.Submit(orch, "*"), subjects.API(orch, "*", "*"), subjects.Export(orch, "*", bus.SaltVerb))
 		g.subscribe(subjects.Live(orch, "*", "*"))
 		g.keep(bus.PushBucket)
 		g.watch(bus.PushBucket)
@@ -164,9 +165,10 @@ func (g *grant) keep(what string) {
 	g.put(what, ">")
 }
 
-func (g *grant) readVault() {
-	g.api("STREAM.INFO", g.bucket(bus.VaultBucket))
-	g.read(g.bucket(bus.VaultBucket))
+// seal is for a service that adds values to the vault.
+func (g *grant) seal() {
+	g.keep(bus.VaultBucket)
+	g.publish(subjects.Export(string(g.Names), "*", bus.PlaceholdersVerb))
 }
 
 func (g *grant) watch(what string) {

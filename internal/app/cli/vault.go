@@ -98,6 +98,9 @@ func reseal(cmd *cobra.Command, vault *bus.Vault) error {
 		if fault.IsOutage(err) {
 			return err
 		}
+		if sealed.IsSalt() {
+			continue // It is nobody's value, and a lost one has a successor.
+		}
 		if err != nil {
 			unopened, why = unopened+1, fault.Of(err).Why()
 		}

@@ -7,7 +7,7 @@ const (
 	AuditMask  = "mask"
 	// AuditShadow is what a shadow policy would have done.
 	AuditShadow = "shadow"
-	// AuditReveal is tokenized values going to an agent or to their user.
+	// AuditReveal is tokenized values going to an agent, to their user, to staff or into an export.
 	AuditReveal = "reveal"
 	// AuditRefusal is a message or a decision that was not accepted.
 	AuditRefusal = "refusal"
@@ -32,6 +32,7 @@ const (
 	PlaceInput    = "input"
 	PlaceOutput   = "output"
 	PlaceApproval = "approval"
+	PlaceExport   = "export"
 	// PlaceTool comes before an agent's alias.
 	PlaceTool = "tool:"
 )

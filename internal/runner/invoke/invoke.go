@@ -113,11 +113,12 @@ func (v *Invoker) Screen(
 	if err != nil {
 		return nil, nil, err
 	}
-	i := invocation{w: w}
-	if err := i.unseal(ctx, w.Project.Agents[alias]); err != nil {
+	i := invocation{Invoker: v, w: w, contracts: v.Contracts(ctx, w)}
+	m = &sluicev1.Message{Parts: parts, Metadata: m.GetMetadata()}
+	if err := i.unsealFor(ctx, w.Project.Agents[alias], m); err != nil {
 		return nil, nil, err
 	}
-	m, err = i.check(ctx, rail.Revealing(i.revealed), &sluicev1.Message{Parts: parts, Metadata: m.GetMetadata()})
+	m, err = i.check(ctx, rail.Revealing(i.revealed), m)
 	return m, i.reply.Audit, err
 }
 
@@ -155,16 +156,16 @@ func (i *invocation) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	req.Message = &sluicev1.Message{Parts: parts, Metadata: req.Message.GetMetadata()}
 	if i.call.Tool {
-		if err := i.unseal(ctx, agent); err != nil {
+		if err := i.unsealFor(ctx, agent, req.Message); err != nil {
 			return fmt.Errorf("%w: %w", child.ErrNotSent, err)
 		}
 	}
 	if i.call.Screened {
 		input = nil
 	}
-	req.Message, err = i.check(ctx, input.Revealing(i.revealed),
-		&sluicev1.Message{Parts: parts, Metadata: req.Message.GetMetadata()})
+	req.Message, err = i.check(ctx, input.Revealing(i.revealed), req.Message)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/subjects"
@@ -16,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/project/config"
 	"github.com/sluice/sluice/internal/project/contracts"
 	"github.com/sluice/sluice/internal/runner"
+	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -38,14 +38,7 @@ func (i *invocation) reveal(ctx context.Context, req *child.Request) error {
 	if i.revealed == nil {
 		return nil
 	}
-	given := slices.DeleteFunc(guard.Placeholders(req.Message.GetParts()...), func(placeholder string) bool {
-		_, known := i.revealed.Get(placeholder)
-		return !known
-	})
-	message, err := i.Reveal(ctx, i.w, i.w.Project.Agents[req.Alias], i.revealed, req.Message)
-	if err != nil {
-		return err
-	}
+	given := i.revealed.In(req.Message.GetParts()...)
 	for _, record := range guardrail.Reveals(meshv1.PlaceTool+req.Alias, given) {
 		record.Id, record.Time = subjects.ID(req.MessageID, record.GetReason()), timestamppb.Now()
 		record.Tenant, record.TaskId, record.Actor = req.Tenant, i.w.Env.GetTaskId(), req.User
@@ -53,7 +46,7 @@ func (i *invocation) reveal(ctx context.Context, req *child.Request) error {
 			return err
 		}
 	}
-	req.Message, i.given = message, append(i.given, given...)
+	req.Message, i.given = i.revealed.Reveal(req.Message), append(i.given, given...)
 	if req.Reply {
 		// The child may repeat what it was given before its question.
 		for _, v := range i.revealed.All() {
@@ -63,52 +56,57 @@ func (i *invocation) reveal(ctx context.Context, req *child.Request) error {
 	return nil
 }
 
-// Reveal returns a call's input with the values in it. Until here nobody could hold them to the agent's schema.
-// That also decides whether digits go as a string or as a number.
-func (v *Invoker) Reveal(
-	ctx context.Context, w *runner.Work, agent *config.Agent, values *guard.Values, m *sluicev1.Message,
-) (*sluicev1.Message, error) {
-	revealed := values.Reveal(m)
+// unsealFor is unseal with the values written as the agent's schema asks of a call's input, before a guardrail
+// reads them. Until here nobody could hold them to that schema.
+func (i *invocation) unsealFor(ctx context.Context, agent *config.Agent, m *sluicev1.Message) error {
+	if err := i.unseal(ctx, agent); err != nil {
+		return err
+	}
 	at := slices.IndexFunc(m.GetParts(), (*sluicev1.Part).IsData)
-	if at < 0 || revealed.GetParts()[at] == m.GetParts()[at] {
-		return revealed, nil
+	if at < 0 || len(i.revealed.In(m.GetParts()[at])) == 0 {
+		return nil
 	}
-	schema, err := v.inputSchema(ctx, w, agent, m.GetParts()[at])
-	if schema == nil || schema.ValidateSealed(m.GetParts()[at].GetData(), agent.Reveal) != nil {
-		return revealed, err // Any other fault is the child's to find, as without values.
+	source, err := i.ArgumentSchema(ctx, i.w, agent, m)
+	if err != nil || len(source) == 0 {
+		return err
 	}
-	for _, form := range []*guard.Values{values, asNumbers(values, false), asNumbers(values, true)} {
-		revealed = form.Reveal(m)
-		if err = schema.Validate(revealed.GetParts()[at].GetData()); err == nil {
-			return revealed, nil
+	schema, err := contracts.CompileForeign(source)
+	if err != nil {
+		return err
+	}
+	i.revealed = schema.Fit(i.revealed, m)
+	schemas, arguments := []*contracts.Schema{schema}, m.GetParts()[at]
+	if contract := i.contracts.Get(arguments.Schema()); contract != nil && contract.Schema != nil {
+		schemas = append(schemas, contract.Schema)
+	}
+	revealed := i.revealed.Reveal(m).GetParts()[at]
+	for _, schema := range schemas {
+		err := schema.Validate(revealed.GetData())
+		// Any other fault is the child's to find, as without values.
+		if err != nil && schema.ValidateSealed(arguments.GetData(), agent.Reveal) == nil {
+			return fault.Detailed(sluicev1.CodeContractViolation,
+				"With the values revealed to %q, %v.", agent.Alias, err)
 		}
 	}
-	return nil, fault.Detailed(sluicev1.CodeContractViolation, "With the values revealed to %q, %v.", agent.Alias, err)
+	return nil
 }
 
-// inputSchema returns the schema of a call's arguments, or nil.
-func (v *Invoker) inputSchema(
-	ctx context.Context, w *runner.Work, agent *config.Agent, arguments *sluicev1.Part,
-) (*contracts.Schema, error) {
-	if contract := v.Contracts(ctx, w).Get(arguments.Schema()); contract != nil && contract.Schema != nil {
-		return contract.Schema, nil
+// ArgumentSchema returns the schema of a call's arguments, or nil.
+func (v *Invoker) ArgumentSchema(
+	ctx context.Context, w *runner.Work, agent *config.Agent, input *sluicev1.Message,
+) ([]byte, error) {
+	publishesSchema := agent.Protocol.TakesArguments && !agent.Protocol.GuessesSchema
+	if at := pause.Arguments(input); at >= 0 && !publishesSchema {
+		contract := v.Contracts(ctx, w).Get(input.GetParts()[at].Schema())
+		if contract != nil && contract.Schema != nil {
+			return contract.Schema.JSON, nil
+		}
 	}
-	if !agent.Protocol.TakesArguments {
-		return nil, nil
+	if agent.Protocol.TakesArguments {
+		description, err := v.Describe(ctx, w.Project, agent.Alias)
+		return description.InputSchema, err
 	}
-	description, err := v.Describe(ctx, w.Project, agent.Alias)
-	if err != nil || len(description.InputSchema) == 0 {
-		return nil, err
-	}
-	return contracts.CompileForeign(description.InputSchema)
-}
-
-func asNumbers(values *guard.Values, number bool) *guard.Values {
-	all := values.All()
-	for i := range all {
-		all[i].Number = number
-	}
-	return guard.NewValues(all...)
+	return nil, nil
 }
 
 // checkContracts holds what a child has said to its contracts. It may repeat a placeholder where they ask for a value.

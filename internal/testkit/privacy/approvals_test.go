@@ -74,6 +74,14 @@ func (s shop) staff(t *testing.T) {
 	id, ctx := asked(t, task).ID, s.Context()
 	shown := must(staff.Show(ctx, meshtest.Tenant, id))
 	wantIn(t, string(shown.Input)+shown.Sent.Text, phone, "<EMAIL_ADDRESS_1>")
+	for range 2 {
+		if err := staff.AuditShown(ctx, shown, "park"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := s.reveals(task); len(got) < 2 || got[0] != "approval <PHONE_NUMBER_1>" || got[1] == got[0] {
+		t.Errorf("audited %q", got)
+	}
 
 	for range 2 {
 		must(staff.Decide(ctx, meshtest.Tenant, &meshv1.Decision{

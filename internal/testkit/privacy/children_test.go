@@ -77,12 +77,16 @@ var placeholders = regexp.MustCompile(`<[A-Z_]+_\d+>`)
 func think(r modeltest.Request) modeltest.Reply {
 	last := r.Body.Get("messages.@reverse.0")
 	found := placeholders.FindAllString(last.Get("content").Str, -1)
+	_, arguments, books := strings.Cut(last.Get("content").Str, "assistant: book ")
 	switch {
 	case strings.Contains(r.System, "content guard"):
 		return modeltest.Say(fmt.Sprintf(`{"violation": %v, "confidence": 1}`, strings.Contains(r.User, "idiot")))
 	case strings.Contains(r.System, "lasting facts"):
 		return modeltest.Say(`{"facts": [{"topic": "phone", "text": "Is reached on <PHONE_NUMBER_1>"},` +
-			`{"topic": "tea", "text": "Likes tea"}]}`)
+			`{"topic": "spouse", "text": "Is married to PERSON_1"}, {"topic": "tea", "text": "Likes tea"}]}`)
+	case last.Get("role").Str != "tool" && books:
+		arguments, _, _ = strings.Cut(strings.ReplaceAll(arguments, "*", ""), "\n")
+		return modeltest.Calls(modeltest.Call{ID: "a", Name: "book", Arguments: arguments})
 	case last.Get("role").Str != "tool" && found != nil:
 		return modeltest.Calls(modeltest.Call{ID: "a", Name: "crm", Arguments: `{"phone": "` + found[0] + `"}`})
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/runner"
+	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 	"github.com/sluice/sluice/internal/testkit/natstest"
@@ -62,6 +63,10 @@ func TestValuesGoWithTheirConversationAndTheirUser(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantIn(t, gjson.Get(exported.String(), "conversations.0.notes.values").Raw, "PHONE_NUMBER_1", phone)
+	records, _, err := s.Store().Audit(ctx, store.AuditQuery{Tenant: meshtest.Tenant, Kind: meshv1.AuditReveal})
+	if !slices.ContainsFunc(records, func(r *meshv1.AuditRecord) bool { return r.GetPlace() == meshv1.PlaceExport }) {
+		t.Errorf("the export is not audited (%v)", err)
+	}
 
 	if err := s.client.DeleteConversation(ctx, meshtest.User, "one"); err != nil || s.sealed("one") != nil ||
 		s.sealed("two") == nil {

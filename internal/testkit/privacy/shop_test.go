@@ -63,6 +63,13 @@ safety = "read_only"
 reveal = ["PHONE_NUMBER"]
 output_guardrail = { id = "people", pii_action = "tokenize" }
 
+[agents.book]
+target = "mcp:crm/book"
+safety = "side_effecting"
+reveal = ["PHONE_NUMBER", "CREDIT_CARD"]
+input_guardrail = "premium"
+approval.auto_reject_when = { path = "input.phone", op = "eq", value = "010-3000-4000" }
+
 [agents.notify]
 target = %[6]q
 safety = "side_effecting"
@@ -82,6 +89,9 @@ prompt = "help"
 model = "main"
 
 [agentic.assistant.tools.crm]
+input = "arguments"
+
+[agentic.assistant.tools.book]
 input = "arguments"
 
 [user_memory]
@@ -121,6 +131,10 @@ func open(t *testing.T, orchestrator, more string, options meshtest.Options) sho
 		crm: agenttest.StartMCP(t, agenttest.Tool{
 			Name: "find", Run: findCustomer,
 			Schema: `{"type":"object","properties":{"phone":{"type":"string","pattern":"^010-\\d{4}-\\d{4}$"}}}`,
+		}, agenttest.Tool{
+			Name: "book",
+			Schema: `{"type":"object","properties":{"phone":{"type":"string","pattern":"^010-\\d{4}-\\d{4}$"},` +
+				`"card":{"type":"string","pattern":"^\\d{16}$"}}}`,
 		}),
 	}
 	parcel := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -151,7 +165,7 @@ func open(t *testing.T, orchestrator, more string, options meshtest.Options) sho
 	for _, alias := range []string{"echo", "orders", "helper"} {
 		rule(alias, word(alias), "{call: "+alias+"}")
 	}
-	for _, alias := range []string{"parcel", "crm", "notify", "charge"} {
+	for _, alias := range []string{"parcel", "crm", "book", "notify", "charge"} {
 		rule(alias, "{schema: "+alias+"}", "{call: "+alias+"}")
 	}
 	rule("assistant", word("assistant"), "{agentic: assistant}")

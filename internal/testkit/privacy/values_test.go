@@ -35,13 +35,15 @@ func TestAValueIsOnlyWhereItIsNeeded(t *testing.T) {
 	s.tell(t, story{"answers", shop.answers}, story{"agents", shop.agents}, story{"assistant", shop.assistant},
 		story{"strangers", shop.strangers}, story{"blocked", shop.blocked}, story{"reply", shop.reply},
 		story{"crowd", shop.crowd}, story{"doors", shop.doors}, story{"approval", shop.approval},
-		story{"refusals", shop.refusals}, story{"staff", shop.staff}, story{"tools", shop.tools})
+		story{"refusals", shop.refusals}, story{"staff", shop.staff}, story{"tools", shop.tools},
+		story{"garbled", shop.garbled}, story{"respelled", shop.respelled}, story{"salt", shop.salt})
 }
 
 func TestNoValueIsInPostgreSQL(t *testing.T) {
 	t.Parallel()
 	s := open(t, `state_backend = "postgres"`, "", meshtest.Options{PostgresDSN: pgtest.DSN(t)})
-	s.tell(t, story{"assistant", shop.assistant}, story{"approval", shop.approval}, story{"staff", shop.staff})
+	s.tell(t, story{"assistant", shop.assistant}, story{"approval", shop.approval}, story{"staff", shop.staff},
+		story{"restored", shop.restored})
 }
 
 func (s shop) answers(t *testing.T) {
@@ -85,20 +87,11 @@ func (s shop) agents(t *testing.T) {
 	for url := range s.urls.Range {
 		wantIn(t, fmt.Sprint(url), "/by/"+phone+"?", "to=kim%40example.com")
 	}
-
-	// Only the caller can see that this one does not fit the tool's pattern.
-	calls := len(s.crm.Calls())
-	task = s.send(in("unfit", data(`{"schema": "crm", "phone": "01023456789"}`)))
-	meshtest.Failed(t, task, sluicev1.CodeContractViolation)
-	wantIn(t, s.Detail(task.GetTaskId()), "phone/pattern")
-	if len(s.crm.Calls()) != calls {
-		t.Error("the call was sent")
-	}
 }
 
 func (s shop) assistant(t *testing.T) {
 	meshtest.Completed(t, s.say("assistant", "assistant: I am on "+phone), "Found "+manager+" and "+phone)
-	wantIn(t, s.crm.Calls()[len(s.crm.Calls())-1].Arguments, phone)
+	wantIn(t, s.lastArguments(), phone)
 	var offered string
 	for _, request := range s.model.Requests() {
 		offered += request.Body.Get("tools.0.function.parameters.properties.phone.anyOf.1.pattern").Str

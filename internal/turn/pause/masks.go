@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/project/config"
+	"github.com/sluice/sluice/internal/project/contracts"
 	"github.com/sluice/sluice/internal/turn/recall"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
@@ -26,6 +27,16 @@ func HasMaskedArgument(input []*sluicev1.Part, project *config.Project, alias st
 func withoutPlaceholders(text string) string {
 	m := &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart(text)}}
 	return sluicev1.Text(guard.Rename(m, func(string) string { return " " }).GetParts())
+}
+
+// AsSent returns the values written as the caller will send them with a call's input.
+func AsSent(values *guard.Values, call *meshv1.Call) *guard.Values {
+	source := call.GetApproval().GetSchema()
+	if values == nil || len(source) == 0 {
+		return values
+	}
+	schema, _ := contracts.CompileForeign(source) // The caller sends nothing under a schema that it cannot read.
+	return schema.Fit(values, call.GetInput())
 }
 
 // revealedTo returns the types of value that a call's agent is given.

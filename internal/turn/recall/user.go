@@ -72,7 +72,7 @@ func Admit(ctx context.Context, p *config.Project, f Fact) (*sluicev1.Memory, er
 	}
 	// A placeholder would stand for another value in the next conversation.
 	fact := &sluicev1.Message{Parts: []*sluicev1.Part{sluicev1.TextPart(topic + " " + text)}}
-	if disarmed, err := guard.Disarm(fact); disarmed != fact {
+	if disarmed, err := guard.Disarm(fact); disarmed != fact || guard.BareNames(fact.GetParts()...) != nil {
 		return nil, err
 	}
 	own, err := screen()

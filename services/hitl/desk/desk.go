@@ -62,6 +62,9 @@ type Case struct {
 	History  []*meshv1.Exchange
 	// Checkpoint is nil unless the task waits.
 	Checkpoint *meshv1.Checkpoint
+
+	// revealed has the placeholders whose values are in Sent.
+	revealed []string
 }
 
 // Show returns a pause that is for staff, or store.ErrNoPause.
@@ -81,7 +84,7 @@ func (d *Desk) Show(ctx context.Context, tenant, id string) (*Case, error) {
 		return nil, err
 	}
 	if call := pause.CallOf(record.GetPause(), checkpoint.GetCalls()); call != nil {
-		if c.Sent, err = d.asSent(ctx, record, call); err != nil {
+		if c.Sent, err = d.asSent(ctx, c, call); err != nil {
 			return nil, err
 		}
 		c.Input, c.Total = c.Sent.Input, call.GetApproval().GetTotal()

@@ -73,7 +73,8 @@ func (d *Desk) screenEdit(ctx context.Context, c pending, call *meshv1.Call, dec
 	if rail == nil {
 		return unscreened(err)
 	}
-	values, err := d.givenTo(ctx, c.record, call)
+	edited := &meshv1.Call{Alias: call.GetAlias(), Input: input, Approval: call.GetApproval()}
+	values, err := d.givenTo(ctx, c.record, edited)
 	if err != nil {
 		return err
 	}

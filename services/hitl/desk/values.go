@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"unicode/utf8"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/bus"
 	"github.com/sluice/sluice/internal/guardrail"
 	"github.com/sluice/sluice/internal/project/config"
@@ -32,13 +35,31 @@ func (d *Desk) givenTo(ctx context.Context, record *meshv1.PauseRecord, call *me
 	if err != nil || project.Agents[call.GetAlias()] == nil {
 		return nil, err
 	}
-	return unsealed.OfTypes(project.Agents[call.GetAlias()].Reveal), nil
+	return pause.AsSent(unsealed.OfTypes(project.Agents[call.GetAlias()].Reveal), call), nil
 }
 
 // asSent shows a call's input with the values that it sends, which are what staff approve. They see no others.
-func (d *Desk) asSent(ctx context.Context, record *meshv1.PauseRecord, call *meshv1.Call) (pause.Shown, error) {
-	values, err := d.givenTo(ctx, record, call)
+func (d *Desk) asSent(ctx context.Context, c *Case, call *meshv1.Call) (pause.Shown, error) {
+	values, err := d.givenTo(ctx, c.Record, call)
+	c.revealed = values.In(call.GetInput().GetParts()...)
 	return pause.Show(values.Reveal(call.GetInput())), err
+}
+
+// AuditShown must come before a member of staff is given a case. It records once that they have seen its values.
+func (d *Desk) AuditShown(ctx context.Context, c *Case, actor string) error {
+	records := guardrail.Reveals(meshv1.PlaceApproval, c.revealed)
+	if len(records) == 0 {
+		return nil
+	}
+	for _, r := range records {
+		r.Id, r.Time = subjects.ID(c.Record.GetPause().GetId(), actor, r.GetReason()), timestamppb.Now()
+		r.Tenant, r.TaskId, r.Actor = c.Record.GetTenant(), c.Record.GetTaskId(), actor
+	}
+	st, err := d.store(ctx)
+	if err != nil {
+		return err
+	}
+	return st.Record(ctx, records...)
 }
 
 // tokenize puts placeholders into what staff have written, before it is stored. One that is malformed is left

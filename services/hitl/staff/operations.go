@@ -70,6 +70,9 @@ func (s *Server) show(r *http.Request, who member) (staffapi.Case, error) {
 	if err != nil {
 		return staffapi.Case{}, err
 	}
+	if err := s.desk.AuditShown(r.Context(), c, who.User); err != nil {
+		return staffapi.Case{}, err
+	}
 	audit, err := s.auditOfTask(r.Context(), who, c.Record.GetTaskId())
 	return caseOf(c, audit), err
 }

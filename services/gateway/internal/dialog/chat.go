@@ -41,6 +41,9 @@ type Chat struct {
 	Metadata []byte
 	// Retry says that the client has had no answer to this very request.
 	Retry bool
+
+	// salt goes into every digest of the messages.
+	salt string
 }
 
 // A Message is one of a chat. Whatever is not an answer is the user's text, whichever role it came with.
@@ -74,7 +77,7 @@ func (chat Chat) digests() []string {
 		if mark, _ := ParseMark(text); mark.Kind != repeated {
 			text = withoutMarks(text)
 		}
-		before = subjects.ID(
+		before = subjects.ID(chat.salt,
 			chat.ContextID, chat.Person, before, m.ID, strconv.FormatBool(m.Answer), contentDigest(text, m.Files))
 		digests[i] = before
 	}

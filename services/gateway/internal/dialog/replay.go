@@ -20,7 +20,7 @@ const (
 // typedDigest names what the user has typed in a chat. It stays the same when "regenerate" has an answer worded
 // differently, or the client writes the time into its system message.
 func (chat Chat) typedDigest() string {
-	words := []string{chat.ContextID, chat.Person}
+	words := []string{chat.salt, chat.ContextID, chat.Person}
 	for _, m := range chat.Messages {
 		if m.Typed {
 			words = append(words, contentDigest(m.Text, m.Files))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 	"github.com/sluice/sluice/services/gateway/internal/core"
@@ -54,8 +55,11 @@ func parseMessageID(id string) messageID {
 }
 
 // Send has a chat's last message start a task or answer a pause, unless it has done so before.
-func Send(ctx context.Context, call *core.Call, chat Chat) (*Turn, error) {
+func Send(ctx context.Context, call *core.Call, chat Chat) (_ *Turn, err error) {
 	call.HeedLanguage(chat.Metadata)
+	if chat.salt, err = call.Salt(ctx); err != nil {
+		return nil, err
+	}
 	s := &search{Chat: chat, call: call, digests: chat.digests(), typed: chat.typedDigest()}
 	own, err := s.attempts(ctx, s.digest())
 	if err != nil {
@@ -179,7 +183,7 @@ func OwnApprovals(status *sluicev1.Status) (own []client.Approval) {
 	return own
 }
 
-// Resume answers the marked pause of a task. The digest is the same for a repeat of the message, and has no hyphen.
+// Resume answers the marked pause of a task. The digest is the same for a repeat of the message.
 // If the task waits for staff, or no longer in that pause, it is only shown as it stands.
 func Resume(
 	ctx context.Context, call *core.Call, task *sluicev1.Task, mark Mark, digest string, m *sluicev1.Message,
@@ -188,7 +192,11 @@ func Resume(
 	if mark.Kind == ForStaff {
 		return attach(call, task, noNote), nil
 	}
-	return reply(ctx, call, task, mark, digest, core.Message{Message: m})
+	salt, err := call.Salt(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return reply(ctx, call, task, mark, subjects.ID(salt, digest), core.Message{Message: m})
 }
 
 func reply(

@@ -55,7 +55,11 @@ func (r *request) start(ctx context.Context) (*sluicev1.Task, error) {
 	conversation := subjects.UnlistedPrefix + subjects.ID(rand.Text())
 	var before *sluicev1.Task
 	if r.sharable() {
-		conversation = idPrefix + subjects.ID(r.call.Tenant, r.call.User, asked.Key)
+		salt, err := r.call.Salt(ctx)
+		if err != nil {
+			return nil, err
+		}
+		conversation = idPrefix + subjects.ID(salt, r.call.Tenant, r.call.User, asked.Key)
 		if before, err = r.newest(ctx, conversation); err != nil {
 			return nil, err
 		}
