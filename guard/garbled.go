@@ -36,7 +36,8 @@ func (vs *Values) Garbled(parts ...*sluicev1.Part) bool {
 		types[v.Type] = true
 	}
 	return slices.ContainsFunc(BareNames(parts...), func(name string) bool {
-		if typ := PlaceholderType(name); name == strings.ToUpper(name) {
+		if name == strings.ToUpper(name) {
+			typ := PlaceholderType(name)
 			return types[typ] || strings.Contains(typ, "_")
 		}
 		placeholder := "<" + strings.ToUpper(name) + ">"

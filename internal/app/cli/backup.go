@@ -78,6 +78,7 @@ func newBackupCommand() *cobra.Command {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "\nBacked %s up to %s\n", orch, args[0])
+		remindOfKey(cmd, manifest)
 		return nil
 	}))
 	return cmd

@@ -87,6 +87,7 @@ func (r *restoreCommand) run(cmd *cobra.Command, path string) error {
 		return explainJetStream(err)
 	}
 	fmt.Fprintf(out, "Restored %s as of %s\n%s\n", file.Orchestrator, taken, holdNotice)
+	remindOfKey(cmd, &file.Manifest)
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/app/backup"
 	"github.com/sluice/sluice/internal/base/fault"
 	"github.com/sluice/sluice/internal/base/keyring"
 	"github.com/sluice/sluice/internal/bus"
@@ -46,6 +47,16 @@ func writeDurably(path string, text []byte) error {
 	}
 	_, err = file.Write(text)
 	return errors.Join(err, file.Close())
+}
+
+// remindOfKey says that a backup lacks the key to its sealed values, if it has any.
+func remindOfKey(cmd *cobra.Command, m *backup.Manifest) {
+	for _, s := range m.Streams {
+		if s.Config.Name == "KV_"+bus.Names(m.Orchestrator).Of(bus.VaultBucket) && s.State != nil && s.State.Msgs > 0 {
+			cmd.PrintErrf("The backup has tokenized values, but not the key that opens them. That is $%s, "+
+				"or the file %s in the data folder where they were sealed.\n", keyring.Variable, vaultKeyFile)
+		}
+	}
 }
 
 func newVaultCommand() *cobra.Command {
