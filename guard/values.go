@@ -29,10 +29,11 @@ type Value struct {
 }
 
 // Spellings returns the usual ways to write the value: the first one, and for a number those with other separators.
-// Each comes as a string and then as a JSON number, which it is only if its text allows.
+// All come as strings, and then as JSON numbers where their text allows. A pattern holds only of a string.
 func (v Value) Spellings() (all []Value) {
-	for _, v.Text = range pii.Spellings(v.Type, v.Text, v.Identity) {
-		for _, v.Number = range []bool{false, true} {
+	texts := pii.Spellings(v.Type, v.Text, v.Identity)
+	for _, v.Number = range []bool{false, true} {
+		for _, v.Text = range texts {
 			all = append(all, v)
 		}
 	}
