@@ -62,15 +62,15 @@ func (s *Server) open(r *http.Request, who member) (*desk.Case, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c, who.mayOpen(c.Record)
+	if err := who.mayOpen(c.Record); err != nil {
+		return c, err
+	}
+	return c, s.desk.AuditShown(r.Context(), c, who.User)
 }
 
 func (s *Server) show(r *http.Request, who member) (staffapi.Case, error) {
 	c, err := s.open(r, who)
 	if err != nil {
-		return staffapi.Case{}, err
-	}
-	if err := s.desk.AuditShown(r.Context(), c, who.User); err != nil {
 		return staffapi.Case{}, err
 	}
 	audit, err := s.auditOfTask(r.Context(), who, c.Record.GetTaskId())
