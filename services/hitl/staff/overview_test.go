@@ -156,7 +156,7 @@ func (b browser) followAFailure(s *shop) {
 	b.shows("#earlier", "An earlier release")
 	b.shows("#failure", "reported an error")
 	b.load(404, chromedp.Navigate(s.url+"/tasks/foreign"))
-	b.shows("main", "The tenant default has no such task")
+	b.shows("main", "no such task in the tenant default")
 }
 
 func (b browser) readTheOverview(s *shop, first time.Time) {

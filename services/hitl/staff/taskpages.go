@@ -2,7 +2,6 @@ package staff
 
 import (
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -49,7 +48,7 @@ type taskView struct {
 func (s *Server) taskPage(v *visit) error {
 	e, err := s.explainTask(v.Request, v.who)
 	if err != nil {
-		return v.namingTenant(err)
+		return err
 	}
 	entries, err := s.bus.Journal.Trace(v.Context(), v.who.Tenant, e.TaskID)
 	if err != nil {
@@ -88,7 +87,7 @@ type conversationView struct {
 func (s *Server) conversationPage(v *visit) error {
 	c, err := s.conversation(v.Request, v.who)
 	if err != nil {
-		return v.namingTenant(err)
+		return err
 	}
 	for i, e := range c.Exchanges {
 		// The text of a pause says to people what its data says to programs.
@@ -100,12 +99,4 @@ func (s *Server) conversationPage(v *visit) error {
 	}
 	s.render(v, "conversation", v.say("conversation.title"), page, nil)
 	return nil
-}
-
-// namingTenant says where a task was looked for, since a link may be from another tenant.
-func (v *visit) namingTenant(err error) error {
-	if errors.Is(err, store.ErrNoTask) {
-		return refusal(http.StatusNotFound, "tasks.no_task", "tenant", v.who.Tenant)
-	}
-	return err
 }
