@@ -50,8 +50,8 @@ func (s shop) salt(t *testing.T) {
 	if under(keyring.NewKey()) == first || under(newKey+","+oldKey) != first {
 		t.Error("the salt does not go with its key")
 	}
-	for sealed := range vault.All(ctx) {
-		_, _ = vault.Reseal(ctx, sealed) // The others are under other keys.
+	for sealed, err := range vault.All(ctx) {
+		_, _ = vault.Reseal(ctx, must(sealed, err)) // The others are under other keys.
 	}
 	if under(newKey) != first || must(vault.Salt(ctx, meshtest.Tenant, "lee")) == first {
 		t.Error("after a rotation the salt has changed, or is another user's")
