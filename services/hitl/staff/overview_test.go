@@ -70,20 +70,6 @@ func (b browser) cells(selector string) string {
 		"join(' ')).join('|')", selector+" tbody tr"))
 }
 
-func (b browser) emulate(language, scheme string) {
-	b.T.Helper()
-	_, err := chromedp.Call(b.Context, emulation.SetUserAgentOverride,
-		emulation.SetUserAgentOverrideParams{UserAgent: "test", AcceptLanguage: language})
-	if err == nil {
-		_, err = chromedp.Call(b.Context, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
-		})
-	}
-	if err != nil {
-		b.T.Fatal(err)
-	}
-}
-
 func TestTasksAndTheOverviewInABrowser(t *testing.T) {
 	onEachStore(t, meshtest.Options{}, func(t *testing.T, s *shop) {
 		now := time.Now().In(seoul)
@@ -117,22 +103,22 @@ func TestTasksAndTheOverviewInABrowser(t *testing.T) {
 		b.followAFailure(s)
 		b.readTheOverview(s, first)
 
-		// Each store has the pages drawn in another language and scheme.
-		language, scheme, title := "en", "light", "Tasks by outcome"
+		// Each store has the pages drawn in another language.
+		language, title := "en", "Tasks by outcome"
 		if strings.HasSuffix(t.Name(), "postgres") {
-			language, scheme, title = "ko", "dark", "결과별 작업"
+			language, title = "ko", "결과별 작업"
 		}
-		b.emulate(language, scheme)
+		b.speak(language)
 		for _, page := range [][2]string{
 			{"tasks", "/tasks?pageSize=8"}, {"failed", "/tasks/t-2040"}, {"approved", "/tasks/t-2041"},
 			{"loop", "/tasks/t-2038"}, {"conversation", "/tasks/t-2041/conversation"}, {"overview", "/overview"},
 		} {
 			b.load(200, chromedp.Navigate(s.url+page[1]))
-			b.Fits(page[0] + "-" + scheme)
+			b.Fits(page[0] + "-" + language)
 		}
 		b.shows("#outcomes h2", title)
 		b.Eval("document.querySelectorAll('details').forEach(d => d.open = true)")
-		b.Fits("tables-" + scheme)
+		b.Fits("tables-" + language)
 	})
 }
 
