@@ -35,6 +35,8 @@ dist:
 IMAGE ?= sluice:dev
 MAIN ?= ./cmd/sluice
 PROCESSORS ?= amd64 arm64
+# Go records no version in a worktree or a submodule, where .git is a file.
+VERSION ?= $(shell test -f .git && git describe --tags --always --dirty)
 STAMP = $(if $(VERSION),-X github.com/sluice/sluice/internal/app/cli.stamped=$(VERSION))
 
 image:
