@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/api/staffapi"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/say"
+	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -43,17 +44,21 @@ func ErrorCodes() (codes []string) {
 }
 
 // Meaning says what an error code means, in the built-in language with this tag.
-func Meaning(tag, errorCode string) string {
-	sentence, known := words()[tag][say.Key("code."+errorCode)]
+func Meaning(tag, errorCode string) string { return word(tag, "code", errorCode) }
+
+// word returns a table's sentence for a name, or else the name itself.
+func word(tag, table, name string) string {
+	sentence, known := words()[tag][say.Key(table+"."+name)]
 	if !known {
-		return errorCode
+		return name
 	}
 	return sentence.Fill(nil)
 }
 
 var number = regexp.MustCompile(`\d+`)
 
-// Detail rewords a detail that is common, or that users are told too. Any other stays in English.
+// Detail rewords a failure's message, or a detail that is common, or that users are told too.
+// Any other stays in English.
 func Detail(language *say.Language, english string) string {
 	values := map[string]string{"number": number.FindString(english)}
 	for key, sentence := range words()["en"] {
@@ -62,6 +67,14 @@ func Detail(language *say.Language, english string) string {
 		}
 	}
 	return language.Translate(english)
+}
+
+// givenUp reports whether a call has failed because staff settled its unknown outcome so.
+func givenUp(e staffapi.Explanation, call staffapi.Call) bool {
+	return call.Effect == meshv1.Word(meshv1.Claim_OUTCOME_UNKNOWN) &&
+		slices.ContainsFunc(e.Audit, func(r staffapi.Record) bool {
+			return r.Kind == meshv1.AuditDecision && r.Rule == call.Tool && r.Reason == pause.Fail
+		})
 }
 
 // failureOf returns nil unless the task has failed.
@@ -80,6 +93,9 @@ func failureOf(e staffapi.Explanation) *staffapi.Failure {
 			call.Outcome == "interrupted" && e.ErrorCode == sluicev1.CodeUpstreamTimeout {
 			f.CallID, f.Tool = call.ID, call.Tool
 			f.Detail = cmp.Or(f.Detail, call.Detail)
+			if givenUp(e, call) {
+				f.Message = word("en", "failure", "given_up")
+			}
 			break
 		}
 	}

@@ -24,7 +24,8 @@ func TestTheConsoleInABrowser(t *testing.T) {
 		t.Run(backend, func(t *testing.T) {
 			o, b := openOffice(t, backend), chromium.tab(t)
 			for _, part := range []func(*office, browser){
-				workThroughTheQueue, editAControllersCall, loseNothingTyped, rewordADraft, readTheAuditLog, leave,
+				workThroughTheQueue, editAControllersCall, loseNothingTyped, rewordADraft, readTheAuditLog,
+				giveUpALostCall, leave,
 			} {
 				part(o, b)
 			}
@@ -78,7 +79,7 @@ func workThroughTheQueue(o *office, b browser) {
 		b.Do(chromedp.SendKeys(chromedp.CSS("[data-label=amount]"), kb.Enter+kb.Escape))
 	})
 
-	// A reject shows what the customer will read. Park's own task is passed over.
+	// A reject shows what the user will read. Park's own task is passed over.
 	b.Do(press("r"))
 	equal(b.T, b.text("#told .without"), "We did not refund A-1002.")
 	b.sendsNothing(func() {
@@ -258,7 +259,7 @@ func readTheAuditLog(o *office, b browser) {
 	b.shows("main", "No record matches")
 	b.open(o.url + "/audit?kind=Block" + day(seoul))
 	b.shows("tbody", seoul.Format("2006-01-02 15:04:05 MST")+"\tBlocked by a policy")
-	b.shows("tbody", "Customer mina")
+	b.shows("tbody", "User mina")
 	b.shows(".search", "From (Asia/Seoul)")
 	b.open(o.url + "/audit?pageSize=12")
 	b.Fits("audit")
@@ -270,6 +271,36 @@ func readTheAuditLog(o *office, b browser) {
 	b.load(404, chromedp.Navigate(o.url+"/pauses/none"))
 	b.shows("[role=alert]", "no such pause in the tenant default")
 	b.Fits("problem")
+}
+
+func giveUpALostCall(o *office, b browser) {
+	if o.backend != "postgres" {
+		return // Nothing here depends on the store.
+	}
+	submit := meshtest.Message(sluicev1.TextPart("보내 주세요"), sluicev1.DataPart([]byte(`{"schema":"pay.v1"}`)))
+	next := func(address, colleague string) string {
+		o.page(o.colleague(colleague), address, "action=approve", 200, "Approved by "+colleague)
+		o.Drain()
+		waiting := o.api(200, "park", "GET pauses?search="+submit.GetTaskId(), "")
+		return o.url + "/pauses/" + waiting.Get("pauses.0.id").Str
+	}
+
+	// Whoever took the first step of a tier has no button for the second.
+	second := next(o.ask("jun", submit), "park")
+	b.open(second)
+	equal(b.T, b.Eval("document.querySelectorAll('#decision button:enabled').length"), "0")
+	b.shows("#conversation .current + .said", "waiting for approval")
+
+	b.open(next(second, "han"))
+	b.shows("h1", "Did pay go through?")
+	equal(b.T, strings.Contains(b.text(".keys"), "Approve"), false)
+	b.Do(click("#done summary"))
+	b.shows("#done", "The user reads your text as the answer.")
+	b.load(200, click("#fail summary"), click("#fail button"))
+	o.ended(submit)
+	b.open(o.url + "/tasks/" + submit.GetTaskId())
+	b.shows("#failure", "staff gave it up. It may have taken effect.")
+	b.shows("#pauses", "Given up by park.")
 }
 
 func leave(o *office, b browser) {

@@ -132,7 +132,7 @@ func TestTheReviewOfACallsInputOffersNoEdit(t *testing.T) {
 	park := visitor()
 	r.page(park, r.url+"/login", "token=park-token", 200, queueHeading)
 	_, body, _ := r.do(park, http.MethodGet, r.url+"/pauses/"+id, "")
-	_, form, _ := strings.Cut(body, "The customer will be asked to approve this for pay")
+	_, form, _ := strings.Cut(body, "The user will be asked to approve this for pay")
 	if !strings.Contains(form, "We are sorry for the wait.") || strings.Contains(body, `name="draft"`) {
 		t.Errorf("the page is\n%s", body)
 	}

@@ -61,13 +61,27 @@ func metadataOf(parts []*sluicev1.Part) (all []json.RawMessage) {
 // request with the news that it waits.
 func historyOf(c *desk.Case) (history []staffapi.Exchange) {
 	for _, e := range c.History {
-		answer := slices.DeleteFunc(slices.Clone(e.GetAnswer()), pause.Reserved)
-		if len(answer) == len(e.GetAnswer()) || e.GetTaskId() != c.Record.GetTaskId() ||
-			sluicev1.Text(e.GetRequest()) != sluicev1.Text(c.Request) {
+		if !repeatsRequest(c, e) {
+			answer := slices.DeleteFunc(slices.Clone(e.GetAnswer()), pause.Reserved)
 			history = append(history, staffapi.Exchange{Request: e.GetRequest(), Answer: answer})
 		}
 	}
 	return history
+}
+
+func repeatsRequest(c *desk.Case, e *meshv1.Exchange) bool {
+	return e.GetTaskId() == c.Record.GetTaskId() && slices.ContainsFunc(e.GetAnswer(), pause.Reserved) &&
+		sluicev1.Text(e.GetRequest()) == sluicev1.Text(c.Request)
+}
+
+// beforeRequest returns how many exchanges of historyOf came before the request. The others are of later steps.
+func beforeRequest(c *desk.Case) int {
+	for at, e := range c.History {
+		if repeatsRequest(c, e) {
+			return at
+		}
+	}
+	return len(c.History)
 }
 
 // each never returns nil, which JSON would write as null.

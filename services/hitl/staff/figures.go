@@ -178,8 +178,8 @@ func (v *visit) waiting(now time.Time, pauses []*meshv1.Pause) (w waiting) {
 		meshv1.Pause_KIND_APPROVAL, meshv1.Pause_KIND_REVIEW, meshv1.Pause_KIND_UNKNOWN_OUTCOME,
 	}
 	all := []series{
-		{v.say("waited.approval"), "solid"}, {v.say("waited.review"), "dotted"},
-		{v.say("waited.unknown_outcome"), "crossed"},
+		{v.say("pause_kind.approval"), "solid"}, {v.say("pause_kind.review"), "dotted"},
+		{v.say("pause_kind.unknown_outcome"), "crossed"},
 	}
 	stacks := each([]string{
 		v.say("age.minutes"), v.say("age.hour"), v.say("age.hours"), v.say("age.day"), v.say("age.longer"),

@@ -22,6 +22,8 @@ type choice struct {
 	HasText, HasData bool
 	Text, Data       string
 	Chosen           bool
+	// Answers says that its text is the answer which the user reads.
+	Answers bool
 	// Table has the choice's sentences in the console's words.
 	Table string
 	Told  *told
@@ -89,6 +91,7 @@ func (v *visit) formOf(c *desk.Case) *decisionForm {
 		}
 		ch.Table, ch.Text, ch.Data = kind+"_"+ch.Action, v.typed(ch.Action+".text"), v.typed(ch.Action+".data")
 		ch.Chosen = ch.Action == chosen || ch.Text+ch.Data != ""
+		ch.Answers = c.Checkpoint.GetLastCall() && (ch.Action == pause.Respond || ch.Action == pause.Done)
 		if ch.Action == pause.Reject {
 			ch.Told = v.rejection(c)
 		}

@@ -34,11 +34,12 @@ const (
 // An office is a rig with a controller and two replicas of hitl, which take turns behind one address.
 type office struct {
 	*rig
-	shop            *agenttest.MCP
-	model           *modeltest.Server
-	backend, orders string
-	replicas        [2]atomic.Pointer[url.URL]
-	down            atomic.Bool
+	shop          *agenttest.MCP
+	model         *modeltest.Server
+	backend       string
+	orders, lossy string
+	replicas      [2]atomic.Pointer[url.URL]
+	down          atomic.Bool
 }
 
 func openOffice(t *testing.T, backend string) *office {
@@ -55,7 +56,7 @@ func openOffice(t *testing.T, backend string) *office {
 	o.model = modeltest.Start(t,
 		modeltest.Calls(modeltest.Call{ID: "1", Name: "orders", Arguments: `{"text":"A-1002"}`}),
 		modeltest.Calls(modeltest.Call{ID: "2", Name: "ship", Arguments: shipment}), modeltest.Say("Sorry."))
-	o.orders = orders.URL
+	o.orders, o.lossy = orders.URL, agenttest.Start(t, agenttest.Echo, agenttest.FailFirst(1, 500)).URL
 	options := meshtest.Options{Without: []string{"gateway"}}
 	if backend == "postgres" {
 		options.PostgresDSN = pgtest.DSN(t)
@@ -102,10 +103,16 @@ func (o *office) project(auth string) meshtest.Files {
 		With("prompts/shop.md", "You run a shop.").
 		With("okf/routing_rule__shop.md",
 			"---\ntype: routing_rule\ntitle: shop\nwhen: { schema: shop.v1 }\nthen: { agentic: shop }\n---\n").
+		With("okf/routing_rule__pay.md",
+			"---\ntype: routing_rule\ntitle: pay\nwhen: { schema: pay.v1 }\nthen: { call: pay }\n---\n").
 		With("orchestrator.toml", settings+fmt.Sprintf(`
 [agents.orders]
 target = %q
 safety = "read_only"
+[agents.pay]
+target = %q
+safety = "side_effecting"
+approval.tiers = [{ approvers = ["staff:reviewer", "staff:finance"] }]
 [agents.ship]
 target = "mcp:shop/ship"
 safety = "side_effecting"
@@ -121,7 +128,7 @@ prompt = "shop"
 style = "tools"
 tools.orders = { description = "Finds orders.", input = "conversation" }
 tools.ship.pinned = { customer = "$identity.user" }
-`, o.orders, o.shop.URL, o.model.URL))
+`, o.orders, o.lossy, o.shop.URL, o.model.URL))
 }
 
 // ask sends a user's message that stops for staff, and returns the pause's address once it is stored.

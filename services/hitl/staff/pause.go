@@ -29,6 +29,10 @@ type pauseView struct {
 	Barred                      string
 	// Asked is the start of the user's message, which a phone shows above the decision.
 	Asked string
+	// Earlier is how much of the History came before the Request.
+	Earlier int
+	// Tokenized says that the task has placeholders.
+	Tokenized bool
 	// Form is set while the pause can be decided, and Settled once it is over.
 	Form    *decisionForm
 	Settled *settled
@@ -48,6 +52,10 @@ func (s speaker) title(p staffapi.Pause) string {
 	return s.say("title.approval", "tool", p.Tool)
 }
 
+func tokenized(r staffapi.Record) bool {
+	return r.Kind == meshv1.AuditReveal || r.Reason == "tokenized"
+}
+
 func (s *Server) pausePage(v *visit) error { return s.showPause(v, nil) }
 
 // showPause keeps all that a posted form holds.
@@ -65,6 +73,7 @@ func (s *Server) showPause(v *visit, problem *refusalError) error {
 		Case: caseOf(c, audit), Receipt: s.receipt(v),
 		Queue: v.inQueue("/"), Next: v.inQueue(path + "/next"), Self: v.inQueue(path),
 		Presence: v.inQueue(path + "/presence"),
+		Earlier:  beforeRequest(c), Tokenized: slices.ContainsFunc(audit, tokenized),
 	}
 	if c.Record.GetState() != meshv1.PauseRecord_STATE_PENDING {
 		view.Unsent = v.unsent(c)

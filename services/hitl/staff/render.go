@@ -47,6 +47,8 @@ func (v *visit) functions() template.FuncMap {
 		"menu":       v.menu,
 		"pager":      v.pager,
 		"who":        v.actor,
+		"place":      v.place,
+		"reason":     v.reason,
 		"standing":   v.tierStanding,
 		"approver":   v.approver,
 		"hasPrefix":  strings.HasPrefix,

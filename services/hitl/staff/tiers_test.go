@@ -32,7 +32,10 @@ approval.tiers = [{ approvers = ["staff:reviewer", "staff:finance"] }]`, 1)))
 	r.page(park, r.url+"/login", "token=park-token", 200, "You have agreed, so someone else decides.")
 	r.page(park, r.url+"/pauses/"+second, "", 200,
 		"<b>Step 2 of 2</b> (tier 1): role reviewer (park agreed) → role finance. "+
-			"The customer’s total with this call is 120.")
+			"The user’s total with this call is 120.")
+	han := visitor()
+	r.page(han, r.url+"/login", "token=han-token", 200, "step 2 of 2")
+	r.page(han, r.url+"/pauses/"+second, "action=approve&a.2=40", 200, "the agreement of park no longer counts")
 	r.page(park, r.url+"/pauses/"+first, "", 200, `another approval. <a href="/pauses/`+second)
 	r.page(park, r.url+"/pauses/"+second, "decisionId=d&action=approve", 403, "Each step needs a different person.")
 	equal(t, len(r.bank.Calls()), 0)

@@ -32,6 +32,28 @@ func (s speaker) actor(r staffapi.Record) string {
 	return s.say("actor.person", "name", r.Actor)
 }
 
+// place words where an audit record arose.
+func (s speaker) place(stored string) string {
+	if alias, ofTool := strings.CutPrefix(stored, meshv1.PlaceTool); ofTool {
+		return s.say("place.tool", "tool", alias)
+	}
+	return s.word("place", stored)
+}
+
+// reason words an audit record's, which may be an error code or have a second part.
+func (s speaker) reason(stored string) string {
+	switch first, second, _ := strings.Cut(stored, ": "); {
+	case first == "late result":
+		outcome, _, _ := strings.Cut(second, ",")
+		return s.say("reason.late_result") + ": " + s.reason(outcome)
+	case first == meshv1.Undecided:
+		return s.say("reason.undecided") + ": " + s.reason(second)
+	case stored == strings.ToUpper(stored):
+		return s.word("code", stored)
+	}
+	return s.word("reason", stored)
+}
+
 // approver words one of a tier's.
 func (s speaker) approver(approver string) string {
 	if role, staff := config.RoleOf(approver); staff {

@@ -54,3 +54,21 @@ func TestEachSentenceThatTheConsoleSaysExists(t *testing.T) {
 		t.Error("the test does not see what the console says")
 	}
 }
+
+func TestAnAuditRecordReadsInKorean(t *testing.T) {
+	korean := speakerFor("ko")
+	for stored, want := range map[string]string{
+		"late result: not run, KIND_FAILED": "늦게 도착한 결과: 실행되지 않음",
+		"undecided: UPSTREAM_TIMEOUT":       "판정 불가: 시간 초과",
+		"would block":                       "차단 예상",
+		"the task is another user's":        "다른 사용자의 작업임",
+		"<PHONE_NUMBER_1>":                  "<PHONE_NUMBER_1>",
+	} {
+		if got := korean.reason(stored); got != want {
+			t.Errorf("%q reads %q, want %q", stored, got, want)
+		}
+	}
+	if got := korean.place(meshv1.PlaceTool + "pay"); got != "도구 pay" {
+		t.Errorf("a tool's place reads %q", got)
+	}
+}

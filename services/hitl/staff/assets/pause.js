@@ -103,7 +103,9 @@
       show();
     });
     byID("live").addEventListener("refreshed", () => {
-      form.querySelectorAll("button[name=action]").forEach((button) => (button.disabled = Boolean(byID("overtaken"))));
+      if (byID("overtaken")) {
+        form.querySelectorAll("button[name=action]").forEach((button) => (button.disabled = true));
+      }
     });
 
     const stay = "sluice-stay";

@@ -50,6 +50,8 @@
     request.open(source && attending ? "POST" : "GET", source || "/session");
     // The answer is parsed by the browser: no text is ever turned into HTML here.
     request.responseType = "document";
+    // An answer without a type would be read as XML, and its error page breaks the content security policy.
+    request.overrideMimeType("text/html");
     request.timeout = 30000;
     request.onload = request.onerror = request.ontimeout = () => {
       const viewer = request.getResponseHeader("Sluice-Viewer");
