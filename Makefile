@@ -13,6 +13,7 @@ export SLUICE_TEST_KUBE_BIN ?= $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)/bin
 
 PACKAGES ?= ./...
 TESTFLAGS ?=
+RACE ?=
 BENCH ?= .
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 export RAPID_SEED ?= 1
@@ -57,10 +58,16 @@ test: test-go $(if $(filter ./...,$(PACKAGES)),test-clients)
 test-clients:
 	@clients/run test
 
+GO_TEST = SLUICE_TEST_SKIPPED=$$skipped go test -count=1 -timeout 15m $(TESTFLAGS)
+
+# The packages in RACE run under the race detector.
 # go test hides a skip unless it is verbose, so skips are also listed in a file.
 test-go:
 	@skipped=$$(mktemp) && trap 'rm -f "$$skipped"' EXIT && \
-	SLUICE_TEST_SKIPPED=$$skipped go test -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES); status=$$?; \
+	raced=$(if $(RACE),$$(go list $(RACE))) && all=$$(go list $(PACKAGES)) || exit; \
+	plain=$$(echo "$$all" | grep -vxF "$$raced"); status=0; \
+	[ -z "$$raced" ] || $(GO_TEST) -race $$raced || status=1; \
+	[ -z "$$plain" ] || $(GO_TEST) $$plain || status=1; \
 	if [ -s "$$skipped" ]; then \
 		echo; echo "*** SKIPPED, because a program is missing:"; \
 		sort -u "$$skipped" | sed 's/^/***   /'; \
