@@ -57,6 +57,7 @@ var needs = map[string]func(*grant){
 	"memory": func(g *grant) {
 		g.appendTo(turn.Open)    // It wakes a parked turn, and starts one that cancels.
 		g.appendTo(turn.Release) // The sweep fails a turn that nothing runs any more.
+		g.appendTo(bus.Note)     // It notes that the hooks after a turn have run.
 		g.put("flags", "cancel.>")
 		g.put("flags", "forgot.>")
 		g.keep("state")
