@@ -87,7 +87,8 @@ var sentence = regexp.MustCompile(`^\s*[A-Z%][^\n]* [^\n]*[.?]\s*$|^ [a-z]+ [^\n
 var notForUsers = []string{
 	"services/hitl/staff", "services/hitl/desk", "services/router", "services/finalizer", "services/memory",
 	"guard/internal", "client", "workflow", "internal/api", "internal/base", "internal/child", "internal/model",
-	"internal/project", "internal/store", "internal/turn/recall", "services/hitl/approval.go", "services/hitl/policy.go",
+	"internal/project", "internal/store", "internal/turn/recall", "services/hitl/approval.go",
+	"services/hitl/policy.go",
 	"services/caller/reviewer.go", "internal/turn/approval/brief.go", "guard/judge.go",
 }
 
