@@ -85,7 +85,22 @@ func (j *Journal) Unopened(ctx context.Context, tenant string) iter.Seq2[*meshv1
 
 // Discard deletes the log of a turn that open has not let run.
 func (j *Journal) Discard(ctx context.Context, env *meshv1.Envelope) error {
-	return purge(ctx, j.log.stream, j.subject(env, string(turn.Open)))
+	return j.erase(ctx, j.subject(env, string(turn.Open)))
+}
+
+// erase deletes entries one by one, oldest first, until none is left. A purge by subject will not do: when it takes
+// an unacknowledged entry, the server may count earlier deliveries as acknowledged, and never repeat them.
+func (j *Journal) erase(ctx context.Context, filter string) error {
+	for after := uint64(0); ; {
+		msg, err := j.log.next(ctx, filter, after)
+		if msg == nil {
+			return err
+		}
+		if err := j.deleteEntry(ctx, msg.Sequence); err != nil {
+			return fault.Outage(err)
+		}
+		after = msg.Sequence
+	}
 }
 
 // Purge deletes all of a task's blobs.
@@ -96,7 +111,7 @@ func (b *Blobs) Purge(ctx context.Context, tenant, task string) error {
 // EraseTask deletes all that the bus holds of a task that has ended. The journal goes
 // first, after which a stage that is still at work on the task can append nothing.
 func (b *Bus) EraseTask(ctx context.Context, tenant, task, user string) error {
-	if err := purge(ctx, b.Journal.log.stream, b.names.Subject("journal", tenant, task, "*.*")); err != nil {
+	if err := b.Journal.erase(ctx, b.names.Subject("journal", tenant, task, "*.*")); err != nil {
 		return err
 	}
 	return errors.Join(

@@ -156,15 +156,23 @@ func (j *Journal) deleteLog(ctx context.Context, log string, entries []uint64) e
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	for _, sequence := range entries {
-		failed := j.log.stream.DeleteMsg(ctx, sequence)
-		if failed == nil {
-			continue
+		if err := j.deleteEntry(ctx, sequence); err != nil {
+			return err
 		}
-		// Another replica may have been first.
-		left, err := found(j.log.stream.GetMsg(ctx, sequence))
-		if left != nil || err != nil {
-			return failed
-		}
+	}
+	return nil
+}
+
+func (j *Journal) deleteEntry(ctx context.Context, sequence uint64) error {
+	ctx, cancel := bounded(ctx)
+	defer cancel()
+	failed := j.log.stream.DeleteMsg(ctx, sequence)
+	if failed == nil {
+		return nil
+	}
+	// Another replica may have been first.
+	if left, err := found(j.log.stream.GetMsg(ctx, sequence)); left != nil || err != nil {
+		return failed
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ pattern = 'rival\w*'
 // project has an agent and the policy "next". Its settings may name the model "judge".
 func project(agent *agenttest.Agent, judge *modeltest.Server, settings, next string) meshtest.Files {
 	if judge != nil {
-		settings += fmt.Sprintf("\n[models]\njudge = { base_url = %q, model = 'm' }\n", judge.URL)
+		settings += fmt.Sprintf("\n[models]\njudge = { base_url = %q, model = 'm', timeout = '5m' }\n", judge.URL)
 	}
 	return meshtest.Desk(agent.URL, settings).With("policies/next.toml", next)
 }
