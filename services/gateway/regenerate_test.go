@@ -44,11 +44,11 @@ func testTextBeforeACall(t *testing.T, c talk) {
 	key := name()
 	defer close(c.shop.gate(key))
 	canceled := c.shop.talk(t)
+	canceled.stream = true
 	go func() {
 		natstest.Eventually(t, "a first segment", canceled.hasStreamed)
 		canceled.cancel()
 	}()
-	canceled.stream = true
 	canceled.say("loop small "+key).is("", "CANCELED")
 
 	// A client that asks for such text has to keep it, apart from what follows.
