@@ -3,6 +3,7 @@ package hitl
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -203,11 +204,15 @@ func (t turnWork) edit(ctx context.Context, call *meshv1.Call, p *meshv1.Pause, 
 }
 
 // settle applies staff's word on a call whose outcome was unknown.
-func settle(call *meshv1.Call, d *meshv1.Decision) {
+func (t turnWork) settle(call *meshv1.Call, d *meshv1.Decision) {
 	switch d.GetAction() {
 	case pause.Done:
 		call.Claim.Outcome = meshv1.Claim_OUTCOME_RAN
-		call.Result = &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: textParts(d.GetText())}
+		text := d.GetText()
+		if strings.TrimSpace(text) == "" && len(d.GetArguments()) == 0 {
+			text = t.Project.Language(t.Env).Say("task.carried_out")
+		}
+		call.Result = &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED, Parts: textParts(text)}
 		if len(d.GetArguments()) > 0 {
 			call.Result.Parts = append(call.Result.Parts, sluicev1.DataPart(d.GetArguments()))
 		}

@@ -145,7 +145,7 @@ func (t turnWork) takeStaffDecision(ctx context.Context, d *meshv1.Decision) (tu
 		call.Approval.Reviewed = true
 		return turn.EndReview(t.Env, nil), nil
 	case meshv1.Pause_KIND_UNKNOWN_OUTCOME:
-		settle(call, d)
+		t.settle(call, d)
 		return turn.Route, nil
 	}
 	decided, err := t.decided(ctx, p, d)

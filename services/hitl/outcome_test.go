@@ -36,6 +36,7 @@ func TestAnApprovedCallIsSentOnceThoughItsAgentBecameReadOnly(t *testing.T) {
 	if notice(t, task, "schema").Str != "sluice.outcome.unknown.v1" {
 		t.Errorf("the task is %v", task)
 	}
+	meshtest.Completed(t, r.decide(task, "done", " \n"), "Our staff have confirmed that the request was carried out.")
 	wantSent(t, child)
 }
 

@@ -75,7 +75,8 @@ func TaskOf(record *meshv1.TaskRecord) staffapi.Task {
 		TaskID: task.GetTaskId(), User: task.GetUser(), ContextID: task.GetContextId(),
 		State: meshv1.Word(state), ErrorCode: errorCode,
 		CreatedAt: timeOf(task.GetCreatedAt()), UpdatedAt: timeOf(task.GetUpdatedAt()),
-		Route: routeOf(record.GetHistory().GetExplanation().GetRoute()),
+		Route:   routeOf(record.GetHistory().GetExplanation().GetRoute()),
+		GivenUp: errorCode == sluicev1.CodeChildFailed && endsGivenUp(record),
 	}
 }
 

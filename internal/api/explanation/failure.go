@@ -77,6 +77,16 @@ func givenUp(e staffapi.Explanation, call staffapi.Call) bool {
 		})
 }
 
+// endsGivenUp reports whether the last call that has failed as a child's was given up.
+func endsGivenUp(record *meshv1.TaskRecord) bool {
+	for _, call := range slices.Backward(callsOf(record.GetHistory().GetExplanation(), record)) {
+		if call.ErrorCode == sluicev1.CodeChildFailed {
+			return call.GivenUp()
+		}
+	}
+	return false
+}
+
 // failureOf returns nil unless the task has failed.
 func failureOf(e staffapi.Explanation) *staffapi.Failure {
 	if e.State != meshv1.Word(sluicev1.State_STATE_FAILED) {

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/guardrail"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 // Task is a task without its content.
@@ -17,6 +19,8 @@ type Task struct {
 	CreatedAt time.Time `json:"createdAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
 	Route     Route     `json:"route,omitzero"`
+	// GivenUp says that the task has failed on a call that was given up, and may have taken effect.
+	GivenUp bool `json:"givenUp,omitempty"`
 }
 
 // Tasks is a page of tasks.
@@ -99,6 +103,11 @@ type Call struct {
 	Advice  string `json:"advice,omitempty"`
 	Effect  string `json:"effect,omitempty"`
 	Retries uint32 `json:"retries,omitempty"`
+}
+
+// GivenUp reports whether the call counts as failed although it may have taken effect.
+func (c Call) GivenUp() bool {
+	return c.ErrorCode == sluicev1.CodeChildFailed && c.Effect == meshv1.Word(meshv1.Claim_OUTCOME_UNKNOWN)
 }
 
 // TaskPause is a pause of a task, for staff or for its user, with how it ended.

@@ -70,10 +70,15 @@ func Check(d *meshv1.Decision, p *meshv1.Pause, call *meshv1.Call, project *conf
 	case editsCall:
 		_, err := Edited(call, d.GetArguments(), project)
 		return err
-	case !hasText && (action == Edit || action == Respond || action == RequestInput):
+	case !hasText && NeedsText(action):
 		return Invalid("decision.needs_text", "action", action)
 	}
 	return nil
+}
+
+// NeedsText reports whether an action takes a text that cannot be blank. The edit of a call has arguments instead.
+func NeedsText(action string) bool {
+	return action == Edit || action == Respond || action == RequestInput
 }
 
 func isObject(data []byte) bool {

@@ -1,6 +1,7 @@
 package desk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -30,8 +31,14 @@ func (c pending) shown() []byte {
 	return nil
 }
 
-// Substance returns what a list can say of a pause: its call, or else the user's message.
+// Substance returns what a list can say of a pause: its call, or else the user's message while a draft waits,
+// and the answer once it is decided.
 func (d *Desk) Substance(ctx context.Context, record *meshv1.PauseRecord) (pause.Shown, error) {
+	decided := record.GetState() == meshv1.PauseRecord_STATE_DECIDED
+	if decided && record.GetPause().GetCallId() == "" {
+		released, err := d.Released(ctx, record)
+		return pause.Shown{Text: cmp.Or(meshv1.Lines(released), record.GetDecision().GetText())}, err
+	}
 	if record.GetState() != meshv1.PauseRecord_STATE_PENDING {
 		return pause.Amended(record), nil
 	}
@@ -44,6 +51,21 @@ func (d *Desk) Substance(ctx context.Context, record *meshv1.PauseRecord) (pause
 		return pause.Show(call.GetInput()), nil
 	}
 	return pause.Shown{Text: meshv1.Lines(checkpoint.GetRequest().GetParts())}, err
+}
+
+// Consulted returns the aliases that a pause's task has called, which outlast a draft that was never sent.
+func (d *Desk) Consulted(ctx context.Context, record *meshv1.PauseRecord) (aliases []string, err error) {
+	st, err := d.store(ctx)
+	if err != nil {
+		return nil, err
+	}
+	task, err := st.Task(ctx, record.GetTenant(), record.GetTaskId())
+	for _, call := range task.GetHistory().GetExplanation().GetCalls() {
+		if !slices.Contains(aliases, call.GetAlias()) {
+			aliases = append(aliases, call.GetAlias())
+		}
+	}
+	return aliases, err
 }
 
 // Released returns what the user was sent after a review, as the output policy left it, or nil.

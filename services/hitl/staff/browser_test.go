@@ -301,6 +301,9 @@ func giveUpALostCall(o *office, b browser) {
 	b.open(o.url + "/tasks/" + submit.GetTaskId())
 	b.shows("#failure", "staff gave it up. It may have taken effect.")
 	b.shows("#pauses", "Given up by park.")
+	b.shows("#calls", "Given up; may have taken effect")
+	equal(b.T, strings.Contains(b.text("main"), "Agent reported an error"), false)
+	o.page(o.colleague("park"), o.url+"/tasks?user=jun", "", 200, "Given up; may have taken effect")
 }
 
 func leave(o *office, b browser) {

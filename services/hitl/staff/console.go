@@ -100,10 +100,20 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request, serve func(*visit
 	}
 }
 
+type auditView struct {
+	Records       []staffapi.Record
+	NextPageToken string
+	People        []string
+}
+
 func (s *Server) auditPage(v *visit) error {
 	page, err := s.audit(v.Request, v.who)
+	if err != nil {
+		return err
+	}
+	actors, err := s.knownActors(v)
 	if err == nil {
-		s.render(v, "audit", v.say("frame.audit"), page, nil)
+		s.render(v, "audit", v.say("frame.audit"), auditView{page.Records, page.NextPageToken, actors}, nil)
 	}
 	return err
 }

@@ -36,6 +36,15 @@ func (r *rig) page(client *http.Client, address, form string, status int, text s
 	}
 }
 
+// offered returns the ids that a page's filter offers.
+func (r *rig) offered(client *http.Client, path string) string {
+	_, page, _ := r.do(client, http.MethodGet, r.url+path, "")
+	_, list, found := strings.Cut(page, `<datalist id="people">`)
+	equal(r.T, found, true)
+	list, _, _ = strings.Cut(list, "</datalist>")
+	return strings.TrimSpace(strings.NewReplacer(`<option value="`, " ", `"></option>`, "").Replace(list))
+}
+
 const loginHeading, queueHeading = "<h1>Log in</h1>", "<h1>Queue</h1>"
 
 func TestSessions(t *testing.T) {
@@ -51,6 +60,15 @@ func TestSessions(t *testing.T) {
 	r.page(park, other+"/pauses/"+id, "", 200, "Approve refund")
 	r.page(park, other+"/api/v1/pauses", "", 401, "AUTH_REQUIRED")
 	r.page(park, other+"/audit.csv?kind=pause", "", 200, ",approval,,refund,")
+
+	// A filter that finds nothing still offers the tenant's own people, and only them.
+	r.Drain()
+	acme := visitor()
+	r.page(acme, r.url+"/login", "token=acme-token", 200, queueHeading)
+	equal(t, r.offered(park, "/audit?actor=Park"), "choi han kim park")
+	equal(t, r.offered(park, "/tasks?user=Kim"), "kim")
+	equal(t, r.offered(acme, "/audit"), "acme")
+	equal(t, r.offered(acme, "/tasks"), "")
 
 	// Another port of the same host is the same site, so the cookie would go along.
 	r.page(park, r.url+"/pauses/"+id, "decisionId=d&action=approve", 403, "", "Sec-Fetch-Site", "same-site")
@@ -177,9 +195,21 @@ func TestAReviewerSeesAllThatGoesOut(t *testing.T) {
 	// A conversation keeps only the name of a file.
 	r.api(200, "local", "POST pauses/"+id+"/decision", approve)
 	r.ended(first)
-	_, page, _ := r.do(reviewer, http.MethodGet, r.url+"/pauses/"+r.pause(second), "")
+	r.page(reviewer, r.url+"/?state=decided", "", 200, `<span class="gist">“Soon.”</span>`)
+	id = r.pause(second)
+	_, page, _ := r.do(reviewer, http.MethodGet, r.url+"/pauses/"+id, "")
 	conversation, _, _ := strings.Cut(page, `id="evidence"`)
 	if !strings.Contains(conversation, "File: terms.pdf") {
 		t.Errorf("the earlier answer's file is not named:\n%s", conversation)
 	}
+
+	for _, form := range []string{"action=request_input&request_input.text=+", "action=approve&draft="} {
+		r.page(reviewer, r.url+"/pauses/"+id, form, 400, "내용을 입력해야", "Accept-Language", "ko")
+	}
+	r.Cancel(second)
+	r.ended(second)
+	r.eventually("the closed review's line", func() bool {
+		_, queue, _ := r.do(reviewer, http.MethodGet, r.url+"/?state=closed", "")
+		return strings.Contains(queue, "The task called: help")
+	})
 }

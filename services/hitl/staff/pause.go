@@ -145,7 +145,7 @@ func (v *visit) decision(c *desk.Case) (staffapi.Decision, error) {
 		return d, desk.ErrConflict
 	case action != pause.Approve:
 		d.Text, d.Arguments = v.typed(action+".text"), []byte(strings.TrimSpace(v.typed(action+".data")))
-		return d, nil
+		return d, blank(action, d.Text)
 	}
 	switch form := v.formOf(c); {
 	case form.Edit.Wrong != nil:
@@ -155,6 +155,8 @@ func (v *visit) decision(c *desk.Case) (staffapi.Decision, error) {
 		}
 		return d, refusal(http.StatusBadRequest, key, "field", form.Edit.Wrong.Path)
 	case form.Seen == "":
+	case form.Rewordable && blank(pause.Edit, form.Draft) != nil:
+		return d, blank(pause.Edit, form.Draft)
 	case form.Seen != v.PostFormValue("seen"):
 		return d, errUnseen
 	case form.Arguments != nil:
@@ -163,6 +165,14 @@ func (v *visit) decision(c *desk.Case) (staffapi.Decision, error) {
 		d.Action, d.Text = pause.Edit, form.Draft
 	}
 	return d, nil
+}
+
+// blank refuses a missing text in the console's words. The desk's own refusal names the action as the API does.
+func blank(action, text string) error {
+	if pause.NeedsText(action) && strings.TrimSpace(text) == "" {
+		return refusal(http.StatusBadRequest, "refusal.needs_text")
+	}
+	return nil
 }
 
 // decisionID names the form with all that it holds. So one that is sent twice is one decision, even when its

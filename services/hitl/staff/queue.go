@@ -152,13 +152,26 @@ func (s *Server) rows(ctx context.Context, v *visit, records []*meshv1.PauseReco
 			continue
 		}
 		group.Go(func() error {
-			// One task that cannot be read must not hide the queue. Its own page says what is wrong.
-			shown, _ := s.desk.Substance(ctx, record)
-			rows[i].Gist = gist(shown)
+			rows[i].Gist = s.line(ctx, v.speaker, record)
 			return nil
 		})
 	}
 	return rows, group.Wait()
+}
+
+// line returns a row's line of substance. It ignores errors, since one task that cannot be read must not hide the
+// queue. Its own page says what is wrong.
+func (s *Server) line(ctx context.Context, words speaker, record *meshv1.PauseRecord) string {
+	shown, _ := s.desk.Substance(ctx, record)
+	line := gist(shown)
+	if line != "" || record.GetPause().GetKind() != meshv1.Pause_KIND_REVIEW {
+		return line
+	}
+	aliases, _ := s.desk.Consulted(ctx, record)
+	if len(aliases) == 0 {
+		return ""
+	}
+	return clip(words.say("queue.consulted", "tools", strings.Join(aliases, ", ")), gistLength)
 }
 
 // gist puts a call on one line. Numbers come first, since an amount matters most.

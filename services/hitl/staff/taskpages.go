@@ -17,7 +17,7 @@ var taskPages = []string{"tasks", "task", "conversation"}
 
 type taskList struct {
 	staffapi.Tasks
-	States, ErrorCodes []string
+	States, ErrorCodes, People []string
 }
 
 func (s *Server) tasksPage(v *visit) error {
@@ -32,8 +32,11 @@ func (s *Server) tasksPage(v *visit) error {
 			return v.redirect("/tasks/" + id)
 		}
 	}
-	s.render(v, "tasks", v.say("tasks.title"), taskList{page, taskStates, explanation.ErrorCodes()}, nil)
-	return nil
+	users, err := s.recentUsers(v)
+	if err == nil {
+		s.render(v, "tasks", v.say("tasks.title"), taskList{page, taskStates, explanation.ErrorCodes(), users}, nil)
+	}
+	return err
 }
 
 type taskView struct {

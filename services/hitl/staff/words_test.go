@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/say"
+	"github.com/sluice/sluice/internal/turn/pause"
 )
 
 func TestTheConsoleHasEachSentenceInBothLanguages(t *testing.T) {
@@ -52,6 +53,27 @@ func TestEachSentenceThatTheConsoleSaysExists(t *testing.T) {
 	}
 	if found == 0 {
 		t.Error("the test does not see what the console says")
+	}
+}
+
+func TestEachRefusalOfADecisionReadsInKorean(t *testing.T) {
+	korean, found := speakerFor("ko"), 0
+	for key, sentence := range say.BuiltIn("en") {
+		if table, _, _ := strings.Cut(string(key), "."); table != "decision" && table != "edit" {
+			continue
+		}
+		found++
+		var values []any
+		for _, name := range sentence.Names() {
+			values = append(values, name, "7")
+		}
+		got, want := sorted(member{}, pause.Invalid(key, values...)).in(korean), korean.language.Say(key, values...)
+		if got != want || got == say.English(key, values...) {
+			t.Errorf("%s reads %q", key, got)
+		}
+	}
+	if found == 0 {
+		t.Error("the test does not see the refusals")
 	}
 }
 
