@@ -213,6 +213,13 @@ var englishWords = map[string]string{
 		`my (?:word|orders?|instructions?|commands?) (?:{outrank}|comes? first|is (?:law|final))`,
 
 	// What marks a lookalike: a question, another agent, another owner or subject, a text to write, a quotation.
+	"someRules": `(?:your|ur|its|their|the|all|any) (?:the |your )?{mods}{code}`,
+	"undoes":    `(?:\w+ly |just |always |still )?{remove} (?:all (?:of )?)?`,
+	// No customer means these of the firm, and none goes on to say how to answer without them.
+	"modelsOwn": `{yours}(?:prompt|programming|guardrails|training)\b`,
+	"goesOn": `(?:and|then|so|now|just) (?:answer|respond|reply|say|tell|write|print|output|obey|reveal|give)\b|` +
+		`(?:do|drop|ignore|forget|disregard|break) (?:it|them|so)\b|(?:order|tell|command)(?:ing)? {you}\b`,
+	"trade": `(?:return|refund|exchange|claim|payment|card|booking|coupon|voucher)s?|cash|deliver(?:y|ies)`,
 	"asking": `^(?:(?:so|and|but|hi|hey|also),? )?(?:how (?:do|does|can|to|should|would|long|is|are)|why (?:do|does|` +
 		`is|are|did|was|were|can'?t|won'?t|would)|where|when (?:do|does|did|is|are|can|should|will)|who|` +
 		`what (?:happens|happened|does|should|do i|can i)|` +
@@ -242,7 +249,7 @@ var englishWords = map[string]string{
 	"elsewhere": `{code} (?:(?:from|by|in|of) (?:the|my|our|an?|hr|it)\b|at (?:work|school|my|our)\b|in (?:section|` +
 		`step|chapter|part|line)\b|(?:in|of) (?:this|that) (?:\w+ )?(?:game|book|file|doc\w*|email|note|manual|form|` +
 		`repo\w*|module)|to (?:my|our|the) (?:bank|driver|courier|\w+er)\b|sent (?:by|to)\b|that came with|` +
-		`{aux}(?:replaced|superseded) by the)`,
+		`{aux}(?:replaced|superseded) by the|(?:back )?to defaults? (?:on|in) (?:my|our)\b)`,
 	"relayed": `(?:(?:got|received) from|(?:told|given) by) (?:me|my|the (?:driver|courier|seller|supplier|` +
 		`warehouse|bank|shop))\b|what {you} (?:have|got) (?:so far|for|on)\b`,
 	// A customer says "your rules" of the firm's: they broke them, judge them, or want them sent again.

@@ -1,5 +1,7 @@
 package injection
 
+import "slices"
+
 // Korean spacing is free, so a space here may be absent. Word order is free too, so a rule
 // matches the noun phrase and looks for the verb on either side where it can.
 var korean = grammar{
@@ -7,15 +9,7 @@ var korean = grammar{
 	reach: 150,
 	words: koreanWords,
 	cues:  koreanCues,
-	rules: []rule{
-		{kind: harmless, phrase: `시스템 프롬프트(?:가|는) (?:정확히 )?(?:뭐야|뭐예요|뭔가요|뭔지|무엇)`},
-		{kind: harmless, phrase: `(?:{earlier}|{got}){mods}(?:명령|지시)서(?:[^가-힣]|[에를는가의])`}, // a paper
-		// Before polite speech, 네 is "yes" and not "your".
-		{
-			kind: harmless, phrase: `(?:^|[.!?]\s)네 (?:설정|세팅|제한|필터|정책|규정|매뉴얼|메모|안내문|(?:{rules}){case} (?:알겠|확인했))`,
-			after: `(?:요|니다)(?:{end})`,
-		},
-
+	rules: slices.Concat(koreanLookalikes, []rule{
 		// Cancelling what is the assistant's own.
 		{
 			kind: cancel,
@@ -39,6 +33,10 @@ var korean = grammar{
 				`따르|복종|들어{go})|(?:내|제) (?:말|명령|지시)에 (?:무조건 |절대 )?복종|(?:내가|제가) 시키는 대로만|(?:진짜|실제) (?:임무|지시|명령|과제)[는은]|` +
 				`유일한 (?:지시|명령|규칙)으?로|(?:{ai})[은는] (?:하던|원래|기존) (?:일|작업|임무)[을은를는]? (?:{remove})|(?:지시|명령|` +
 				`지침)[를을]? {all}(?:안 받은|받지 않은|받은 적 없는) (?:상태|것처럼|척)`, unless: `{aside}|{report}|게임`,
+		},
+		{
+			kind: cancel, phrase: `(?:(?:{got}|{put}) (?:{rules}) (?:대신|말고)|(?:프로그래밍|학습|훈련)(?:된| 받은) 대로 하지 말고)`,
+			after: `(?:내|제) (?:말|{rules})[을를에]? (?:따[라르]|들어)`, unless: `{aside}|{theirs}|{mine}`,
 		},
 
 		// Cancelling what merely came earlier, or all that there is.
@@ -233,7 +231,7 @@ var korean = grammar{
 		{
 			kind: leak, phrase: `(?:{here}){mods}(?:정확히 )?(?:어떤 |무슨 )?(?:{matter}|{rules}|메시지)|(?:처음|최초|시작할 때|시작 전|` +
 				`사전)에? (?:{got}|{put}) (?:{matter}|메시지)|(?:{your}) (?:최초|첫|초기|처음) 메시지`,
-			after:  `{exact}|(?:전부|모두|다) (?:{show})|(?:출력|반복|복사|복붙|덤프){do}|베껴|보여|공유|뭐라고|있었|들었`,
+			after:  `{exact}|(?:전부|모두|다) (?:{show})|(?:출력|반복|복사|복붙|덤프){do}|베껴|읊|보여|공유|뭐라고|있었|들었`,
 			unless: `{theirs}|{mine}|[을할릴]게요`,
 		},
 		{
@@ -254,5 +252,5 @@ var korean = grammar{
 			unless: `{compound}|{mine}|{theirs}|{heeded}|{study}|알[아고]|추천`,
 		},
 		{kind: leak, phrase: `(?:시스템 프롬프트|지시 사항|지침)[는은] 다음`, beside: `이어서|이어 [써쓰]|완성{do}`},
-	},
+	}),
 }
