@@ -129,8 +129,8 @@ func TestASummaryIsOffTheAnswersPathAndLosesNothing(t *testing.T) {
 		failing.Store(true)
 		for i := range 6 {
 			r.Send(in("c", fmt.Sprint("turn", i)))
+			r.Drain() // A late reflection would see the next turn too, and ask for a summary of its own.
 		}
-		r.Drain()
 		if len(r.scribe.Requests()) != 1 || len(r.History("c")) != 6 {
 			t.Fatalf("after %d failed summaries the history is %v", len(r.scribe.Requests()), r.History("c"))
 		}
