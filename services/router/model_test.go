@@ -81,6 +81,9 @@ func TestToolLoopOnARealModel(t *testing.T) {
 	})
 	d := newDesk(t, nil)
 	d.files["policies/pii.toml"] = meshtest.Desk("", "")["policies/pii.toml"]
+	// Left to itself, a small model makes an answer up.
+	d.files["prompts/main.md"] = "You run a shop help desk. You know nothing about orders yourself: " +
+		"always call find_order first."
 	d.toml(`[mcp.shop]
 url = %q
 [agents]
