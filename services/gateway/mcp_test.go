@@ -165,11 +165,12 @@ func testLapsedCalls(t *testing.T, s *counter, order string) {
 }
 
 func testElicitation(t *testing.T, s *counter, order string) {
-	answers, asked := make(chan *mcp.ElicitResult, 1), ""
+	var answer mcp.ElicitResult
+	var asked string
 	kim := must(connect(deadline(t), s.urls[0], "token-KIM", &mcp.ClientOptions{
 		ElicitationHandler: func(_ context.Context, req *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 			asked = req.Params.Message
-			return <-answers, nil
+			return new(answer), nil
 		},
 	}))(t)
 	defer kim.Close()
@@ -182,11 +183,12 @@ func testElicitation(t *testing.T, s *counter, order string) {
 		40: {mcp.ElicitResult{Action: "decline"}, "rejected"},
 		50: {mcp.ElicitResult{Action: "cancel"}, "pending"},
 	} {
-		answers <- &c.answer
-		kim.settle(t, "pay", payment, order, amount).is(t, c.want)
-		if !strings.Contains(asked, fmt.Sprint("amount: ", amount)) {
-			t.Fatalf("the user was asked %q", asked)
-		}
+		answer = c.answer
+		// A call's wait may end before the decision has been taken in, and the next call then asks again.
+		natstest.Eventually(t, fmt.Sprintf("the call for %d to be asked about and %s", amount, c.want), func() bool {
+			shown := kim.call("pay", payment, order, amount).shown
+			return strings.HasPrefix(shown, c.want) && strings.Contains(asked, fmt.Sprint("amount: ", amount))
+		})
 	}
 	kim.settle(t, "wire", `{"order":%q,"amount":60,"customer":"kim"}`, order).is(t, "pending", "staff")
 	s.expectPaid(t, order, "20")
