@@ -17,6 +17,7 @@ import (
 type Value struct {
 	opened bool
 	text   string
+	lower  string
 	items  []*Value
 	json   gjson.Result
 	fields map[string]*Value
@@ -70,6 +71,7 @@ func (v *Value) takeApart() {
 }
 
 func (v *Value) openAll() {
+	v.Lower()
 	for _, item := range v.Items() {
 		item.openAll()
 	}
@@ -122,6 +124,18 @@ func (v *Value) Text() (text string, ok bool) {
 	}
 	v.open()
 	return v.text, true
+}
+
+// Lower returns a string value in composed form and in small letters, and "" for any other.
+func (v *Value) Lower() string {
+	text, _ := v.Text()
+	if text == "" {
+		return ""
+	}
+	if v.lower == "" {
+		v.lower = strings.ToLower(text)
+	}
+	return v.lower
 }
 
 // Verbatim returns a string value as it came, which is how it is passed on.

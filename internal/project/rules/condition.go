@@ -24,10 +24,11 @@ var operators = map[string]operator{
 	"gte":       ordered(0, 1),
 	"in":        func(found, want *jsonpath.Value) bool { return slices.ContainsFunc(want.Items(), found.Equal) },
 	"contains":  contains,
+	"mentions":  mentions,
 }
 
 var (
-	factOps   = []string{"exists", "eq", "ne", "lt", "lte", "gt", "gte", "in", "contains"}
+	factOps   = []string{"exists", "eq", "ne", "lt", "lte", "gt", "gte", "in", "contains", "mentions"}
 	resultOps = []string{"exists", "empty", "non_empty", "eq"}
 )
 
@@ -44,6 +45,26 @@ func contains(found, want *jsonpath.Value) bool {
 		return ok && strings.Contains(text, piece)
 	}
 	return slices.ContainsFunc(found.Items(), want.Equal)
+}
+
+// mentions is contains for what people type: any of several phrases, in any letter case.
+func mentions(found, want *jsonpath.Value) bool {
+	return slices.ContainsFunc(phrases(want), func(phrase *jsonpath.Value) bool {
+		return strings.Contains(found.Lower(), phrase.Lower())
+	})
+}
+
+func phrases(want *jsonpath.Value) []*jsonpath.Value {
+	if want.IsList() {
+		return want.Items()
+	}
+	return []*jsonpath.Value{want}
+}
+
+// arePhrases refuses a blank one, which would match nearly every text.
+func arePhrases(want *jsonpath.Value) bool {
+	isBlank := func(phrase *jsonpath.Value) bool { return strings.TrimSpace(phrase.Lower()) == "" }
+	return len(phrases(want)) > 0 && !slices.ContainsFunc(phrases(want), isBlank)
 }
 
 type quantifier int
@@ -104,6 +125,8 @@ func parseTest(n *document.Node, ops []string) test {
 		n.Errorf("op %s needs a value", op)
 	case op == "in" && !value.IsList():
 		value.Errorf("op in needs a list as its value")
+	case op == "mentions" && !arePhrases(t.want):
+		value.Errorf("op mentions needs a text that is not blank, or a list of them; put a number in quotes")
 	case !isNumber && !value.IsString() && slices.Contains([]string{"lt", "lte", "gt", "gte"}, op):
 		value.Errorf("op %s needs a number or a string as its value", op)
 	}

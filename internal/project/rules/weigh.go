@@ -88,6 +88,8 @@ func (t *test) weighValue(found *jsonpath.Value) Truth {
 		known = found.IsNull() || slices.ContainsFunc(t.want.Items(), sameKind)
 	case "contains":
 		known = found.IsNull() || found.IsList() || kindOf(found) == '"'
+	case "mentions":
+		known = found.IsNull() || kindOf(found) == '"'
 	}
 	if !known {
 		return Unknown
