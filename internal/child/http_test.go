@@ -163,6 +163,22 @@ func TestABrokenConnectionRepeatsNoSideEffect(t *testing.T) {
 	}
 }
 
+func TestAServiceIsToldTheUsersLanguage(t *testing.T) {
+	t.Parallel()
+	languages := make(chan []string, 1)
+	d := endpoint(t, "POST", serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		languages <- r.Header.Values("Accept-Language")
+	}), acts)
+	for language, want := range map[string]string{"ko": "[ko]", "": "[]"} {
+		req := use("a", `{}`)
+		req.Language = language
+		d.ask(req)
+		if got := fmt.Sprint(<-languages); got != want {
+			t.Errorf("for %q the service got %s", language, got)
+		}
+	}
+}
+
 func TestARefusedRepeatProvesNothing(t *testing.T) {
 	t.Parallel()
 	keys := make(chan string, 4)

@@ -98,7 +98,7 @@ func (Transport) Ask(ctx context.Context, c *child.Call) (result *meshv1.Result,
 		return nil, err
 	}
 	err = c.Retry(ctx, c.MayResend, func() error {
-		r, err := send(c.Sending(ctx), client, req, c.MessageID)
+		r, err := send(c.Sending(ctx), client, req, c)
 		if err == nil {
 			result, err = r.result(c)
 		}
@@ -141,13 +141,16 @@ func clientFor(c *child.Call, origin string) (*http.Client, error) {
 }
 
 // send makes one try, and reads all of its reply.
-func send(ctx context.Context, client *http.Client, r request, messageID string) (reply, error) {
+func send(ctx context.Context, client *http.Client, r request, c *child.Call) (reply, error) {
 	req, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.body))
 	if err != nil {
 		return reply{}, fault.Detailed(sluicev1.CodeInternalError, "The agent's target is not a valid URL.")
 	}
 	req.Header.Set("Accept", "application/json, text/*;q=0.9, */*;q=0.8")
-	req.Header.Set("Idempotency-Key", messageID)
+	req.Header.Set("Idempotency-Key", c.MessageID)
+	if c.Language != "" {
+		req.Header.Set("Accept-Language", c.Language)
+	}
 	if r.body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
