@@ -40,7 +40,7 @@ func (p *answerPrinter) show(u client.Update) {
 		status = u.Task.GetStatus()
 		p.replace(u.Task.GetArtifact().GetParts())
 	case change.GetAppend():
-		p.answer = render(p.answer, change.GetParts())
+		p.answer = renderAnswer(p.answer, change.GetParts())
 	case change != nil:
 		p.replace(change.GetParts())
 	}
@@ -66,7 +66,7 @@ func (p *answerPrinter) show(u client.Update) {
 
 // replace has all of the new artifact printed, unless it begins with what has been.
 func (p *answerPrinter) replace(parts []*sluicev1.Part) {
-	all := render(nil, parts)
+	all := renderAnswer(nil, parts)
 	if !bytes.HasPrefix(all, p.answer[:p.printed]) {
 		p.endLine()
 		fmt.Fprintln(p.notes, "(the answer was replaced)")
@@ -90,7 +90,16 @@ func (p *answerPrinter) endLine() {
 
 // render appends parts as a terminal shows them: text as it flows, and any other part
 // on a line of its own.
-func render(text []byte, parts []*sluicev1.Part) []byte {
+func render(text []byte, parts []*sluicev1.Part) []byte { return renderWith(text, parts, dataAsJSON) }
+
+// renderAnswer is render for what has been released, in which only Sluice can have written a review's notice.
+func renderAnswer(text []byte, parts []*sluicev1.Part) []byte {
+	return renderWith(text, parts, noticeAsWords)
+}
+
+func dataAsJSON(part *sluicev1.Part) string { return printableText(string(part.GetData())) }
+
+func renderWith(text []byte, parts []*sluicev1.Part, dataLine func(*sluicev1.Part) string) []byte {
 	for _, part := range parts {
 		if part.IsText() {
 			text = append(text, printableText(part.GetText())...)
@@ -100,7 +109,7 @@ func render(text []byte, parts []*sluicev1.Part) []byte {
 			text = append(text, '\n')
 		}
 		if part.IsData() {
-			text = fmt.Appendln(text, printableText(string(part.GetData())))
+			text = fmt.Appendln(text, dataLine(part))
 			continue
 		}
 		where := cmp.Or(part.GetUrl(), fmt.Sprint(len(part.GetRaw())+int(part.GetBlob().GetSize()), " bytes"))

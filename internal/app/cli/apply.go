@@ -95,7 +95,7 @@ func (a *applyCommand) stored(cmd *cobra.Command, _ []string, b *bus.Bus) error 
 	rows, matches := [][]string{{"APPLIED", "DIGEST"}}, map[string]bool{}
 	digest := a.digest
 	for _, applied := range history {
-		rows = append(rows, []string{applied.Time.Local().Format(time.DateTime), applied.Digest})
+		rows = append(rows, []string{localTime(applied.Time), applied.Digest})
 		if strings.HasPrefix(applied.Digest, a.digest) {
 			digest, matches[applied.Digest] = applied.Digest, true
 		}

@@ -54,7 +54,7 @@ func newConversationListCommand(c *clientFlags) *cobra.Command {
 		}
 		rows := [][]string{{"CONTEXT", "CHANGED", "TITLE"}}
 		for _, listed := range all {
-			changed := listed.GetUpdatedAt().AsTime().Local().Format(time.DateTime)
+			changed := localTime(listed.GetUpdatedAt().AsTime())
 			rows = append(rows, []string{listed.GetContextId(), changed, listed.GetTitle()})
 		}
 		return printTable(cmd.OutOrStdout(), rows)
@@ -85,7 +85,7 @@ func newConversationShowCommand(c *clientFlags) *cobra.Command {
 func printExchange(w io.Writer, e *sluicev1.Exchange) {
 	when, state := "now", "expired"
 	if e.GetTime() != nil {
-		when = e.GetTime().AsTime().Local().Format(time.DateTime)
+		when = localTime(e.GetTime().AsTime())
 	}
 	if e.GetState() != sluicev1.State_STATE_UNSPECIFIED {
 		state = meshv1.Word(e.GetState())
@@ -98,7 +98,7 @@ func printExchange(w io.Writer, e *sluicev1.Exchange) {
 	for line := range bytes.Lines(render(nil, e.GetRequest())) {
 		fmt.Fprintf(w, "> %s\n", bytes.TrimSuffix(line, []byte("\n")))
 	}
-	for line := range bytes.Lines(render(nil, e.GetAnswer())) {
+	for line := range bytes.Lines(renderAnswer(nil, e.GetAnswer())) {
 		fmt.Fprintf(w, "< %s\n", bytes.TrimSuffix(line, []byte("\n")))
 	}
 	fmt.Fprintln(w)

@@ -52,7 +52,7 @@ func newMemoryListCommand(c *clientFlags) *cobra.Command {
 			rows := [][]string{{"ID", "TIME", "TOPIC", "TEXT"}}
 			for _, m := range memories {
 				rows = append(rows, []string{
-					m.GetId(), m.GetTime().AsTime().Local().Format(time.DateTime), m.GetTopic(), m.GetText(),
+					m.GetId(), localTime(m.GetTime().AsTime()), m.GetTopic(), m.GetText(),
 				})
 			}
 			return printTable(cmd.OutOrStdout(), rows)

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/base/plainjson"
@@ -18,7 +19,7 @@ import (
 func renderStatus(status *sluicev1.Status) []byte {
 	approvals := client.Approvals(status)
 	if len(approvals) == 0 && !client.WaitsForStaff(status) {
-		return render(nil, status.GetParts())
+		return renderAnswer(nil, status.GetParts())
 	}
 	text := render(nil, slices.DeleteFunc(slices.Clone(status.GetParts()), pause.Reserved))
 	for _, a := range approvals {
@@ -47,9 +48,27 @@ func renderStatus(status *sluicev1.Status) []byte {
 	return text
 }
 
-func compactLine(data json.RawMessage) string { return printableLine(string(plainjson.Of(data))) }
+// reviewOutcomes say what staff have done with an answer, by their action.
+var reviewOutcomes = map[string]string{
+	pause.Approve: "staff approved this answer", pause.Edit: "staff edited this answer",
+	pause.Reject: "staff rejected the draft", pause.RequestInput: "staff ask this",
+}
 
-func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
+// noticeAsWords returns a data part as JSON, or in words if it is a review's notice.
+func noticeAsWords(part *sluicev1.Part) string {
+	data := gjson.ParseBytes(part.GetData())
+	outcome := reviewOutcomes[data.Get("action").Str]
+	switch {
+	case part.Schema() == subjects.ReviewDecision && outcome != "":
+		return "(" + outcome + ")"
+	case part.Schema() == subjects.ReviewRequest:
+		return fmt.Sprintf("  review %s, open until %s", printableLine(data.Get("reviewId").Str),
+			localTime(data.Get("expiresAt").Time()))
+	}
+	return dataAsJSON(part)
+}
+
+func compactLine(data json.RawMessage) string { return printableLine(string(plainjson.Of(data))) }
 
 // ownApprovals returns the approvals that are for the task's owner, and whether a bare yes
 // or no decides: only if the task waits for nothing else.

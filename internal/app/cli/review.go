@@ -103,7 +103,7 @@ func printCase(w io.Writer, c staffapi.Case) {
 	}
 	for _, e := range c.History {
 		section("Earlier request", render(nil, e.Request))
-		section("Earlier answer", render(nil, e.Answer))
+		section("Earlier answer", renderAnswer(nil, e.Answer))
 	}
 	section("Request", render(nil, c.Request))
 	for _, e := range c.Evidence {

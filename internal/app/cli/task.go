@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -115,7 +114,7 @@ func newTaskListCommand(c *clientFlags) *cobra.Command {
 		for _, t := range tasks {
 			rows = append(rows, []string{
 				t.GetTaskId(), meshv1.Word(t.GetStatus().GetState()),
-				t.GetCreatedAt().AsTime().Local().Format(time.DateTime),
+				localTime(t.GetCreatedAt().AsTime()),
 				t.GetUser(), t.GetContextId(), t.GetStatus().GetFailure().GetErrorCode(),
 			})
 		}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -20,6 +21,9 @@ var lineBreaks = strings.NewReplacer("\n", `\n`, "\t", `\t`)
 
 // printableLine is harmless for text that must stay within its line and its column.
 func printableLine(text string) string { return lineBreaks.Replace(printableText(text)) }
+
+// localTime names the zone, since the reader of a pasted line may be in another.
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }
 
 var plainWord = regexp.MustCompile(`^[\pL\pN_./:@-]+$`)
 
