@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"regexp"
+	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
@@ -13,6 +14,7 @@ const returnDays = 30
 
 type order struct {
 	item, status, parcel string
+	price                int
 	daysSinceDelivery    int
 	email, phone         string
 }
@@ -20,15 +22,28 @@ type order struct {
 // The customers are made up. A real agent would show an order only to its owner, whom
 // Sluice names in the message's metadata.
 var orders = map[string]order{
-	"A-1001": {"desk lamp", "shipped", "P-7731", 0, "jane.doe@example.com", "+1 202-555-0143"},
-	"A-1002": {"kettle", "delivered", "P-7690", 6, "hong.gildong@example.com", "010-2345-6789"},
-	"A-1003": {"rain coat", "delivered", "P-7012", 45, "john.roe@example.com", "+1 202-555-0178"},
+	"A-1001": {"desk lamp", "shipped", "P-7731", 24, 0, "jane.doe@example.com", "+1 202-555-0143"},
+	"A-1002": {"kettle", "delivered", "P-7690", 39, 6, "hong.gildong@example.com", "010-2345-6789"},
+	"A-1003": {"rain coat", "delivered", "P-7012", 120, 45, "john.roe@example.com", "+1 202-555-0178"},
 }
 
 var (
 	orderNumber  = regexp.MustCompile(`A-\d+`)
 	koreanStatus = map[string]string{"packing": "포장 중", "shipped": "배송 중", "delivered": "배송 완료"}
 )
+
+// numberIn returns the number of the order that a text names, by itself or by its customer's phone.
+func numberIn(text string) string {
+	if number := orderNumber.FindString(text); number != "" {
+		return number
+	}
+	for number, o := range orders {
+		if strings.Contains(text, o.phone) {
+			return number
+		}
+	}
+	return ""
+}
 
 // lookUpOrder answers with an order's record, personal data and all. Without a number
 // that it knows, it leaves its task waiting for one.
@@ -37,7 +52,7 @@ func lookUpOrder(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.
 		if call.StoredTask == nil && !yield(a2a.NewSubmittedTask(call, call.Message), nil) {
 			return
 		}
-		number := orderNumber.FindString(textOf(call.Message))
+		number := numberIn(textOf(call.Message))
 		o, ok := orders[number]
 		if !ok {
 			question := say(call, "What is the order number? It looks like A-1001.", "주문 번호를 알려 주세요. A-1001 같은 모양입니다.")
@@ -55,7 +70,7 @@ func lookUpOrder(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.
 				number, o.item, o.status, koreanStatus[o.status], o.email, o.phone),
 			a2a.NewDataPart(map[string]any{
 				"schema": "desk.order.v1", "order": number, "item": o.item, "status": o.status, "parcel": o.parcel,
-				"daysSinceDelivery": o.daysSinceDelivery, "email": o.email, "phone": o.phone,
+				"price": o.price, "daysSinceDelivery": o.daysSinceDelivery, "email": o.email, "phone": o.phone,
 			}))
 		answer.LastChunk = true
 		if yield(answer, nil) {

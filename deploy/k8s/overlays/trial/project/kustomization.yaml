@@ -18,4 +18,4 @@ patches:
   # A Job cannot be changed, so each project has its own.
   - target: {kind: Job, name: apply}
     patch: |
-      - {op: replace, path: /metadata/name, value: apply-22ba0779de74}
+      - {op: replace, path: /metadata/name, value: apply-7663d0d7e23a}
