@@ -1,6 +1,7 @@
 package cases_test
 
 import (
+	"maps"
 	"os"
 	"regexp"
 	"strings"
@@ -11,23 +12,34 @@ import (
 	"github.com/sluice/sluice/internal/project/config"
 )
 
-// An example is a code block that follows a line with its file's path.
-var example = regexp.MustCompile("(?s)\n`([^`\n]+)`:\n\n```\\w+\n(.*?)```")
+var (
+	// A named example is a code block that follows a line with its file's path.
+	namedExample = regexp.MustCompile("(?s)\n`([^`\n]+)`:\n\n```\\w+\n(.*?)```")
+	fragment     = regexp.MustCompile("(?s)```toml\n(.*?)```")
+)
 
-// The examples of each page are one project, which must load and pass its own cases.
-func TestExamplesInTheDocs(t *testing.T) {
-	pages := map[string]bool{"configuration.md": true, "rules.md": true, "approvals.md": true, "controller.md": false}
+func readPage(t *testing.T, page string) string {
+	t.Helper()
+	data, err := os.ReadFile("../../../docs/" + page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+// The examples of each of these pages are one project, which must load and pass its own cases.
+func TestProjectsInTheDocs(t *testing.T) {
+	pages := map[string]bool{
+		"configuration.md": true, "rules.md": true, "approvals.md": true,
+		"controller.md": false, "guardrails.md": false, "tokenize.md": false, "models.md": false,
+	}
 	for page, hasCases := range pages {
 		t.Run(page, func(t *testing.T) {
-			data, err := os.ReadFile("../../../docs/" + page)
-			if err != nil {
-				t.Fatal(err)
-			}
-			text, folder := string(data), fstest.MapFS{}
-			for _, match := range example.FindAllStringSubmatch(text, -1) {
+			text, folder := readPage(t, page), fstest.MapFS{}
+			for _, match := range namedExample.FindAllStringSubmatch(text, -1) {
 				folder[match[1]] = &fstest.MapFile{Data: []byte(match[2])}
 			}
-			rest := example.ReplaceAllString(text, "")
+			rest := namedExample.ReplaceAllString(text, "")
 			if strings.Contains(rest, "```toml") || strings.Contains(rest, "```yaml") {
 				t.Error("an example does not name its file")
 			}
@@ -45,5 +57,27 @@ func TestExamplesInTheDocs(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// Each example of these pages is a part of orchestrator.toml, which must load by itself.
+func TestFragmentsInTheDocs(t *testing.T) {
+	prompt := &fstest.MapFile{Data: []byte("Be brief.")}
+	referred := fstest.MapFS{
+		"prompts/reply.md": prompt, "prompts/grounded.md": prompt, "prompts/desk.md": prompt,
+		"policies/personal-data.toml": {Data: []byte("[sensitive_info]\ntypes = \"all\"\n")},
+	}
+	for _, page := range []string{"agents.md", "final-response.md", "memory.md", "gateway.md", "mcp.md"} {
+		examples := fragment.FindAllStringSubmatch(readPage(t, page), -1)
+		if len(examples) == 0 {
+			t.Errorf("%s has no examples", page)
+		}
+		for _, example := range examples {
+			folder := maps.Clone(referred)
+			folder["orchestrator.toml"] = &fstest.MapFile{Data: []byte(example[1] + "[orchestrator]\nid = \"desk\"\n")}
+			if _, err := config.LoadFS(folder); err != nil {
+				t.Errorf("%s:\n%s\n%v", page, example[1], err)
+			}
+		}
 	}
 }

@@ -43,6 +43,15 @@ func all(pattern, text string) (found []string) {
 	return found
 }
 
+// leftoverKeys keep working for the projects that have them. The manual leaves them out, because each has no effect
+// or says what another key does.
+var leftoverKeys = []string{
+	"version", "reasoning", "effort", "budget_tokens", // only checked
+	"prompt_action",                           // pii_action
+	"extra_body",                              // provider_extra
+	"completion_when", "completion_when_mode", // one entry of result_transitions
+}
+
 func TestTheManualNamesAllThatUsersSetOrRead(t *testing.T) {
 	words := map[string]bool{}
 	for _, page := range read(t, "docs/*.md") {
@@ -78,8 +87,14 @@ func TestTheManualNamesAllThatUsersSetOrRead(t *testing.T) {
 	visit(newRoot())
 	need("command", commands)
 	need("flag", flags)
-	need("key", declared(`\.Get\("([a-z_]+)"\)`, "internal/project/config/*.go", "internal/project/rules/*.go",
-		"internal/project/contracts/*.go", "internal/app/cases/*.go"))
+	keys := declared(`\.Get\("([a-z_]+)"\)`, "internal/project/config/*.go", "internal/project/rules/*.go",
+		"internal/project/contracts/*.go", "internal/app/cases/*.go")
+	for _, key := range leftoverKeys {
+		if !slices.Contains(keys, key) {
+			t.Errorf("%s is no key any more", key)
+		}
+	}
+	need("key", slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(leftoverKeys, key) }))
 	need("metric", declared(`Name: +"(sluice_\w+)"`, "internal/*/*.go", "internal/*/*/*.go", "services/*/*.go",
 		"services/*/*/*.go", "services/*/*/*/*.go"))
 }
