@@ -1,4 +1,4 @@
-"""Serves one of the two agents over A2A, and points it at the tools that come with each message."""
+"""Serves an agent over A2A, and points it at the tools that come with each message."""
 
 import argparse
 import importlib
@@ -57,7 +57,7 @@ def application(url: str, answer: Answer) -> Starlette:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("agent", choices=["langgraph_agent", "openai_agent"])
+    parser.add_argument("agent", help="a module beside this file, with a function `answer`, such as langgraph_agent")
     parser.add_argument("--port", type=int, default=9200, help="on 127.0.0.1; 0 picks a free one")
     options = parser.parse_args()
     answer = importlib.import_module(options.agent).answer
