@@ -53,6 +53,7 @@ func (v *visit) functions() template.FuncMap {
 		"approver":   v.approver,
 		"hasPrefix":  strings.HasPrefix,
 		"texts":      texts,
+		"chosen":     v.chosen,
 		"join":       func(words []string) string { return strings.Join(words, ", ") },
 		"title":      v.title,
 		"took":       staffapi.Took,

@@ -5,9 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/sluice/sluice/internal/api/staffapi"
 	"github.com/sluice/sluice/internal/base/meshv1"
+	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/project/config"
+	"github.com/sluice/sluice/internal/turn/pause"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
@@ -74,6 +78,21 @@ func (s speaker) tierStanding(stored string) string {
 		return s.say("tier.numbered", "n", n)
 	}
 	return s.word("tier", stored)
+}
+
+// chosen words a message that is only a user's decisions, as a button sends them. For any other it is empty.
+func (s speaker) chosen(message []*sluicev1.Part) string {
+	if len(message) != 1 || message[0].Schema() != subjects.ApprovalDecision {
+		return ""
+	}
+	var actions []string
+	for _, action := range gjson.GetBytes(message[0].GetData(), "decisions.#.action").Array() {
+		if !slices.Contains([]string{pause.Approve, pause.Edit, pause.Reject, pause.Respond}, action.Str) {
+			return ""
+		}
+		actions = append(actions, s.word("decided", action.Str))
+	}
+	return strings.Join(actions, ", ")
 }
 
 // texts returns the separate messages that have been joined into a part.

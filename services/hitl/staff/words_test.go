@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/base/say"
 	"github.com/sluice/sluice/internal/turn/pause"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 func TestTheConsoleHasEachSentenceInBothLanguages(t *testing.T) {
@@ -74,6 +75,20 @@ func TestEachRefusalOfADecisionReadsInKorean(t *testing.T) {
 	}
 	if found == 0 {
 		t.Error("the test does not see the refusals")
+	}
+}
+
+func TestAUsersDecisionReadsAsWords(t *testing.T) {
+	const schema = `{"schema": "sluice.approval.decision.v1", `
+	for data, want := range map[string]string{
+		schema + `"decisions": [{"action": "approve"}, {"action": "reject"}]}`: "승인됨, 거절됨",
+		schema + `"decisions": [{"action": "approved by the manager"}]}`:       "",
+		schema + `"decisions": 7}`:               "",
+		`{"decisions": [{"action": "approve"}]}`: "",
+	} {
+		if got := speakerFor("ko").chosen([]*sluicev1.Part{sluicev1.DataPart([]byte(data))}); got != want {
+			t.Errorf("%s reads %q, want %q", data, got, want)
+		}
 	}
 }
 
