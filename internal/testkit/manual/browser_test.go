@@ -11,7 +11,6 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
 	"github.com/sluice/sluice/internal/testkit/browsertest"
 )
@@ -63,7 +62,9 @@ func (b tab) send(t *testing.T, text string) {
 	b.Do(chromedp.Focus(chromedp.CSS("#text")))
 	_, err := chromedp.Call(b.Context, input.InsertText, input.InsertTextParams{Text: text})
 	check(t, err)
-	b.Do(chromedp.KeyEvent(kb.Enter))
+	_, err = chromedp.Call(b.Context, input.DispatchKeyEvent,
+		input.DispatchKeyEventParams{Type: "rawKeyDown", Key: "Enter", WindowsVirtualKeyCode: 13})
+	check(t, err)
 }
 
 var consoleLink = regexp.MustCompile(`Console at (\S+)`)
