@@ -49,9 +49,11 @@ func (b tab) eval(expression string) string {
 	return text
 }
 
-// press clicks the last link or button that has the words, once there is one.
+// press clicks the last link or button that has the words, once there is one. The console takes no decision
+// in a page's first half second, so such a click is made again.
 func (b tab) press(t *testing.T, words string) {
-	script := fmt.Sprintf(`(e => e ? (e.click(), "pressed") : document.body.innerText)(
+	script := fmt.Sprintf(`(e => e && (e.dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true})) ||
+		!e.closest("#decision")) ? "pressed" : document.body.innerText)(
 		document.readyState == "complete" && [...document.querySelectorAll("a, button:enabled")]
 		.findLast(e => e.checkVisibility() && e.innerText.includes(%q)))`, words)
 	await(t, func() string { return b.eval(script) }, `\Apressed\z`)
