@@ -3,17 +3,20 @@
 #
 #   [WORK=dir] run.sh [NAME...]   (default: all)
 #
-# The names are sluice, sluice-kv, sluice-split, sluice-r3, floor, dbos, langgraph-js,
-# langgraph-py, temporal and temporal-local; README.md says what each is.
+# The names are sluice, sluice-kv, sluice-split, sluice-r3, sluice-gateway, sluice-chat, sluice-streams,
+# floor, dbos, litellm, langgraph-js, langgraph-py, temporal and temporal-local; README.md says what each is.
 #
 # Needs Linux, Go 1.26, PostgreSQL's binaries (PG_BIN) and, each for its own peer, Node.js
 # 20, Python 3.11 and micromamba (Temporal). Everything installed or written goes under WORK.
 # Settings: MODES ("on off": does a commit wait for fsync), WARM (20s), MEASURE
 # (10s), BASE_PORT (23000; ten ports from there, on 127.0.0.1. Temporal's
-# dev server also takes three free loopback ports of its own choosing).
+# dev server also takes three free loopback ports of its own choosing), STREAMS (32: where
+# the search for the most streams begins), SLUICE_BIN (the absolute path of a binary to
+# measure in place of this tree's).
 #
 # In a line, c1 is one client and c32 is 32; cpu_ms is per turn over all
 # processes; other_cores is what else ran meanwhile (near 0 on a quiet machine).
+# The peak memory of `sluice up` is worker_peak_rss, or server_peak_rss in sluice-split.
 set -euo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -21,13 +24,15 @@ WORK=${WORK:-$(mktemp -d)}
 mkdir -p "$WORK"/{src,bin,logs}
 WORK=$(cd "$WORK" && pwd)
 cd "$WORK"
-(($#)) || set -- sluice sluice-kv sluice-split sluice-r3 floor dbos langgraph-js langgraph-py temporal temporal-local
+(($#)) || set -- sluice sluice-kv sluice-split sluice-r3 sluice-gateway sluice-chat sluice-streams \
+  floor dbos litellm langgraph-js langgraph-py temporal temporal-local
 
 base=${BASE_PORT:-23000}
 stub_port=$base pg_port=$((base + 1)) port1=$((base + 2)) port2=$((base + 3)) temporal_port=$((base + 4))
 export PG_BIN=${PG_BIN:-/usr/lib/postgresql/15/bin}
 export PG_URL="postgres://peers@127.0.0.1:$pg_port/postgres?sslmode=disable"
 export POSTGRES_ORCH_DSN=$PG_URL
+sluice=${SLUICE_BIN:-$WORK/bin/sluice}
 no_ports=(--http 127.0.0.1:0 --console 127.0.0.1:0)
 export STUB_ADDR=127.0.0.1:$stub_port TEMPORAL_ADDR=127.0.0.1:$temporal_port
 
@@ -35,7 +40,9 @@ export STUB_ADDR=127.0.0.1:$stub_port TEMPORAL_ADDR=127.0.0.1:$temporal_port
 export LANGSMITH_TRACING=false LANGSMITH_TRACING_V2=false LANGCHAIN_TRACING=false LANGCHAIN_TRACING_V2=false
 export PYTHONDONTWRITEBYTECODE=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 export TEMPORAL_VERSION_CHECK_DISABLED=1 npm_config_update_notifier=false
-unset "${!DBOS__@}"
+unset "${!DBOS__@}" "${!LITELLM_@}" DATABASE_URL
+export LITELLM_LOCAL_{MODEL_COST_MAP,ANTHROPIC_BETA_HEADERS,AUTOROUTER_PRESETS,BLOG_POSTS,POLICY_TEMPLATES}=True
+export CHAT_KEY=sk-$RANDOM$RANDOM$RANDOM$RANDOM
 
 as_pg=()
 if ((EUID == 0)); then # PostgreSQL refuses to run as root
@@ -82,7 +89,7 @@ start() { # LOG PORT COMMAND...: starts a server, waits for its port, and sets p
 
 until_ok() {
   local try
-  for ((try = 0; try < 100; try++)); do
+  for ((try = 0; try < 300; try++)); do
     "$@" >/dev/null 2>&1 && return
     sleep 0.2
   done
@@ -95,9 +102,10 @@ install_peer() {
   case $1 in
   langgraph-js) (cd src/langgraph-js && npm install --silent --no-audit --no-fund --no-package-lock --ignore-scripts) ;;
   langgraph-py) python3 -m venv venv && venv/bin/pip install -q -r "$here/langgraph-py/requirements.txt" ;;
+  litellm) python3 -m venv litellm-env && litellm-env/bin/pip install -q -r "$here/litellm/requirements.txt" ;;
   dbos | floor) build "$1" ;;
-  sluice | sluice-kv | sluice-split | sluice-r3)
-    go build -C "$here/../.." -buildvcs=false -o "$WORK/bin/sluice" ./cmd/sluice
+  sluice | sluice-kv | sluice-split | sluice-r3 | sluice-gateway | sluice-chat | sluice-streams)
+    [[ -n ${SLUICE_BIN:-} ]] || go build -C "$here/../.." -buildvcs=false -o "$sluice" ./cmd/sluice
     [[ $1 != sluice-r3 ]] || build nats
     ;;
   temporal | temporal-local)
@@ -113,13 +121,30 @@ services=(guard-in memory router caller hitl finalizer guard-out gateway)
 serve_all() { # TAG NATS_URL: a process for each service; adds them to workers
   local service
   for service in "${services[@]}"; do
-    bin/sluice serve "$service" --nats "$2" "${no_ports[@]}" >"logs/$1-$service.log" 2>&1 &
+    "$sluice" serve "$service" --nats "$2" "${no_ports[@]}" >"logs/$1-$service.log" 2>&1 &
     pids+=("$!")
     workers+=" $!"
   done
 }
 
-answers() { bin/sluice task list --nats "127.0.0.1:$port1"; }
+answers() { "$sluice" task list --nats "127.0.0.1:$port1"; }
+
+project_for() { # PEER DIR
+  cp -R "$here/sluice" "$2"
+  case $1 in
+  sluice-kv) sed -i /state_backend/d "$2/orchestrator.toml" ;;
+  sluice-chat | sluice-streams)
+    rm -r "$2/okf"
+    cp -R "$here/sluice-chat/." "$2"
+    ;;&
+  sluice-streams)
+    sed -i 's/^id = "output"/id = "streams"/' "$2/orchestrator.toml"
+    printf '%s\n' 'pii_action = "mask"' 'mode = "stream"' 'release = "eager"' >>"$2/orchestrator.toml"
+    ;;
+  esac
+}
+
+two_workers() { (($(grep -c 'Proxy initialized with Config' "$1") == 2)); }
 
 measure() { # PEER MODE, on a fresh database
   local peer=$1 mode=$2 tag=$1-$2 args=() ports=$port1 workers=
@@ -154,10 +179,18 @@ measure() { # PEER MODE, on a fresh database
     until_ok "$PG_BIN/psql" -d "$PG_URL" -c 'TABLE tasks'
     sleep 1 # its consumers follow its tables
     ;;
+  litellm)
+    start "$tag" "$port1" env LITELLM_MODE=PRODUCTION LITELLM_LOG=ERROR MODEL_URL="http://$STUB_ADDR/v1" \
+      litellm-env/bin/litellm --config "$here/litellm/config.yaml" --host 127.0.0.1 --port "$port1" \
+      --num_workers 2 --telemetry False
+    workers=$pid
+    args+=(-kind proxy -door "$port1")
+    until_ok two_workers "logs/$tag.log"
+    ;;
   sluice*)
-    cp -R "$here/sluice" "$data/project"
-    [[ $peer != sluice-kv ]] || sed -i /state_backend/d "$data/project/orchestrator.toml"
-    local up=(bin/sluice up "$data/project" --data "$data/nats" --nats-listen "127.0.0.1:$port1" "${no_ports[@]}") node
+    project_for "$peer" "$data/project"
+    local up=("$sluice" up "$data/project" --data "$data/nats" --nats-listen "127.0.0.1:$port1" "${no_ports[@]}")
+    local node kind=sluice
     [[ $mode == on ]] || up+=(--fsync=false)
     case $peer in
     sluice-split)
@@ -173,15 +206,20 @@ measure() { # PEER MODE, on a fresh database
         nodes+=" $pid"
       done
       args+=(-server "$nodes")
-      until_ok bin/sluice apply "$data/project" --replicas 3 --nats "127.0.0.1:$port1"
+      until_ok "$sluice" apply "$data/project" --replicas 3 --nats "127.0.0.1:$port1"
       serve_all "$tag" "127.0.0.1:$port1"
+      ;;
+    sluice-gateway | sluice-chat | sluice-streams)
+      start "$tag" "$port2" "${up[@]}" --http "127.0.0.1:$port2"
+      workers=$pid kind=${peer#sluice-}
+      args+=(-door "$port2" -streams "${STREAMS:-32}")
       ;;
     *)
       start "$tag" "$port1" "${up[@]}"
       workers=$pid
       ;;
     esac
-    args+=(-kind sluice -dbfile "$data/nats")
+    args+=(-kind "$kind" -dbfile "$data/nats")
     until_ok answers
     ;;
   dbos)

@@ -29,7 +29,8 @@ const (
 
 var (
 	name    = flag.String("name", "", "label of the line")
-	kind    = flag.String("kind", "http", "how the peer is reached: http, sluice or floor")
+	kind    = flag.String("kind", "http", "the way to the peer: http, sluice, floor, gateway, chat, proxy or streams")
+	door    = flag.String("door", "", "the port of Sluice's gateway, or of a proxy")
 	ports   = flag.String("ports", "", "the peer's ports on 127.0.0.1; one client uses the first")
 	workers = flag.String("workers", "", "pids of the peer's workers")
 	server  = flag.String("server", "", "pid of the peer's own server, if it has one")
@@ -38,6 +39,8 @@ var (
 	dbFile  = flag.String("dbfile", "", "a database file or folder to count besides PostgreSQL")
 	warm    = flag.Duration("warm", 20*time.Second, "warm-up")
 	measure = flag.Duration("measure", 10*time.Second, "length of each measurement")
+
+	firstStreams = flag.Int("streams", 32, "where the search for the most streams begins")
 
 	bg    = context.Background()
 	turns atomic.Int64
@@ -96,6 +99,10 @@ func memory(file, field string) func(string) float64 {
 // cpu is CPU time in ms. The harness is this driver and the stub.
 type cpu struct{ worker, store, harness, machine float64 }
 
+func (c cpu) since(before cpu) cpu {
+	return cpu{c.worker - before.worker, c.store - before.store, c.harness - before.harness, c.machine - before.machine}
+}
+
 func readCPU() cpu {
 	all := procs()
 	of := func(pid string) float64 { return all[pid].cpu }
@@ -149,9 +156,7 @@ func load(to peer, clients int, d time.Duration) (p phase) {
 	}
 	wg.Wait()
 	p.seconds = time.Since(start).Seconds()
-	after := readCPU()
-	p.used = cpu{after.worker - before.worker, after.store - before.store,
-		after.harness - before.harness, after.machine - before.machine}
+	p.used = readCPU().since(before)
 	slices.Sort(p.ms)
 	for _, id := range last {
 		checkHistory(to, id)
@@ -162,6 +167,9 @@ func load(to peer, clients int, d time.Duration) (p phase) {
 // checkHistory gives the peer a moment, since Sluice answers before it stores. That work
 // is counted all the same: it runs beside the next turns.
 func checkHistory(to peer, id string) {
+	if to.history == nil {
+		return
+	}
 	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
 		texts, err := to.history(id)
 		turn.Check(err)
@@ -201,8 +209,12 @@ func childCalls() (n int64) {
 
 func main() {
 	flag.Parse()
+	if *kind == "streams" {
+		searchStreams()
+		return
+	}
 	to := map[string]func([]string) peer{
-		"http": overHTTP, "sluice": sluice, "floor": floor,
+		"http": overHTTP, "sluice": sluice, "floor": floor, "gateway": gateway, "chat": chat, "proxy": proxy,
 	}[*kind](strings.Fields(*ports))
 	calls := childCalls()
 	if !to.unguarded {
@@ -217,6 +229,10 @@ func main() {
 	load(to, 32, *warm)
 	time.Sleep(2 * time.Second) // let the warm-up's background work end
 	one := load(to, 1, *measure)
+	var compared string
+	if *kind == "gateway" {
+		compared = besideClient(to, sluice(strings.Fields(*ports)))
+	}
 	load(to, 32, time.Second)
 	many := load(to, 32, *measure)
 	size1, wal1, writes1 := stored()
@@ -228,8 +244,8 @@ func main() {
 	// up: its figure is PSS at the end, with every connection still open.
 	all, peak, n := procs(), memory("status", "VmHWM"), float64(turns.Load())
 	fmt.Printf("%-26s | c1 p50_ms=%.2f p99_ms=%.2f %s | c32 turns_s=%.0f %s | MiB worker_peak_rss=%.0f "+
-		"server_peak_rss=%.0f pg_pss=%.0f | per_turn stored_B=%.0f pg_wal_B=%.0f pg_write_txns=%.1f\n",
+		"server_peak_rss=%.0f pg_pss=%.0f | per_turn stored_B=%.0f pg_wal_B=%.0f pg_write_txns=%.1f%s\n",
 		*name, one.quantile(.5), one.quantile(.99), one.cost(), float64(len(many.ms))/many.seconds, many.cost(),
 		sum(all, *workers, peak), sum(all, *server, peak), sum(all, *pg, memory("smaps_rollup", "Pss")),
-		(size1-size0)/n, (wal1-wal0)/n, (writes1-writes0)/n)
+		(size1-size0)/n, (wal1-wal0)/n, (writes1-writes0)/n, compared)
 }

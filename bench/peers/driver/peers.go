@@ -25,7 +25,8 @@ import (
 // A peer is the driver's way to what it measures.
 type peer struct {
 	// turn is called by many clients at once, each with its number.
-	turn    func(client int, req turn.Request) (turn.Result, error)
+	turn func(client int, req turn.Request) (turn.Result, error)
+	// history is nil for a peer that stores none.
 	history func(id string) ([]string, error)
 	// unguarded is set for the floor alone.
 	unguarded bool
@@ -50,16 +51,29 @@ func connect(ports []string) *nats.Conn {
 	return nc
 }
 
-func sluice(ports []string) peer {
-	const orchestrator, user = "peers", "driver"
-	nc := connect(ports)
-	c, err := client.New(nc, orchestrator)
-	turn.Check(err)
+const orchestrator = "peers"
+
+// storedHistory returns a reader of a user's conversations in Sluice's store.
+func storedHistory(nc *nats.Conn, user string) func(id string) ([]string, error) {
 	b, err := bus.Attach(bg, nc, orchestrator, slog.Default())
 	turn.Check(err)
 	project, err := config.NewProjects(b.Bundles, nil).Current(bg)
 	turn.Check(err)
 	st, err := app.OpenStore(bg, b, project, os.Getenv("PG_URL"))
+	turn.Check(err)
+	return func(id string) (texts []string, err error) {
+		exchanges, err := st.History(bg, store.Conversation{Tenant: subjects.DefaultTenant, User: user, ContextID: id})
+		for _, e := range exchanges {
+			texts = append(texts, sluicev1.Text(e.GetRequest()), sluicev1.Text(e.GetAnswer()))
+		}
+		return texts, err
+	}
+}
+
+func sluice(ports []string) peer {
+	const user = "driver"
+	nc := connect(ports)
+	c, err := client.New(nc, orchestrator)
 	turn.Check(err)
 	return peer{
 		turn: func(_ int, req turn.Request) (turn.Result, error) {
@@ -71,15 +85,7 @@ func sluice(ports []string) peer {
 				Blocked: task.GetStatus().GetFailure().GetErrorCode() == sluicev1.CodeGuardrailBlocked,
 			}, err
 		},
-		history: func(id string) (texts []string, err error) {
-			exchanges, err := st.History(bg, store.Conversation{
-				Tenant: subjects.DefaultTenant, User: user, ContextID: id,
-			})
-			for _, e := range exchanges {
-				texts = append(texts, sluicev1.Text(e.GetRequest()), sluicev1.Text(e.GetAnswer()))
-			}
-			return texts, err
-		},
+		history: storedHistory(nc, user),
 	}
 }
 

@@ -1,5 +1,6 @@
 // The child agent shared by all peers: it answers an A2A 1.0 SendMessage at
 // once with 1,000 characters that hold an e-mail address and a phone number.
+// It is also the scripted model, which gives the same answer to a chat.
 package main
 
 import (
@@ -11,8 +12,11 @@ import (
 	"github.com/sluice/sluice/bench/peers/turn"
 )
 
+var calls atomic.Int64
+
 func main() {
-	var calls atomic.Int64
+	http.HandleFunc("POST /v1/chat/completions", complete)
+	http.HandleFunc("GET /began/{id}", tellBeginning)
 	http.HandleFunc("POST /billing", func(w http.ResponseWriter, r *http.Request) {
 		var in turn.RPC
 		if json.NewDecoder(r.Body).Decode(&in) != nil || in.Method != "SendMessage" || in.Params == nil ||
