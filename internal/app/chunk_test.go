@@ -62,7 +62,8 @@ func must(t testing.TB, err error) {
 // BenchmarkChunk reports the median time from a child's write to the client's update under
 // eager release, as a multiple of one bare hop. The two take turns.
 func BenchmarkChunk(b *testing.B) {
-	const perAnswer = 50
+	// Chunks that came closer together would wait to share a frame.
+	const perAnswer, apart = 20, 100 * time.Millisecond
 	next, written := make(chan bool), make(chan time.Time, 1)
 	// The child is a bare handler, so that its own SDK is not timed.
 	child := agenttest.Start(b, nil, agenttest.Streaming, agenttest.Wrap(func(card http.Handler) http.Handler {
@@ -111,6 +112,7 @@ func BenchmarkChunk(b *testing.B) {
 			if n > 1 {
 				chunks, hops = append(chunks, took), append(hops, hop())
 			}
+			time.Sleep(apart)
 			next <- n < perAnswer
 		}
 	}

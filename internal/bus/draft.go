@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/base/backoff"
@@ -19,9 +17,6 @@ import (
 	"github.com/sluice/sluice/internal/turn"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
-
-// ErrSilent ends the reading of a draft whose producer is taken for dead.
-var ErrSilent = fault.New(sluicev1.CodeUpstreamUnavailable, errors.New("the draft's producer has gone silent"))
 
 // Drafts carries unverified answers from their producers to guard-out, as they are written.
 type Drafts struct {
@@ -35,30 +30,55 @@ func (d *Drafts) subject(kind string, env *meshv1.Envelope) string {
 	return d.names.Subject(kind, env.GetTenant(), env.GetTaskId(), env.GetTurn()+"-"+strconv.Itoa(int(env.GetEntry())))
 }
 
+// gatherBytes is the size from which a frame waits for no more pieces.
+const gatherBytes = 64 << 10
+
+// Pace says how often a draft is written to.
+type Pace struct {
+	// Beat is the time between two heartbeats.
+	Beat time.Duration
+	// Gather is the longest that a piece waits to share a frame with those that follow it.
+	Gather time.Duration
+}
+
 // Draft is the writing end. Only the worker that won the hand-over has one.
 type Draft struct {
 	drafts       *Drafts
 	tenant, task string
 	subject      string
+	pace         Pace
 	stopBeat     context.CancelFunc
 
 	mu   sync.Mutex
 	last uint64
 	// broken is set once a frame may or may not have been stored. No other follows it.
 	broken error
+	// gathered is the next frame, which the timer stores when it is due.
+	gathered []byte
+	timer    *time.Timer
+	// began is when the first frame with parts was stored.
+	began, due time.Time
 }
 
 // Open starts a draft that sends a heartbeat until it is ended or abandoned. It calls
 // unread if guard-out ends the turn before that, as it does at a block.
-func (d *Drafts) Open(ctx context.Context, env *meshv1.Envelope, beat time.Duration, unread func()) *Draft {
-	draft := &Draft{drafts: d, tenant: env.GetTenant(), task: env.GetTaskId(), subject: d.subject("draft", env)}
+func (d *Drafts) Open(ctx context.Context, env *meshv1.Envelope, pace Pace, unread func()) *Draft {
+	draft := &Draft{
+		drafts: d, tenant: env.GetTenant(), task: env.GetTaskId(), subject: d.subject("draft", env), pace: pace,
+	}
 	beating, stop := context.WithCancel(ctx)
 	draft.stopBeat = stop
+	draft.timer = time.AfterFunc(pace.Gather, func() {
+		if beating.Err() == nil {
+			_ = draft.flushNow(ctx) // The next write reports it.
+		}
+	})
+	draft.timer.Stop()
 	closing := d.journal.subject(env, string(turn.Close))
 	go func() {
-		for backoff.Sleep(beating, beat) && draft.send(ctx, &meshv1.Frame{}) == nil {
+		for backoff.Sleep(beating, pace.Beat) && draft.send(ctx, &meshv1.Frame{}) == nil {
 			// A slow look must not hold up the next heartbeat.
-			look, cancel := context.WithTimeout(beating, beat)
+			look, cancel := context.WithTimeout(beating, pace.Beat)
 			closed, _ := d.journal.log.last(look, closing)
 			cancel()
 			if closed != nil {
@@ -70,23 +90,59 @@ func (d *Drafts) Open(ctx context.Context, env *meshv1.Envelope, beat time.Durat
 	return draft
 }
 
-// Write adds the next pieces of the answer. Consecutive text is one text.
+// Write adds the next pieces of the answer. Consecutive text is one text. The first pieces are stored at
+// once. Those that follow closely are gathered into one frame, and a later call reports a failure to store that.
 func (d *Draft) Write(ctx context.Context, parts ...*sluicev1.Part) error {
 	parts, err := d.drafts.journal.blobs.Fit(ctx, d.tenant, d.task, parts, spillBytes)
 	if err != nil {
 		return err
 	}
-	return d.send(ctx, &meshv1.Frame{Parts: parts})
+	data, err := encodeFrame(&meshv1.Frame{Parts: parts})
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	first := len(d.gathered) == 0
+	// Two encoded frames in a row decode as one with the parts of both.
+	d.gathered = append(d.gathered, data...)
+	wait := time.Until(d.due)
+	if wait <= 0 || len(d.gathered) >= gatherBytes {
+		return d.flush(ctx)
+	}
+	if first {
+		d.timer.Reset(wait)
+	}
+	return d.broken
 }
 
 // Restart takes back all that has been written. If the user has some of it, the task fails.
-func (d *Draft) Restart(ctx context.Context) error { return d.send(ctx, &meshv1.Frame{Restart: true}) }
+func (d *Draft) Restart(ctx context.Context) error {
+	data, err := encodeFrame(&meshv1.Frame{Restart: true})
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.gathered, d.began, d.due = nil, time.Time{}, time.Time{}
+	return d.store(ctx, data)
+}
 
 // StopHeartbeat lets guard-out see that the producer is gone.
 func (d *Draft) StopHeartbeat() { d.stopBeat() }
 
-// End writes the last frame: the envelope as the producer leaves it.
+// flushNow stores what has been gathered, due or not.
+func (d *Draft) flushNow(ctx context.Context) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.flush(ctx)
+}
+
+// End stores what has been gathered, and then the last frame: the envelope as the producer leaves it.
 func (d *Draft) End(ctx context.Context, env *meshv1.Envelope) error {
+	if err := d.flushNow(ctx); err != nil {
+		return err
+	}
 	packed, err := d.drafts.journal.Pack(ctx, env)
 	if err != nil {
 		return err
@@ -94,17 +150,46 @@ func (d *Draft) End(ctx context.Context, env *meshv1.Envelope) error {
 	return d.send(ctx, &meshv1.Frame{End: packed})
 }
 
-func (d *Draft) send(ctx context.Context, frame *meshv1.Frame) error {
+func encodeFrame(frame *meshv1.Frame) ([]byte, error) {
 	data, err := proto.Marshal(frame)
 	if err != nil {
-		return fault.New(sluicev1.CodeContractViolation, err)
+		return nil, fault.New(sluicev1.CodeContractViolation, err)
+	}
+	return data, nil
+}
+
+// send stores a frame that has no parts.
+func (d *Draft) send(ctx context.Context, frame *meshv1.Frame) error {
+	data, err := encodeFrame(frame)
+	if err != nil {
+		return err
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.broken != nil {
+	return d.store(ctx, data)
+}
+
+// flush needs the lock.
+func (d *Draft) flush(ctx context.Context) error {
+	if len(d.gathered) == 0 {
 		return d.broken
 	}
-	d.last, d.broken = d.append(ctx, data)
+	d.timer.Stop()
+	if d.began.IsZero() {
+		d.began = time.Now()
+	}
+	err := d.store(ctx, d.gathered)
+	// A young draft pauses less, because a guard may need a few pieces before it releases the first.
+	// The pause counts from the write's end, so a slow disk gets fewer and larger frames.
+	d.gathered, d.due = nil, time.Now().Add(min(d.pace.Gather, time.Since(d.began)/2))
+	return err
+}
+
+// store needs the lock.
+func (d *Draft) store(ctx context.Context, data []byte) error {
+	if d.broken == nil {
+		d.last, d.broken = d.append(ctx, data)
+	}
 	return d.broken
 }
 
@@ -125,93 +210,6 @@ func (d *Draft) append(ctx context.Context, data []byte) (uint64, error) {
 		case !pause.Wait(ctx):
 			// A former leader refused the frame, because it lacks the one before.
 			return 0, context.Cause(ctx)
-		}
-	}
-}
-
-// Read yields the frames of the envelope's draft from its start, without heartbeats, up
-// to the end frame. It fails with ErrSilent if none comes for as long as silence.
-func (d *Drafts) Read(
-	ctx context.Context, env *meshv1.Envelope, silence time.Duration,
-) iter.Seq2[*meshv1.Frame, error] {
-	return func(yield func(*meshv1.Frame, error) bool) {
-		t := tail{log: d.log, subject: d.subject("draft", env), live: make(chan *nats.Msg, 256), behind: true}
-		sub, err := d.log.js.Conn().ChanSubscribe(d.subject("tail", env), t.live)
-		if err != nil {
-			yield(nil, fault.Outage(err))
-			return
-		}
-		defer func() { _ = sub.Unsubscribe() }()
-		for {
-			frame, err := d.nextFrame(ctx, env.GetTenant(), &t, silence)
-			if err == nil && len(frame.GetParts()) == 0 && frame.GetEnd() == nil && !frame.GetRestart() {
-				continue
-			}
-			if !yield(frame, err) || err != nil || frame.GetEnd() != nil {
-				return
-			}
-		}
-	}
-}
-
-func (d *Drafts) nextFrame(ctx context.Context, tenant string, t *tail, silence time.Duration) (*meshv1.Frame, error) {
-	data, err := t.next(ctx, silence)
-	if err != nil {
-		return nil, err
-	}
-	frame := &meshv1.Frame{}
-	if err := proto.Unmarshal(data, frame); err != nil {
-		return nil, fault.New(sluicev1.CodeInternalError, err)
-	}
-	if frame.GetEnd() != nil {
-		frame.End, err = d.journal.unpack(ctx, frame.GetEnd())
-	} else {
-		frame.Parts, err = d.journal.blobs.Load(ctx, tenant, frame.GetParts(), false)
-	}
-	return frame, err
-}
-
-// tail follows one subject without a consumer: from the server's republished copies
-// while they arrive unbroken, and from the stream when they do not.
-type tail struct {
-	log     casLog
-	subject string
-	live    chan *nats.Msg
-	cursor  uint64
-	behind  bool
-}
-
-const tailPoll = 250 * time.Millisecond
-
-func (t *tail) next(ctx context.Context, silence time.Duration) ([]byte, error) {
-	for quiet := time.Duration(0); ; {
-		if t.behind {
-			msg, err := t.log.next(ctx, t.subject, t.cursor)
-			if err != nil {
-				return nil, err
-			}
-			if msg != nil {
-				t.cursor = msg.Sequence
-				return msg.Data, nil
-			}
-			t.behind = false
-			if quiet >= silence {
-				return nil, ErrSilent
-			}
-		}
-		select {
-		case msg := <-t.live:
-			seq, _ := strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64)
-			previous, _ := strconv.ParseUint(msg.Header.Get(jetstream.LastSequenceHeader), 10, 64)
-			if seq > t.cursor && previous == t.cursor {
-				t.cursor = seq
-				return msg.Data, nil
-			}
-			t.behind = seq > t.cursor
-		case <-time.After(tailPoll):
-			t.behind, quiet = true, quiet+tailPoll
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
 		}
 	}
 }

@@ -242,7 +242,7 @@ func TestAFormerLeaderCannotMakeAnEntrySeemHandedOn(t *testing.T) {
 func TestAFormerLeaderCannotMakeAFrameSeemStored(t *testing.T) {
 	r := newRig(t, 1)
 	env := r.envelope("task")
-	draft := r.Drafts.Open(t.Context(), env, time.Hour, func() {})
+	draft := r.Drafts.Open(t.Context(), env, Pace{Beat: time.Hour}, func() {})
 	for _, text := range []string{"one ", "two ", "three"} {
 		r.must(draft.Write(t.Context(), sluicev1.TextPart(text)))
 		refusal := &jetstream.APIError{ErrorCode: jetstream.JSErrCodeStreamWrongLastSequence}

@@ -11,6 +11,13 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
+// How long a draft gathers pieces into one frame. Each frame is a flushed write, and under eager release so is
+// the event that follows from it. Segments hold back seconds of text anyway.
+const (
+	gatherEager    = 70 * time.Millisecond
+	gatherSegments = 200 * time.Millisecond
+)
+
 // Streams reports whether the turn's answer may be written to a draft as it is produced.
 func (w *Work) Streams() bool {
 	out := w.Project.Guardrails.Output
@@ -30,7 +37,11 @@ func (w *Work) StartDraft() (*bus.Draft, error) {
 		return nil, err
 	}
 	d := w.delivery
-	w.draft = d.bus.Drafts.Open(d.life, w.Env, d.ackWait/4, func() {
+	pace := bus.Pace{Beat: d.ackWait / 4, Gather: gatherSegments}
+	if w.Project.Guardrails.Output.Eager {
+		pace.Gather = gatherEager
+	}
+	w.draft = d.bus.Drafts.Open(d.life, w.Env, pace, func() {
 		if w.interrupt != nil {
 			w.interrupt(ErrCanceled)
 		}
