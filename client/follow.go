@@ -123,7 +123,7 @@ func (f *follower) await(ctx context.Context, believe func(*sluicev1.Event) bool
 			return f.fold(ctx, event)
 		}
 	case <-time.After(f.quiet - rand.N(f.quiet/4+1)): // Followers that began together drift apart.
-		f.quiet = min(2*f.quiet, 8*f.poll)
+		f.quiet = min(max(2*f.quiet, f.poll), 8*f.poll)
 	case <-ctx.Done():
 		return ctx.Err()
 	}

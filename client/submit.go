@@ -21,6 +21,8 @@ import (
 const (
 	publishTries   = 3
 	publishTimeout = 5 * time.Second
+	// repeatLook is how soon the client asks after a message that may be a repeat, which brings no live event.
+	repeatLook = 250 * time.Millisecond
 	// codeStoreFailed is JetStream's error for a stream at its limit, among other things.
 	codeStoreFailed jetstream.ErrorCode = 10077
 )
@@ -94,8 +96,10 @@ func (c *Client) start(
 	}
 	f.messageID, f.contextID = submit.GetMessage().GetMessageId(), submit.GetContextId()
 	t := &Turn{
-		f: f, taskID: submit.GetTaskId(),
-		owned: given.GetTaskId() == "", unique: given.GetMessage().GetMessageId() == "",
+		f: f, taskID: submit.GetTaskId(), id: subjects.Turn(submit.GetUser(), f.messageID), owned: given.GetTaskId() == "",
+	}
+	if !t.owned {
+		f.quiet = min(f.quiet, repeatLook)
 	}
 	send := true
 	if check != nil {

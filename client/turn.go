@@ -24,8 +24,9 @@ type Turn struct {
 	f      *follower
 	taskID string
 	// A live event does not name its user. It is believed if the task is known to be the
-	// user's (owned), or if it carries a message id that nobody else can have (unique).
-	owned, unique bool
+	// user's (owned), or if it has this turn's id, which derives from the user and the message.
+	id    string
+	owned bool
 	// base is where the task stood when it was first looked at, and overtaken says that
 	// another message's event has come live since this one was sent.
 	base      *uint32
@@ -163,7 +164,7 @@ func (t *Turn) await(ctx context.Context) error {
 	err := t.f.await(ctx, func(e *sluicev1.Event) bool {
 		ours := e.GetMessageId() == t.f.messageID
 		t.overtaken = t.overtaken || !ours && t.base == nil
-		return ours && (t.owned || t.unique)
+		return ours && (t.owned || e.GetOrigin().GetTurn() == t.id)
 	})
 	if err == nil && t.f.task.GetSequence() > 0 {
 		t.owned = true

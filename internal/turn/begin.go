@@ -1,6 +1,8 @@
 package turn
 
 import (
+	"google.golang.org/protobuf/proto"
+
 	"strconv"
 
 	"github.com/sluice/sluice/internal/base/fault"
@@ -14,7 +16,7 @@ import (
 const NoTask = "~"
 
 // IDOf returns the id of the turn that a user's message starts.
-func IDOf(user, messageID string) string { return subjects.ID(user, messageID) }
+func IDOf(user, messageID string) string { return subjects.Turn(user, messageID) }
 
 // TakeRequest gives a new turn its message, as far as the input policy has let it through.
 func TakeRequest(env *meshv1.Envelope, message *sluicev1.Message) { env.Request = message }
@@ -30,6 +32,17 @@ func ChooseLanguage(env *meshv1.Envelope, languages *say.Catalog, submit *sluice
 // TakeCautions keeps what a submit warns of: that it may be a repeat, and that its user stands for several people.
 func TakeCautions(env *meshv1.Envelope, submit *sluicev1.Submit) {
 	env.MayRepeat, env.SharedUser = submit.GetMayRepeat(), submit.GetSharedUser()
+}
+
+// echoBytes is the largest message that an event repeats.
+const echoBytes = 16 << 10
+
+// Echo returns the message for the event that completes the turn, or nil. It is all that the user has said to the task.
+func Echo(env *meshv1.Envelope) []*sluicev1.Part {
+	if !env.GetEchoRequest() || env.GetFirst().GetTurn() != env.GetTurn() || proto.Size(env.GetRequest()) > echoBytes {
+		return nil
+	}
+	return env.GetRequest().GetParts()
 }
 
 // OfRecord returns the envelope that takes audit records to the store from outside any turn. The first names it.

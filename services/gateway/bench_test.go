@@ -28,9 +28,7 @@ func BenchmarkSend(b *testing.B) {
 		submit.TaskId = ""
 		must(direct.Send(b.Context(), submit))(b)
 		overNATS, start = append(overNATS, time.Since(start)), time.Now()
-		req := say("hi")
-		req.Config = &a2a.SendMessageConfig{HistoryLength: new(0)}
-		must(web.SendMessage(b.Context(), req))(b)
+		must(web.SendMessage(b.Context(), say("hi")))(b)
 		overHTTP = append(overHTTP, time.Since(start))
 	}
 	median := func(all []time.Duration) float64 {

@@ -79,6 +79,7 @@ func (s *Service) inbox(ctx context.Context, w runner.Intake) (turn.Stage, error
 	}
 	w.Env.Roles = submit.GetRoles()
 	turn.TakeCautions(w.Env, submit)
+	w.Env.EchoRequest = submit.GetEchoRequest()
 	if w.Unsealed, err = s.unseal(ctx, w, submit); err != nil {
 		return turn.Done, err
 	}

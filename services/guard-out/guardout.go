@@ -151,6 +151,7 @@ func (r *release) publish(ctx context.Context, event *sluicev1.Event) (bool, err
 	}
 	if event.GetStatus().GetState() == sluicev1.State_STATE_COMPLETED {
 		event.Status.ToolOutcome = toolOutcome(r.Env)
+		event.Request = turn.Echo(r.Env)
 	}
 	err := r.bus.Events.Publish(ctx, r.Env, event)
 	if !errors.Is(err, bus.ErrBehind) {

@@ -202,7 +202,9 @@ type Envelope struct {
 	// As in the submit: the task has no user memory.
 	SharedUser bool `protobuf:"varint,151,opt,name=shared_user,json=sharedUser,proto3" json:"shared_user,omitempty"`
 	// The tool that this turn's submit names. It counts only for a new task.
-	Tool          string `protobuf:"bytes,140,opt,name=tool,proto3" json:"tool,omitempty"`
+	Tool string `protobuf:"bytes,140,opt,name=tool,proto3" json:"tool,omitempty"`
+	// As in the submit.
+	EchoRequest   bool `protobuf:"varint,220,opt,name=echo_request,json=echoRequest,proto3" json:"echo_request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -627,6 +629,13 @@ func (x *Envelope) GetTool() string {
 		return x.Tool
 	}
 	return ""
+}
+
+func (x *Envelope) GetEchoRequest() bool {
+	if x != nil {
+		return x.EchoRequest
+	}
+	return false
 }
 
 // TraceContext holds the values of the W3C traceparent and tracestate headers.
@@ -1150,7 +1159,7 @@ var File_sluice_mesh_v1_envelope_proto protoreflect.FileDescriptor
 
 const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a sluice/mesh/v1/explanation.proto\x1a\x1bsluice/mesh/v1/ledger.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xd1\x12\n" +
+	"\x1dsluice/mesh/v1/envelope.proto\x12\x0esluice.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asluice/mesh/v1/audit.proto\x1a\x19sluice/mesh/v1/call.proto\x1a sluice/mesh/v1/explanation.proto\x1a\x1bsluice/mesh/v1/ledger.proto\x1a\x1asluice/mesh/v1/pause.proto\x1a\x1dsluice/mesh/v1/progress.proto\x1a\x1csluice/mesh/v1/restore.proto\x1a\x1asluice/mesh/v1/usage.proto\x1a\x19sluice/mesh/v1/work.proto\x1a\x15sluice/v1/event.proto\x1a\x16sluice/v1/memory.proto\x1a\x14sluice/v1/part.proto\"\xf5\x12\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x17\n" +
@@ -1214,7 +1223,8 @@ const file_sluice_mesh_v1_envelope_proto_rawDesc = "" +
 	"\vsettlements\x18\x96\x01 \x03(\v2\x1a.sluice.mesh.v1.SettlementR\vsettlements\x12 \n" +
 	"\vshared_user\x18\x97\x01 \x01(\bR\n" +
 	"sharedUser\x12\x13\n" +
-	"\x04tool\x18\x8c\x01 \x01(\tR\x04tool\"\x8e\x01\n" +
+	"\x04tool\x18\x8c\x01 \x01(\tR\x04tool\x12\"\n" +
+	"\fecho_request\x18\xdc\x01 \x01(\bR\vechoRequest\"\x8e\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_MESSAGE\x10\x01\x12\x10\n" +

@@ -15,3 +15,6 @@ func ID(words ...string) string {
 	}
 	return strings.ToLower(base32.StdEncoding.EncodeToString(h.Sum(nil)[:15]))
 }
+
+// Turn returns the id of the turn that a user's message starts.
+func Turn(user, messageID string) string { return ID(user, messageID) }

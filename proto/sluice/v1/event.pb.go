@@ -473,7 +473,10 @@ type Event struct {
 	// Where the event came from, so that guard-out's successor can go on from it.
 	Origin *Origin `protobuf:"bytes,8,opt,name=origin,proto3" json:"origin,omitempty"`
 	// On an event that ends a turn: the task's totals so far. Unset if it has used no tokens.
-	Usage         *Usage `protobuf:"bytes,80,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *Usage `protobuf:"bytes,80,opt,name=usage,proto3" json:"usage,omitempty"`
+	// The message as the input policy left it. Only an event that completes a task in its first turn has
+	// it, if the submit had `echo_request` and the message is no larger than 16 KiB.
+	Request       []*Part `protobuf:"bytes,220,rep,name=request,proto3" json:"request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -567,6 +570,13 @@ func (x *Event) GetOrigin() *Origin {
 func (x *Event) GetUsage() *Usage {
 	if x != nil {
 		return x.Usage
+	}
+	return nil
+}
+
+func (x *Event) GetRequest() []*Part {
+	if x != nil {
+		return x.Request
 	}
 	return nil
 }
@@ -925,7 +935,7 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"last_chunk\x18\x04 \x01(\bR\tlastChunk\x12%\n" +
 	"\x05parts\x18\x05 \x03(\v2\x0f.sluice.v1.PartR\x05parts\x12\x1c\n" +
-	"\ttentative\x18Z \x01(\bR\ttentative\"\xdf\x02\n" +
+	"\ttentative\x18Z \x01(\bR\ttentative\"\x8b\x03\n" +
 	"\x05Event\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x1d\n" +
 	"\n" +
@@ -937,7 +947,8 @@ const file_sluice_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"message_id\x18\a \x01(\tR\tmessageId\x12)\n" +
 	"\x06origin\x18\b \x01(\v2\x11.sluice.v1.OriginR\x06origin\x12&\n" +
-	"\x05usage\x18P \x01(\v2\x10.sluice.v1.UsageR\x05usage\"O\n" +
+	"\x05usage\x18P \x01(\v2\x10.sluice.v1.UsageR\x05usage\x12*\n" +
+	"\arequest\x18\xdc\x01 \x03(\v2\x0f.sluice.v1.PartR\arequest\"O\n" +
 	"\x05Usage\x12!\n" +
 	"\finput_tokens\x18\x01 \x01(\x03R\vinputTokens\x12#\n" +
 	"\routput_tokens\x18\x02 \x01(\x03R\foutputTokens\"U\n" +
@@ -1024,17 +1035,18 @@ var file_sluice_v1_event_proto_depIdxs = []int32{
 	3,  // 8: sluice.v1.Event.status:type_name -> sluice.v1.Status
 	8,  // 9: sluice.v1.Event.origin:type_name -> sluice.v1.Origin
 	7,  // 10: sluice.v1.Event.usage:type_name -> sluice.v1.Usage
-	11, // 11: sluice.v1.Artifact.parts:type_name -> sluice.v1.Part
-	3,  // 12: sluice.v1.Task.status:type_name -> sluice.v1.Status
-	9,  // 13: sluice.v1.Task.artifact:type_name -> sluice.v1.Artifact
-	12, // 14: sluice.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	12, // 15: sluice.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
-	7,  // 16: sluice.v1.Task.usage:type_name -> sluice.v1.Usage
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	11, // 11: sluice.v1.Event.request:type_name -> sluice.v1.Part
+	11, // 12: sluice.v1.Artifact.parts:type_name -> sluice.v1.Part
+	3,  // 13: sluice.v1.Task.status:type_name -> sluice.v1.Status
+	9,  // 14: sluice.v1.Task.artifact:type_name -> sluice.v1.Artifact
+	12, // 15: sluice.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	12, // 16: sluice.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
+	7,  // 17: sluice.v1.Task.usage:type_name -> sluice.v1.Usage
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_event_proto_init() }

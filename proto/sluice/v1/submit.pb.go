@@ -51,7 +51,9 @@ type Submit struct {
 	SharedUser bool `protobuf:"varint,150,opt,name=shared_user,json=sharedUser,proto3" json:"shared_user,omitempty"`
 	// Makes a new task one call of this tool, which `[gateway.mcp] tools` must list. The message is one
 	// data part, with the arguments.
-	Tool          string `protobuf:"bytes,140,opt,name=tool,proto3" json:"tool,omitempty"`
+	Tool string `protobuf:"bytes,140,opt,name=tool,proto3" json:"tool,omitempty"`
+	// Asks for `request` on the event that completes the task, which saves a look at its history.
+	EchoRequest   bool `protobuf:"varint,220,opt,name=echo_request,json=echoRequest,proto3" json:"echo_request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -156,6 +158,13 @@ func (x *Submit) GetTool() string {
 	return ""
 }
 
+func (x *Submit) GetEchoRequest() bool {
+	if x != nil {
+		return x.EchoRequest
+	}
+	return false
+}
+
 // EarlierMessage is one message of a history that a sender brings.
 type EarlierMessage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -214,7 +223,7 @@ var File_sluice_v1_submit_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_submit_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\xcc\x02\n" +
+	"\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\xf0\x02\n" +
 	"\x06Submit\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
@@ -228,7 +237,8 @@ const file_sluice_v1_submit_proto_rawDesc = "" +
 	"may_repeat\x18[ \x01(\bR\tmayRepeat\x12 \n" +
 	"\vshared_user\x18\x96\x01 \x01(\bR\n" +
 	"sharedUser\x12\x13\n" +
-	"\x04tool\x18\x8c\x01 \x01(\tR\x04tool\"<\n" +
+	"\x04tool\x18\x8c\x01 \x01(\tR\x04tool\x12\"\n" +
+	"\fecho_request\x18\xdc\x01 \x01(\bR\vechoRequest\"<\n" +
 	"\x0eEarlierMessage\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\bR\x06answerB:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3"

@@ -80,25 +80,36 @@ func (c *call) historyOf(
 	var all []message
 	bytes := 0
 	err := c.History(ctx, task, func(e *sluicev1.Exchange) bool {
-		// The same in every reply, and unlike any other message's.
-		id := subjects.ID(task, e.GetMessageId(), e.GetTime().AsTime().String())
-		if e.GetState().EndsTurn() && told(e) && (len(e.GetAnswer()) > 0 || e.GetFailure() != nil) {
-			answer := core.Linked(c.base, task, e.GetAnswer())
-			all = append(all, message{id + "-answer", a2a.MessageRoleAgent, answer, e.GetFailure()})
-		}
-		if len(e.GetRequest()) > 0 {
-			request := core.Linked(c.base, task, e.GetRequest())
-			all = append(all, message{cmp.Or(e.GetMessageId(), id), a2a.MessageRoleUser, request, nil})
-		}
+		all = append(all, c.sides(task, e, told(e))...)
 		bytes += proto.Size(e)
 		return len(all) < length && bytes < historyBytes
 	})
 	if err != nil {
 		return nil, err
 	}
-	all = all[:min(length, len(all))]
-	slices.Reverse(all)
-	return all, nil
+	return oldestFirst(all, length), nil
+}
+
+// sides returns an exchange's messages, newest first.
+func (c *call) sides(task string, e *sluicev1.Exchange, withAnswer bool) (sides []message) {
+	// The same in every reply, and unlike any other message's.
+	id := subjects.ID(task, e.GetMessageId(), e.GetTime().AsTime().String())
+	if e.GetState().EndsTurn() && withAnswer && (len(e.GetAnswer()) > 0 || e.GetFailure() != nil) {
+		answer := core.Linked(c.base, task, e.GetAnswer())
+		sides = append(sides, message{id + "-answer", a2a.MessageRoleAgent, answer, e.GetFailure()})
+	}
+	if len(e.GetRequest()) > 0 {
+		request := core.Linked(c.base, task, e.GetRequest())
+		sides = append(sides, message{cmp.Or(e.GetMessageId(), id), a2a.MessageRoleUser, request, nil})
+	}
+	return sides
+}
+
+// oldestFirst turns round the first so many messages of a list that has the newest first.
+func oldestFirst(newest []message, length int) []message {
+	newest = newest[:min(length, len(newest))]
+	slices.Reverse(newest)
+	return newest
 }
 
 // histories returns those of listed tasks by id, and how many of the tasks it has passed.

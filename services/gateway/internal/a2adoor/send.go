@@ -27,8 +27,9 @@ func checkMessage(m *a2a.Message) error {
 	return nil
 }
 
-// submit sends the request's message, once its webhook is registered.
-func (c *call) submit(ctx context.Context, req *a2a.SendMessageRequest) (*core.Sent, error) {
+// submit sends the request's message, once its webhook is registered. With echo, the task's last event may
+// stand for its history.
+func (c *call) submit(ctx context.Context, req *a2a.SendMessageRequest, echo bool) (*core.Sent, error) {
 	m, options := req.Message, cmp.Or(req.Config, &a2a.SendMessageConfig{})
 	var metadata []byte
 	if m != nil && len(m.Metadata) > 0 {
@@ -42,7 +43,7 @@ func (c *call) submit(ctx context.Context, req *a2a.SendMessageRequest) (*core.S
 	message := core.Message{
 		Message:   &sluicev1.Message{MessageId: m.ID, Parts: a2apart.From(m.Parts), Metadata: metadata},
 		ContextID: m.ContextID,
-		MayAnswer: !fromSluice, SharedUser: fromSluice,
+		MayAnswer: !fromSluice, SharedUser: fromSluice, Echo: echo,
 	}
 	if len(message.GetParts()) == 0 {
 		return nil, invalid("request.empty")
@@ -66,18 +67,22 @@ func (c *call) send(ctx context.Context, req *a2a.SendMessageRequest) (a2a.SendM
 	if err != nil {
 		return nil, err
 	}
-	sent, err := c.submit(ctx, req)
+	waits := req.Config == nil || !req.Config.ReturnImmediately
+	sent, err := c.submit(ctx, req, waits && length > 0)
 	if err != nil {
 		return nil, err
 	}
 	defer sent.Close()
 	result := sent.Wait
-	if req.Config != nil && req.Config.ReturnImmediately {
+	if !waits {
 		result = sent.Accepted
 	}
 	task, err := result(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if only := sent.OnlyExchange(); only != nil {
+		return c.snapshot(ctx, task, oldestFirst(c.sides(task.GetTaskId(), only, true), length))
 	}
 	return c.snapshot(ctx, task, c.historyAfterSend(ctx, task, length))
 }
@@ -87,14 +92,15 @@ func (c *call) stream(ctx context.Context, req *a2a.SendMessageRequest, emit emi
 	if err != nil {
 		return err
 	}
-	sent, err := c.submit(ctx, req)
+	sent, err := c.submit(ctx, req, false)
 	if err != nil {
 		return err
 	}
 	defer sent.Close()
-	first, updates, err := sent.Stream(ctx)
-	if err != nil {
+	// The first event tells the task's id.
+	if err := sent.Opened(ctx); err != nil {
 		return err
 	}
+	first, updates := sent.Stream(ctx)
 	return c.relay(ctx, first, c.historyAfterSend(ctx, first, length), updates, emit)
 }

@@ -27,6 +27,8 @@ type Message struct {
 	Tool string
 	// MayAnswer has a yes or no word answer the conversation's one open pause instead of starting a task.
 	MayAnswer bool
+	// Echo asks for the message on the event that completes its task. See [Sent.OnlyExchange].
+	Echo bool
 	// BeforeSend, if set, is called with the task as the message finds it. Its error keeps the message back.
 	BeforeSend func(context.Context, *sluicev1.Task) error
 }
@@ -40,6 +42,8 @@ type Sent struct {
 	turn *client.Turn
 	// leave ends the count of the turn among the user's open tasks.
 	leave func()
+	// only is the task's whole history, if its last event has told that.
+	only *sluicev1.Exchange
 }
 
 // Send starts a task. Its id derives from the door's name, the user and the message's id, so that
@@ -59,12 +63,20 @@ func (c *Call) Start(ctx context.Context, id string, m Message) (*Sent, error) {
 		if paused != "" {
 			return c.Resume(ctx, paused, m)
 		}
-		return c.submit(ctx, m, &sluicev1.Task{TaskId: id, ContextId: cmp.Or(m.ContextID, id)}, c.mesh.Submit)
+		return c.StartNew(ctx, id, m)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return c.submit(ctx, m, before, nil)
+}
+
+// StartNew is Start for a door that has just found the id to be free. The message answers no pause.
+func (c *Call) StartNew(ctx context.Context, id string, m Message) (*Sent, error) {
+	if err := c.name(id); err != nil {
+		return nil, err
+	}
+	return c.submit(ctx, m, &sluicev1.Task{TaskId: id, ContextId: cmp.Or(m.ContextID, id)}, c.mesh.Submit)
 }
 
 // Attach follows a task that has been looked up, as a repeat of its message would.
@@ -112,7 +124,7 @@ func (c *Call) submit(ctx context.Context, m Message, before *sluicev1.Task, pub
 		s.turn, err = publish(ctx, &sluicev1.Submit{
 			TaskId: c.TaskID, User: c.User, Roles: c.Roles, ContextId: m.ContextID, Message: m.Message,
 			AcceptLanguage: c.Language.Tag, History: m.History, MayRepeat: m.MayRepeat, Tool: m.Tool,
-			SharedUser: m.SharedUser,
+			SharedUser: m.SharedUser, EchoRequest: m.Echo,
 		})
 	}
 	if err != nil {
@@ -159,6 +171,7 @@ func (s *Sent) last(ctx context.Context, onlyFirst bool) (*sluicev1.Task, error)
 			return nil, err
 		}
 		task = update.Task
+		s.only = onlyExchange(update)
 		if onlyFirst {
 			break
 		}
@@ -170,21 +183,40 @@ func (s *Sent) last(ctx context.Context, onlyFirst bool) (*sluicev1.Task, error)
 	return s.call.LookUp(ctx, s.call.TaskID)
 }
 
+// OnlyExchange returns the history of a task that Wait has seen completed in one turn, or nil if that
+// has to be looked up.
+func (s *Sent) OnlyExchange() *sluicev1.Exchange { return s.only }
+
+func onlyExchange(u client.Update) *sluicev1.Exchange {
+	// Of a large answer the client has fetched pieces that a history would link to.
+	if len(u.Event.GetRequest()) == 0 || proto.Size(u.Task.GetArtifact()) >= smallBytes {
+		return nil
+	}
+	return &sluicev1.Exchange{
+		TaskId: u.Task.GetTaskId(), MessageId: u.Task.GetMessageId(), Time: u.Task.GetUpdatedAt(),
+		Request: u.Event.GetRequest(), Answer: u.Task.GetArtifact().GetParts(), State: u.Task.GetStatus().GetState(),
+	}
+}
+
+// Opened returns once the task's id finds it on any replica.
+func (s *Sent) Opened(ctx context.Context) (err error) {
+	if s.turn != nil {
+		_, err = s.turn.Opened(ctx)
+	}
+	return err
+}
+
 // Stream returns a first snapshot, and the updates from there to the task's end or its next pause.
-func (s *Sent) Stream(ctx context.Context) (*sluicev1.Task, Updates, error) {
+func (s *Sent) Stream(ctx context.Context) (*sluicev1.Task, Updates) {
 	if s.turn == nil && s.before.GetStatus().GetState().EndsTurn() {
-		return s.before, func(func(client.Update, error) bool) {}, nil
+		return s.before, func(func(client.Update, error) bool) {}
 	}
 	if s.turn == nil {
-		return s.before, s.updates(ctx), nil
-	}
-	// The first event tells the id, which must find the task on any replica.
-	if _, err := s.turn.Opened(ctx); err != nil {
-		return nil, nil, err
+		return s.before, s.updates(ctx)
 	}
 	first := proto.CloneOf(s.before)
 	first.Status = &sluicev1.Status{State: sluicev1.State_STATE_WORKING}
-	return first, s.updates(ctx), nil
+	return first, s.updates(ctx)
 }
 
 // updates yields what follows before, up to the task's end or its next pause. For a

@@ -141,7 +141,7 @@ func (s *search) start(ctx context.Context, own attempts, p previous, request Me
 		return nil, err
 	}
 	id := s.attemptID(own.digest, own.next)
-	sent, err := s.call.Start(ctx, id, core.Message{
+	sent, err := s.call.StartNew(ctx, id, core.Message{
 		Message:   &sluicev1.Message{MessageId: s.name(), Parts: request.parts(), Metadata: s.Metadata},
 		ContextID: conversation, History: s.history(s.call.Project), MayRepeat: replays,
 	})

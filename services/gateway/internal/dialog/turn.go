@@ -92,10 +92,7 @@ func (t *Turn) Read(ctx context.Context, r Reader) (End, error) {
 
 // relay passes the turn's text and emissions on, and returns the task as the turn has left it.
 func (t *Turn) relay(ctx context.Context, r Reader) (*sluicev1.Task, error) {
-	task, updates, err := t.sent.Stream(ctx)
-	if err != nil {
-		return nil, err
-	}
+	task, updates := t.sent.Stream(ctx)
 	// An answer that is complete before the turn's end is that of an earlier turn.
 	if answer := task.GetArtifact(); answer != nil && !answer.GetComplete() {
 		if err := t.update(ctx, r, replacement(answer)); err != nil {

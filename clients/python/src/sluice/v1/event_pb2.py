@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from sluice.v1 import part_pb2 as sluice_dot_v1_dot_part__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sluice/v1/event.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14sluice/v1/part.proto\"A\n\x07\x46\x61ilure\x12\x12\n\nerror_code\x18\x01 \x01(\t\x12\x11\n\tretryable\x18\x02 \x01(\x08\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xe3\x01\n\x06Status\x12\x1f\n\x05state\x18\x01 \x01(\x0e\x32\x10.sluice.v1.State\x12\x1e\n\x05parts\x18\x02 \x03(\x0b\x32\x0f.sluice.v1.Part\x12#\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x12.sluice.v1.Failure\x12+\n\x0cside_effects\x18\x04 \x03(\x0b\x32\x15.sluice.v1.SideEffect\x12\x17\n\x0fhad_side_effect\x18Z \x01(\x08\x12-\n\x0ctool_outcome\x18\x8c\x01 \x01(\x0e\x32\x16.sluice.v1.ToolOutcome\"<\n\nSideEffect\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x0f\n\x07unknown\x18\x02 \x01(\x08\x12\x0f\n\x07refused\x18\x03 \x01(\x08\"\x8e\x01\n\x0e\x41rtifactUpdate\x12\x11\n\tstream_id\x18\x01 \x01(\t\x12\x12\n\nsegment_id\x18\x02 \x01(\r\x12\x0e\n\x06\x61ppend\x18\x03 \x01(\x08\x12\x12\n\nlast_chunk\x18\x04 \x01(\x08\x12\x1e\n\x05parts\x18\x05 \x03(\x0b\x32\x0f.sluice.v1.Part\x12\x11\n\ttentative\x18Z \x01(\x08\"\x90\x02\n\x05\x45vent\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x12\n\ncontext_id\x18\x02 \x01(\t\x12\x10\n\x08sequence\x18\x03 \x01(\r\x12(\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x08\x61rtifact\x18\x05 \x01(\x0b\x32\x19.sluice.v1.ArtifactUpdate\x12!\n\x06status\x18\x06 \x01(\x0b\x32\x11.sluice.v1.Status\x12\x12\n\nmessage_id\x18\x07 \x01(\t\x12!\n\x06origin\x18\x08 \x01(\x0b\x32\x11.sluice.v1.Origin\x12\x1f\n\x05usage\x18P \x01(\x0b\x32\x10.sluice.v1.Usage\"4\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x15\n\routput_tokens\x18\x02 \x01(\x03\";\n\x06Origin\x12\x0c\n\x04turn\x18\x01 \x01(\t\x12\r\n\x05\x65ntry\x18\x02 \x01(\r\x12\x14\n\x0c\x64raft_offset\x18\x03 \x01(\r\"\x84\x01\n\x08\x41rtifact\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tstream_id\x18\x02 \x01(\t\x12\x12\n\nsegment_id\x18\x03 \x01(\r\x12\x10\n\x08\x63omplete\x18\x04 \x01(\x08\x12\x1e\n\x05parts\x18\x05 \x03(\x0b\x32\x0f.sluice.v1.Part\x12\x11\n\ttentative\x18Z \x01(\x08\"\xb0\x02\n\x04Task\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x12\n\ncontext_id\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x10\n\x08sequence\x18\x04 \x01(\r\x12!\n\x06status\x18\x05 \x01(\x0b\x32\x11.sluice.v1.Status\x12%\n\x08\x61rtifact\x18\x06 \x01(\x0b\x32\x13.sluice.v1.Artifact\x12.\n\ncreated_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nmessage_id\x18\t \x01(\t\x12\x1f\n\x05usage\x18P \x01(\x0b\x32\x10.sluice.v1.UsageJ\x04\x08x\x10y*\x9b\x01\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATE_SUBMITTED\x10\x01\x12\x11\n\rSTATE_WORKING\x10\x02\x12\x18\n\x14STATE_INPUT_REQUIRED\x10\x03\x12\x13\n\x0fSTATE_COMPLETED\x10\x04\x12\x10\n\x0cSTATE_FAILED\x10\x05\x12\x12\n\x0eSTATE_CANCELED\x10\x06*\x90\x01\n\x0bToolOutcome\x12\x1c\n\x18TOOL_OUTCOME_UNSPECIFIED\x10\x00\x12\x17\n\x13TOOL_OUTCOME_RESULT\x10\x01\x12\x17\n\x13TOOL_OUTCOME_EDITED\x10\x02\x12\x16\n\x12TOOL_OUTCOME_ERROR\x10\x03\x12\x19\n\x15TOOL_OUTCOME_REJECTED\x10\x04\x42:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sluice/v1/event.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14sluice/v1/part.proto\"A\n\x07\x46\x61ilure\x12\x12\n\nerror_code\x18\x01 \x01(\t\x12\x11\n\tretryable\x18\x02 \x01(\x08\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xe3\x01\n\x06Status\x12\x1f\n\x05state\x18\x01 \x01(\x0e\x32\x10.sluice.v1.State\x12\x1e\n\x05parts\x18\x02 \x03(\x0b\x32\x0f.sluice.v1.Part\x12#\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x12.sluice.v1.Failure\x12+\n\x0cside_effects\x18\x04 \x03(\x0b\x32\x15.sluice.v1.SideEffect\x12\x17\n\x0fhad_side_effect\x18Z \x01(\x08\x12-\n\x0ctool_outcome\x18\x8c\x01 \x01(\x0e\x32\x16.sluice.v1.ToolOutcome\"<\n\nSideEffect\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x0f\n\x07unknown\x18\x02 \x01(\x08\x12\x0f\n\x07refused\x18\x03 \x01(\x08\"\x8e\x01\n\x0e\x41rtifactUpdate\x12\x11\n\tstream_id\x18\x01 \x01(\t\x12\x12\n\nsegment_id\x18\x02 \x01(\r\x12\x0e\n\x06\x61ppend\x18\x03 \x01(\x08\x12\x12\n\nlast_chunk\x18\x04 \x01(\x08\x12\x1e\n\x05parts\x18\x05 \x03(\x0b\x32\x0f.sluice.v1.Part\x12\x11\n\ttentative\x18Z \x01(\x08\"\xb3\x02\n\x05\x45vent\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x12\n\ncontext_id\x18\x02 \x01(\t\x12\x10\n\x08sequence\x18\x03 \x01(\r\x12(\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x08\x61rtifact\x18\x05 \x01(\x0b\x32\x19.sluice.v1.ArtifactUpdate\x12!\n\x06status\x18\x06 \x01(\x0b\x32\x11.sluice.v1.Status\x12\x12\n\nmessage_id\x18\x07 \x01(\t\x12!\n\x06origin\x18\x08 \x01(\x0b\x32\x11.sluice.v1.Origin\x12\x1f\n\x05usage\x18P \x01(\x0b\x32\x10.sluice.v1.Usage\x12!\n\x07request\x18\xdc\x01 \x03(\x0b\x32\x0f.sluice.v1.Part\"4\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x15\n\routput_tokens\x18\x02 \x01(\x03\";\n\x06Origin\x12\x0c\n\x04turn\x18\x01 \x01(\t\x12\r\n\x05\x65ntry\x18\x02 \x01(\r\x12\x14\n\x0c\x64raft_offset\x18\x03 \x01(\r\"\x84\x01\n\x08\x41rtifact\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tstream_id\x18\x02 \x01(\t\x12\x12\n\nsegment_id\x18\x03 \x01(\r\x12\x10\n\x08\x63omplete\x18\x04 \x01(\x08\x12\x1e\n\x05parts\x18\x05 \x03(\x0b\x32\x0f.sluice.v1.Part\x12\x11\n\ttentative\x18Z \x01(\x08\"\xb0\x02\n\x04Task\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x12\n\ncontext_id\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x10\n\x08sequence\x18\x04 \x01(\r\x12!\n\x06status\x18\x05 \x01(\x0b\x32\x11.sluice.v1.Status\x12%\n\x08\x61rtifact\x18\x06 \x01(\x0b\x32\x13.sluice.v1.Artifact\x12.\n\ncreated_at\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nmessage_id\x18\t \x01(\t\x12\x1f\n\x05usage\x18P \x01(\x0b\x32\x10.sluice.v1.UsageJ\x04\x08x\x10y*\x9b\x01\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATE_SUBMITTED\x10\x01\x12\x11\n\rSTATE_WORKING\x10\x02\x12\x18\n\x14STATE_INPUT_REQUIRED\x10\x03\x12\x13\n\x0fSTATE_COMPLETED\x10\x04\x12\x10\n\x0cSTATE_FAILED\x10\x05\x12\x12\n\x0eSTATE_CANCELED\x10\x06*\x90\x01\n\x0bToolOutcome\x12\x1c\n\x18TOOL_OUTCOME_UNSPECIFIED\x10\x00\x12\x17\n\x13TOOL_OUTCOME_RESULT\x10\x01\x12\x17\n\x13TOOL_OUTCOME_EDITED\x10\x02\x12\x16\n\x12TOOL_OUTCOME_ERROR\x10\x03\x12\x19\n\x15TOOL_OUTCOME_REJECTED\x10\x04\x42:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,10 +34,10 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sluice.v1.event_pb2', _glob
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1'
-  _globals['_STATE']._serialized_start=1428
-  _globals['_STATE']._serialized_end=1583
-  _globals['_TOOLOUTCOME']._serialized_start=1586
-  _globals['_TOOLOUTCOME']._serialized_end=1730
+  _globals['_STATE']._serialized_start=1463
+  _globals['_STATE']._serialized_end=1618
+  _globals['_TOOLOUTCOME']._serialized_start=1621
+  _globals['_TOOLOUTCOME']._serialized_end=1765
   _globals['_FAILURE']._serialized_start=91
   _globals['_FAILURE']._serialized_end=156
   _globals['_STATUS']._serialized_start=159
@@ -47,13 +47,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ARTIFACTUPDATE']._serialized_start=451
   _globals['_ARTIFACTUPDATE']._serialized_end=593
   _globals['_EVENT']._serialized_start=596
-  _globals['_EVENT']._serialized_end=868
-  _globals['_USAGE']._serialized_start=870
-  _globals['_USAGE']._serialized_end=922
-  _globals['_ORIGIN']._serialized_start=924
-  _globals['_ORIGIN']._serialized_end=983
-  _globals['_ARTIFACT']._serialized_start=986
-  _globals['_ARTIFACT']._serialized_end=1118
-  _globals['_TASK']._serialized_start=1121
-  _globals['_TASK']._serialized_end=1425
+  _globals['_EVENT']._serialized_end=903
+  _globals['_USAGE']._serialized_start=905
+  _globals['_USAGE']._serialized_end=957
+  _globals['_ORIGIN']._serialized_start=959
+  _globals['_ORIGIN']._serialized_end=1018
+  _globals['_ARTIFACT']._serialized_start=1021
+  _globals['_ARTIFACT']._serialized_end=1153
+  _globals['_TASK']._serialized_start=1156
+  _globals['_TASK']._serialized_end=1460
 # @@protoc_insertion_point(module_scope)

@@ -91,7 +91,7 @@ class ArtifactUpdate(_message.Message):
     def __init__(self, stream_id: _Optional[str] = ..., segment_id: _Optional[int] = ..., append: bool = ..., last_chunk: bool = ..., parts: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ..., tentative: bool = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("task_id", "context_id", "sequence", "time", "artifact", "status", "message_id", "origin", "usage")
+    __slots__ = ("task_id", "context_id", "sequence", "time", "artifact", "status", "message_id", "origin", "usage", "request")
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_ID_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
@@ -101,6 +101,7 @@ class Event(_message.Message):
     MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     USAGE_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
     task_id: str
     context_id: str
     sequence: int
@@ -110,7 +111,8 @@ class Event(_message.Message):
     message_id: str
     origin: Origin
     usage: Usage
-    def __init__(self, task_id: _Optional[str] = ..., context_id: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., artifact: _Optional[_Union[ArtifactUpdate, _Mapping]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., message_id: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ...) -> None: ...
+    request: _containers.RepeatedCompositeFieldContainer[_part_pb2.Part]
+    def __init__(self, task_id: _Optional[str] = ..., context_id: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., artifact: _Optional[_Union[ArtifactUpdate, _Mapping]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., message_id: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., request: _Optional[_Iterable[_Union[_part_pb2.Part, _Mapping]]] = ...) -> None: ...
 
 class Usage(_message.Message):
     __slots__ = ("input_tokens", "output_tokens")

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from sluice.v1 import part_pb2 as sluice_dot_v1_dot_part__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\xed\x01\n\x06Submit\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x12\n\ncontext_id\x18\x03 \x01(\t\x12#\n\x07message\x18\x04 \x01(\x0b\x32\x12.sluice.v1.Message\x12\r\n\x05roles\x18\x05 \x03(\t\x12\x17\n\x0f\x61\x63\x63\x65pt_language\x18\x64 \x01(\t\x12*\n\x07history\x18Z \x03(\x0b\x32\x19.sluice.v1.EarlierMessage\x12\x12\n\nmay_repeat\x18[ \x01(\x08\x12\x14\n\x0bshared_user\x18\x96\x01 \x01(\x08\x12\r\n\x04tool\x18\x8c\x01 \x01(\t\".\n\x0e\x45\x61rlierMessage\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x02 \x01(\x08\x42:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sluice/v1/submit.proto\x12\tsluice.v1\x1a\x14sluice/v1/part.proto\"\x84\x02\n\x06Submit\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x12\n\ncontext_id\x18\x03 \x01(\t\x12#\n\x07message\x18\x04 \x01(\x0b\x32\x12.sluice.v1.Message\x12\r\n\x05roles\x18\x05 \x03(\t\x12\x17\n\x0f\x61\x63\x63\x65pt_language\x18\x64 \x01(\t\x12*\n\x07history\x18Z \x03(\x0b\x32\x19.sluice.v1.EarlierMessage\x12\x12\n\nmay_repeat\x18[ \x01(\x08\x12\x14\n\x0bshared_user\x18\x96\x01 \x01(\x08\x12\r\n\x04tool\x18\x8c\x01 \x01(\t\x12\x15\n\x0c\x65\x63ho_request\x18\xdc\x01 \x01(\x08\".\n\x0e\x45\x61rlierMessage\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x02 \x01(\x08\x42:Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,7 +34,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z8github.com/sluice/sluice/proto/sluice/v1;sluicev1'
   _globals['_SUBMIT']._serialized_start=60
-  _globals['_SUBMIT']._serialized_end=297
-  _globals['_EARLIERMESSAGE']._serialized_start=299
-  _globals['_EARLIERMESSAGE']._serialized_end=345
+  _globals['_SUBMIT']._serialized_end=320
+  _globals['_EARLIERMESSAGE']._serialized_start=322
+  _globals['_EARLIERMESSAGE']._serialized_end=368
 # @@protoc_insertion_point(module_scope)

@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Submit(_message.Message):
-    __slots__ = ("task_id", "user", "context_id", "message", "roles", "accept_language", "history", "may_repeat", "shared_user", "tool")
+    __slots__ = ("task_id", "user", "context_id", "message", "roles", "accept_language", "history", "may_repeat", "shared_user", "tool", "echo_request")
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_ID_FIELD_NUMBER: _ClassVar[int]
@@ -18,6 +18,7 @@ class Submit(_message.Message):
     MAY_REPEAT_FIELD_NUMBER: _ClassVar[int]
     SHARED_USER_FIELD_NUMBER: _ClassVar[int]
     TOOL_FIELD_NUMBER: _ClassVar[int]
+    ECHO_REQUEST_FIELD_NUMBER: _ClassVar[int]
     task_id: str
     user: str
     context_id: str
@@ -28,7 +29,8 @@ class Submit(_message.Message):
     may_repeat: bool
     shared_user: bool
     tool: str
-    def __init__(self, task_id: _Optional[str] = ..., user: _Optional[str] = ..., context_id: _Optional[str] = ..., message: _Optional[_Union[_part_pb2.Message, _Mapping]] = ..., roles: _Optional[_Iterable[str]] = ..., accept_language: _Optional[str] = ..., history: _Optional[_Iterable[_Union[EarlierMessage, _Mapping]]] = ..., may_repeat: bool = ..., shared_user: bool = ..., tool: _Optional[str] = ...) -> None: ...
+    echo_request: bool
+    def __init__(self, task_id: _Optional[str] = ..., user: _Optional[str] = ..., context_id: _Optional[str] = ..., message: _Optional[_Union[_part_pb2.Message, _Mapping]] = ..., roles: _Optional[_Iterable[str]] = ..., accept_language: _Optional[str] = ..., history: _Optional[_Iterable[_Union[EarlierMessage, _Mapping]]] = ..., may_repeat: bool = ..., shared_user: bool = ..., tool: _Optional[str] = ..., echo_request: bool = ...) -> None: ...
 
 class EarlierMessage(_message.Message):
     __slots__ = ("text", "answer")
