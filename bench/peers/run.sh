@@ -135,11 +135,7 @@ project_for() { # PEER DIR
   sluice-kv) sed -i /state_backend/d "$2/orchestrator.toml" ;;
   sluice-chat | sluice-streams)
     rm -r "$2/okf"
-    cp -R "$here/sluice-chat/." "$2"
-    ;;&
-  sluice-streams)
-    sed -i 's/^id = "output"/id = "streams"/' "$2/orchestrator.toml"
-    printf '%s\n' 'pii_action = "mask"' 'mode = "stream"' 'release = "eager"' >>"$2/orchestrator.toml"
+    cp -R "$here/$1/." "$2"
     ;;
   esac
 }

@@ -18,9 +18,9 @@ import (
 
 const (
 	mostStreams = 4096
-	// limitMS bounds the 99th percentile of the time from when a token is due at the model to its arrival.
+	// limitMS bounds the 99th percentile of the time from when a token is due at the child to its arrival.
 	limitMS = 150
-	// A trial's streams are asked for within startSpread, and each has as long again to reach the model.
+	// A trial's streams are asked for within startSpread, and each has as long again to reach the child.
 	// They last four seconds, so all of them run at once for two or more.
 	startSpread = time.Second
 )

@@ -1,6 +1,6 @@
 // The child agent shared by all peers: it answers an A2A 1.0 SendMessage at
 // once with 1,000 characters that hold an e-mail address and a phone number.
-// It is also the scripted model, which gives the same answer to a chat.
+// It is also the scripted model, which gives the same answer to a chat, and a child that streams.
 package main
 
 import (
@@ -16,6 +16,8 @@ var calls atomic.Int64
 
 func main() {
 	http.HandleFunc("POST /v1/chat/completions", complete)
+	http.HandleFunc("POST /writer", write)
+	http.HandleFunc("GET /writer/.well-known/agent-card.json", writerCard)
 	http.HandleFunc("GET /began/{id}", tellBeginning)
 	http.HandleFunc("POST /billing", func(w http.ResponseWriter, r *http.Request) {
 		var in turn.RPC

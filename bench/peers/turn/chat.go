@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// TokenTime is how long the scripted model takes for a token of a streamed answer: 50 a second.
+	// TokenTime is how long the child takes for a token of a streamed answer: 50 a second.
 	TokenTime    = 20 * time.Millisecond
 	streamTokens = 200
 )
@@ -48,7 +48,7 @@ func ChatText(req Request) string { return req.Text + " " + req.ID }
 // SameMasks spells LiteLLM's masks, which cannot be configured, as the others do.
 func SameMasks(text string) string { return strings.ReplaceAll(text, "_REDACTED]", "]") }
 
-// Tokens returns the words of a streamed answer, as the model writes them and as they must arrive.
+// Tokens returns the words of a streamed answer, as the child writes them and as they must arrive.
 func Tokens() (written, masked []string) {
 	values := strings.NewReplacer("[EMAIL]", "refunds.team@example.org", "[PHONE]", "+1 202-555-0143")
 	detected := strings.NewReplacer("[EMAIL]", "[EMAIL_ADDRESS]", "[PHONE]", "[PHONE_NUMBER]")
