@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -86,6 +87,7 @@ func TestAStreamedAnswerCostsFewWrites(t *testing.T) {
 	t.Parallel()
 	const chunks, chunk = 500, "A few words. "
 	first, all := make(chan struct{}), make(chan struct{})
+	sawFirst, sawAll := sync.OnceFunc(func() { close(first) }), sync.OnceFunc(func() { close(all) })
 	child := agenttest.Start(t, func(c *agenttest.Call) {
 		c.Write(agenttest.Text(chunk))
 		c.Wait(first)
@@ -103,11 +105,12 @@ func TestAStreamedAnswerCostsFewWrites(t *testing.T) {
 	turn := must(must(client.New(m.Conn, m.ID))(t).Submit(deadline(t), meshtest.Text("hi")))(t)
 	// The child goes on only when the user has its text, so no piece may wait for a later one.
 	for update, err := range turn.Updates(deadline(t)) {
-		switch len(sluicev1.Text(must(update, err)(t).Task.GetArtifact().GetParts())) {
-		case len(chunk):
-			close(first)
-		case chunks * len(chunk):
-			close(all)
+		shown := strings.Count(sluicev1.Text(must(update, err)(t).Task.GetArtifact().GetParts()), "few")
+		if shown > 0 {
+			sawFirst()
+		}
+		if shown == chunks {
+			sawAll()
 		}
 	}
 	meshtest.Completed(t, must(turn.Wait(deadline(t)))(t), strings.Repeat(chunk, chunks)+"The end.")

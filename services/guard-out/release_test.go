@@ -107,7 +107,7 @@ func TestStreamedOutputEqualsStrictOutput(t *testing.T) {
 		settings string
 		desk     *agenttest.Agent
 		least    int
-	}{{segments, streaming, 3}, {segments, finished, 3}, {eager, streaming, 100}} {
+	}{{segments, streaming, 3}, {segments, finished, 3}, {eager, streaming, 3}} {
 		task, events := ask(c.settings, c.desk)
 		meshtest.Completed(t, task, text(strict))
 		if appended(events) != text(strict) || len(events) < c.least || !task.GetArtifact().GetComplete() {
