@@ -33,6 +33,7 @@ func (a api) applyAgain() {
 		"namespace: "+a.namespace)
 	output(a.T, a.kubectl("", "create", "namespace", a.namespace))
 	output(a.T, a.kubectl(released, "apply", "--server-side", "-f", "-"))
+	a.addsMissing()
 	apply := func(project map[string]string) objects {
 		dir := overlay(a.T, "base", project)
 		text := string(must(os.ReadFile(filepath.Join(dir, "kustomization.yaml"))))

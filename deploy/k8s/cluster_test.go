@@ -33,11 +33,15 @@ type cluster struct {
 	pods      map[string]*pod
 	// agents is the program of the second image, and dsn stands in for the generated one.
 	agents, dsn string
+	// released, if it is set, is the program of the first image.
+	released string
 }
 
 type pod struct {
 	name string
 	spec gjson.Result
+	// volumes are the folders of its claims, by mount path. They outlive its process.
+	volumes map[string]string
 	*process
 }
 
@@ -58,7 +62,7 @@ func newCluster(t *testing.T, all objects) *cluster {
 			}
 		}
 		for _, name := range names {
-			c.pods[name] = &pod{name: name, spec: workload.Get("spec.template.spec")}
+			c.pods[name] = &pod{name: name, spec: workload.Get("spec.template.spec"), volumes: map[string]string{}}
 			c.expose(c.pods[name], workload)
 		}
 	}
@@ -108,14 +112,17 @@ func (c *cluster) localize(pod, text string) string {
 	text = listens.ReplaceAllStringFunc(text, func(s string) string {
 		return c.address(pod + strings.TrimPrefix(s, "0.0.0.0"))
 	})
-	return dials.ReplaceAllStringFunc(text, func(s string) string { return s[:1] + c.address(s[1:]) })
+	// A route is admitted only by a name, so an address will not do.
+	return dials.ReplaceAllStringFunc(text, func(s string) string {
+		return s[:1] + strings.Replace(c.address(s[1:]), "127.0.0.1", "localhost", 1)
+	})
 }
 
 // data returns the values of the ConfigMap or Secret that ref names.
 func (c *cluster) data(kind string, ref gjson.Result) map[string]string {
-	o := c.find(kind, ref.Get("name").Str)
+	o := c.find(kind, ref.Get("[name,secretName].0").Str)
 	if !o.Exists() && !ref.Get("optional").Bool() {
-		c.t.Fatalf("there is no %s %s", kind, ref.Get("name"))
+		c.t.Fatalf("there is no %s %s", kind, ref)
 	}
 	values := map[string]string{}
 	for key, value := range o.Get("[data,stringData].0").Map() {
@@ -128,7 +135,7 @@ func (c *cluster) data(kind string, ref gjson.Result) map[string]string {
 }
 
 func (c *cluster) secret(name, key string) string {
-	return c.find("Secret", name).Get("stringData." + key).Str
+	return c.find("Secret", name).Get("stringData").Map()[key].Str
 }
 
 func (c *cluster) environment(p *pod) map[string]string {
@@ -156,14 +163,25 @@ func (c *cluster) environment(p *pod) map[string]string {
 
 // mount returns a folder for each mount path. A ConfigMap's files pass through rewrite, and
 // lie behind links, as a kubelet leaves them.
-func (c *cluster) mount(spec gjson.Result, rewrite func(string) string) map[string]string {
-	folders, mounts := map[string]string{}, spec.Get("containers.0.volumeMounts").Array()
+func (c *cluster) mount(p *pod, rewrite func(string) string) map[string]string {
+	folders, mounts := map[string]string{}, p.container().Get("volumeMounts").Array()
 	for _, m := range mounts {
-		folders[m.Get("mountPath").Str] = c.t.TempDir()
+		path := m.Get("mountPath").Str
+		folders[path] = cmp.Or(p.volumes[path], c.t.TempDir())
 	}
 	for _, m := range mounts {
 		dir, files := folders[m.Get("mountPath").Str], map[string]string{}
-		volume := spec.Get(`volumes.#(name=="` + m.Get("name").Str + `")`)
+		volume := p.spec.Get(`volumes.#(name=="` + m.Get("name").Str + `")`)
+		if !volume.Exists() {
+			p.volumes[m.Get("mountPath").Str] = dir
+		}
+		if ref := volume.Get("secret"); ref.Exists() {
+			for key, text := range c.data("Secret", ref) {
+				if !ref.Get("items").Exists() || ref.Get(`items.#(key=="`+key+`")`).Exists() {
+					files[key] = text
+				}
+			}
+		}
 		for _, ref := range volume.Get("[configMap,projected.sources.#.configMap].@flatten").Array() {
 			for key, text := range c.data("ConfigMap", ref) {
 				if ref.Get("items").Exists() {
@@ -187,26 +205,29 @@ func (c *cluster) mount(spec gjson.Result, rewrite func(string) string) map[stri
 // relocate replaces a mount path that begins the text or a quoted string.
 func relocate(folders map[string]string, text string) string {
 	for path, dir := range folders {
-		text = regexp.MustCompile(`(^|")`+regexp.QuoteMeta(path)).ReplaceAllString(text, "${1}"+dir)
+		text = regexp.MustCompile(`(^|")`+regexp.QuoteMeta(path)+`\b`).ReplaceAllString(text, "${1}"+dir)
 	}
 	return text
 }
 
 func (c *cluster) command(p *pod) *exec.Cmd {
 	local := func(text string) string { return c.localize(p.name, text) }
-	folders := c.mount(p.spec, local)
+	folders := c.mount(p, local)
 	var env, args []string
 	for name, value := range c.environment(p) {
 		if value = local(value); name == "POSTGRES_ORCH_DSN" && value != "" {
 			value = c.dsn
 		}
-		env = append(env, name+"="+value)
+		env = append(env, name+"="+relocate(folders, value))
 	}
 	for _, arg := range p.container().Get("args").Array() {
 		args = append(args, relocate(folders, local(arg.Str)))
 	}
 	switch p.container().Get("image").Str {
 	case "sluice:dev":
+		if c.released != "" {
+			return &exec.Cmd{Path: c.released, Args: append([]string{c.released}, args...), Env: env}
+		}
 		return self("sluice", env, args...)
 	case "sluice-desk-agents:dev":
 		return &exec.Cmd{Path: c.agents, Args: append([]string{c.agents}, args...), Env: append(env, "TZ=UTC")}
@@ -220,7 +241,7 @@ func (c *cluster) command(p *pod) *exec.Cmd {
 func (c *cluster) database() {
 	env := c.environment(c.pods["postgres-0"])
 	want := fmt.Sprintf("postgres://%s:%s@%s/%s?", env["POSTGRES_USER"], env["POSTGRES_PASSWORD"],
-		c.address("postgres-0:5432"), env["POSTGRES_DB"])
+		c.localize("", "@postgres-0:5432")[1:], env["POSTGRES_DB"])
 	if got := c.localize("", c.secret("postgres", "dsn")); !strings.HasPrefix(got, want) {
 		c.t.Fatalf("the DSN is %s, and the server is %s", got, want)
 	}

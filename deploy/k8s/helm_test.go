@@ -57,7 +57,7 @@ func (a api) keeps(secrets objects, after string) {
 func (a api) quickLogins(secrets objects) objects {
 	server := secrets.find("Secret", "nats-server")
 	text := server.Raw
-	for _, user := range []string{"operator", "application"} {
+	for _, user := range []string{"operator", "application", "all"} {
 		hash := server.Get("stringData.SLUICE_" + strings.ToUpper(user) + "_HASH").Str
 		password := []byte(secrets.find("Secret", "nats-"+user).Get("stringData.NATS_PASSWORD").Str)
 		if err := bcrypt.CompareHashAndPassword([]byte(hash), password); err != nil {
@@ -73,12 +73,15 @@ func (a api) helmLifecycle() {
 	output(a.T, a.upgrade(trialProject(), "small=true"))
 	secrets, before := a.secrets(), a.get(installed)
 	const shape = "[immutable,stringData.@keys,stringData.NATS_USER,stringData.NATS_INBOX_PREFIX]|@ugly"
-	for _, want := range gjson.Get(output(a.T, self("sluice", nil, "k8s", "secrets")), "items").Array() {
+	for _, want := range newSecrets(a.T) {
 		if got := secrets.find("Secret", nameOf(want)).Get(shape).Raw; got != want.Get(shape).Raw || got == "" {
 			a.Errorf("the chart makes %s as %s, and the command as %s", nameOf(want), got, want.Get(shape))
 		}
 	}
+	checkNames(a.T, slices.Concat(before, secrets), a.namespace)
 	runSmall(a.T, slices.Concat(a.quickLogins(secrets), before, secrets))
+	a.renews()
+	secrets = a.secrets()
 
 	output(a.T, a.kubectl("", "scale", "deployment", "all", "--replicas=6"))
 	changed := trialProject()
@@ -106,10 +109,11 @@ func (a api) helmLifecycle() {
 	output(a.T, a.upgrade(changed, "small=false"))
 	a.keeps(secrets, "a rollback, an uninstall and a new install")
 
-	output(a.T, a.kubectl("", "delete", "secret", "nats-caller"))
-	a.refuses(a.upgrade(changed, "small=false"), "the Secret nats-caller is gone")
-	output(a.T, a.kubectl("", "delete", "secret", "vault"))
-	a.refuses(a.upgrade(changed, "small=false"), "the Secret vault is gone")
+	// The chart looks for these in the reverse order.
+	for _, name := range []string{"nats-caller", "nats-tls", "nats-key", "vault"} {
+		output(a.T, a.kubectl("", "delete", "secret", name))
+		a.refuses(a.upgrade(changed, "small=false"), "the Secret "+name+" is gone")
+	}
 }
 
 func (a api) helmWithExistingSecrets() {

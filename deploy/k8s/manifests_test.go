@@ -132,8 +132,8 @@ func checkProject(t *testing.T, all objects, job string, project map[string]stri
 	if !all.find("Job", job).Exists() {
 		t.Fatalf("there is no Job %s", job)
 	}
-	c := &cluster{t: t, objects: all}
-	mounts := c.mount(c.find("Job", job).Get("spec.template.spec"), func(s string) string { return s })
+	c := &cluster{t: t, objects: append(newSecrets(t), all...)}
+	mounts := c.mount(&pod{spec: c.find("Job", job).Get("spec.template.spec")}, func(s string) string { return s })
 	got := must(config.Load(mounts["/project"]))
 	if want := load(project); got.Digest != want.Digest {
 		t.Errorf("the Job would apply\n%q, want\n%q", got.Files(), want.Files())

@@ -22,7 +22,7 @@ func runSmall(t *testing.T, all objects) {
 	if len(pods) != 1 || pods[0].Get("spec.replicas").Int() != 2 || len(all.of("PodDisruptionBudget")) != 2 {
 		t.Fatalf("there are %d Deployments and %d budgets", len(pods), len(all.of("PodDisruptionBudget")))
 	}
-	secrets := gjson.Get(output(t, self("sluice", nil, "k8s", "secrets", "--trial")), "items").Array()
+	secrets := newSecrets(t, "--trial")
 	for _, o := range append(render(t, "overlays/trial"), secrets...) {
 		if slices.Contains([]string{"desk-agents", "postgres", "env-gateway", "env-hitl"}, nameOf(o)) {
 			all = append(all, o)
@@ -39,12 +39,13 @@ func runSmall(t *testing.T, all objects) {
 	if status, body := c.http(http.MethodGet, "console:8081", "/api/v1/pauses", token, ""); status != http.StatusOK {
 		t.Errorf("the staff API answered %d %s", status, body)
 	}
+	c.encryption()
 	c.erasure()
 	c.stopServices()
 
 	env := c.environment(c.pods[access.All])
 	nc := must(nats.Connect(c.address("nats:4222"), nats.UserInfo(env["NATS_USER"], env["NATS_PASSWORD"]),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))
+		nats.RootCAs(c.authority()), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))
 	defer nc.Close()
 	err := errors.Join(nc.Publish("$KV.sluice_"+orchestrator+"_config.current", nil), nc.Flush())
 	if err != nil || !errors.Is(nc.LastError(), nats.ErrPermissionViolation) {

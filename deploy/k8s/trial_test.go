@@ -36,7 +36,7 @@ const orchestrator = "support-desk"
 // TestTrial runs what the trial overlay describes. Its steps build on one another.
 func TestTrial(t *testing.T) {
 	all := render(t, "overlays/trial")
-	secrets := gjson.Get(output(t, self("sluice", nil, "k8s", "secrets", "--trial")), "items").Array()
+	secrets := newSecrets(t, "--trial")
 	model := modeltest.Start(t, modeltest.Say(`{"action": "final", "text": "Good morning."}`))
 	secrets = append(secrets, gjson.Parse(
 		`{"kind": "Secret", "metadata": {"name": "env-router"}, "stringData": {"DESK_MODEL_URL": "`+model.URL+`"}}`,
@@ -51,13 +51,14 @@ func TestTrial(t *testing.T) {
 	step("install", c.install)
 	step("an application", c.application)
 	step("the gateway", c.gateway)
+	step("encryption", c.encryption)
 	step("a new project, with staff", func() {
 		project := trialProject()
 		project["orchestrator.toml"] += reviewed
 		project["okf/routing_rule__refund.md"] = refundRule
 		// The dashboard has a panel for what a shadow would have done.
-		project["orchestrator.toml"] = strings.Replace(project["orchestrator.toml"], "[guardrails.input]\n",
-			"[guardrails.input]\nshadow = \"stricter\"\n", 1)
+		project["orchestrator.toml"] = strings.Replace(project["orchestrator.toml"], `shadow = "names"`,
+			`shadow = "stricter"`, 1)
 		project["policies/stricter.toml"] = "[[regex]]\nid = \"payouts\"\npattern = \"payout\"\n"
 		c.objects = append(render(t, overlay(t, "overlays/trial", project)), secrets...)
 		c.staff(load(project).Digest)
@@ -67,6 +68,7 @@ func TestTrial(t *testing.T) {
 	step("erasure", c.erasure)
 	step("stop", c.stopServices)
 	step("refusals", c.refusals)
+	step("a wrong key", c.wrongKey)
 }
 
 func (c *cluster) install() {
@@ -93,6 +95,7 @@ func (c *cluster) install() {
 // login returns the environment of a NATS user, from its Secret.
 func (c *cluster) login(user string) []string {
 	env := []string{"NATS_URL=nats://" + c.address("nats-1.nats:4222"), "SLUICE_ORCHESTRATOR=" + orchestrator}
+	env = append(env, "NATS_CA="+c.authority())
 	for name, value := range c.find("Secret", "nats-"+user).Get("stringData").Map() {
 		env = append(env, name+"="+value.Str)
 	}
@@ -101,7 +104,7 @@ func (c *cluster) login(user string) []string {
 
 func (c *cluster) connect(user string) *nats.Conn {
 	options := []nats.Option{
-		nats.UserInfo(user, c.secret("nats-"+user, "NATS_PASSWORD")), nats.Timeout(time.Minute),
+		c.userInfo(user), nats.RootCAs(c.authority()), nats.Timeout(time.Minute),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	}
 	if prefix := c.secret("nats-"+user, "NATS_INBOX_PREFIX"); prefix != "" {
@@ -368,8 +371,7 @@ func (c *cluster) refusals() {
 			c.t.Errorf("an application's request on %s gave %v (%v)", subject, reply, err)
 		}
 	}
-	if _, err := nats.Connect(c.address("nats:4222"), nats.Timeout(time.Minute)); !errors.Is(err,
-		nats.ErrAuthorization) {
+	if err := c.try(nats.RootCAs(c.authority())); !errors.Is(err, nats.ErrAuthorization) {
 		c.t.Errorf("connecting with no login gave %v", err)
 	}
 }

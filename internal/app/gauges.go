@@ -33,6 +33,7 @@ func gauges(b *bus.Bus) loop {
 			backlog.Reset()
 			oldest.Reset()
 			fullness.Reset()
+			measureCertificate(b.JS.Conn())
 			if share, err := b.Journal.Fullness(ctx); err == nil {
 				fullness.WithLabelValues().Set(share)
 			}

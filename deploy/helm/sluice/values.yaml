@@ -69,6 +69,8 @@ nats:
   storageClass: ""
   # Flush each write before it is acknowledged.
   syncAlways: true
+  # Admit clients without TLS too, while you move applications to it.
+  plainClients: false
   resources:
     requests: {cpu: "1", memory: 4Gi}
     limits: {memory: 4Gi}

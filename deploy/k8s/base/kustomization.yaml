@@ -7,3 +7,8 @@ resources:
   - nats
 components:
   - project
+configMapGenerator:
+  - name: mesh
+    behavior: merge
+    literals:
+      - NATS_CA=/nats-ca/ca.crt

@@ -5,6 +5,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'sluice_journal_fullness{namespace="n"}', values: 0.5x30}
+      - {series: 'sluice_nats_certificate_expiry_seconds{namespace="n"}', values: 2000000x30}
       - {series: 'sluice_stage_backlog{namespace="n", stage="call"}', values: 300x30}
       - {series: 'sluice_stage_slots{namespace="n", stage="call"}', values: 512x30}
       - {series: 'sluice_stage_oldest_seconds{namespace="n", stage="call"}', values: 90x30}
@@ -17,6 +18,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'sluice_journal_fullness{namespace="n"}', values: 1.1x30}
+      - {series: 'sluice_nats_certificate_expiry_seconds{namespace="n"}', values: 1000000x30}
       - {series: 'sluice_stage_backlog{namespace="n", stage="call"}', values: 900x30}
       - {series: 'sluice_stage_slots{namespace="n", stage="call"}', values: 512x30}
       - {series: 'sluice_stage_oldest_seconds{namespace="n", stage="call"}', values: 0+60x30}
@@ -38,6 +40,7 @@ tests:
           - {labels: '{alertname="SluiceJournalFilling"}', value: 1}
           - {labels: '{alertname="SluiceJournalFull"}', value: 1}
           - {labels: '{alertname="SluiceTurnsFailing"}', value: 1}
+          - {labels: '{alertname="SluiceCertificateExpiring"}', value: 1}
 
   - name: no memory service
     interval: 1m

@@ -17,26 +17,7 @@ import (
 
 func newK8sCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "k8s", Short: "Write the secrets and the project for a Kubernetes deployment"}
-	cmd.AddCommand(newK8sSecretsCommand(), newK8sProjectCommand(), newK8sValuesCommand())
-	return cmd
-}
-
-func newK8sSecretsCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "secrets",
-		Short:   "Print a deployment's Secrets, with new passwords",
-		Example: "  sluice k8s secrets | kubectl create -f -",
-		Args:    cobra.NoArgs,
-	}
-	namespace := cmd.Flags().String("namespace", "sluice", "the deployment's `NAMESPACE`")
-	trial := cmd.Flags().Bool("trial", false, "add the trial's PostgreSQL password and tokens")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		list, err := kube.Secrets(*namespace, *trial)
-		if err == nil {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", list)
-		}
-		return err
-	}
+	cmd.AddCommand(newK8sSecretsCommand(), newK8sRenewCommand(), newK8sProjectCommand(), newK8sValuesCommand())
 	return cmd
 }
 

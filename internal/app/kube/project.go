@@ -28,7 +28,7 @@ var sources embed.FS
 
 // Each of Go's escapes is also YAML's, so strconv.Quote writes a YAML string.
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
-	"quote": strconv.Quote, "access": access.Of, "hash": hashVariable,
+	"quote": strconv.Quote, "access": access.Of, "hash": hashVariable, "names": namesOf, "variable": variable,
 	"submit": subjects.Submit, "api": subjects.API, "live": subjects.Live,
 }).ParseFS(sources, "templates/*"))
 
@@ -55,7 +55,7 @@ func Component(p *config.Project) (map[string]string, error) {
 	}
 	data := map[string]any{
 		"ID": p.Orchestrator.ID, "Digest": p.Digest[:12], "Files": files,
-		"Users": append(slices.Clone(app.Services), access.All), "All": access.All, "Responses": 2 * len(app.Services),
+		"Users": serviceUsers(), "All": access.All, "Responses": 2 * len(app.Services),
 		"Operator": operator, "Application": application, "System": system,
 	}
 	component := map[string]string{}

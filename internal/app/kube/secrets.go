@@ -5,69 +5,138 @@ package kube
 import (
 	"crypto/rand"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"maps"
 	"slices"
-	"strings"
 
-	"golang.org/x/crypto/bcrypt"
-
-	"github.com/sluice/sluice/internal/app"
-	"github.com/sluice/sluice/internal/app/access"
 	"github.com/sluice/sluice/internal/base/keyring"
 )
 
-// The NATS users that are not services.
+// The Secrets that are not a login.
 const (
-	operator    = "operator"
-	application = "application"
-	system      = "system"
+	serverSecret = "nats-server"
+	tlsSecret    = "nats-tls"
+	keySecret    = "nats-key"
+	vaultSecret  = "vault"
 )
 
-// hashVariable is where the NATS server finds the hash of a user's password.
-func hashVariable(user string) string {
-	if user == access.All {
-		// NATS does not start without a variable, and earlier installs have none for this user.
-		user = operator
-	}
-	return "SLUICE_" + strings.ToUpper(strings.ReplaceAll(user, "-", "_")) + "_HASH"
+// Secrets are the values of a namespace's Secrets, by name and key.
+type Secrets struct {
+	namespace string
+	values    map[string]map[string]string
+	changed   map[string]bool
 }
 
-// Secrets returns a list of Secrets with new passwords and a new key, as JSON. With trial, it adds those
-// of the trial's PostgreSQL and its two tokens.
-func Secrets(namespace string, trial bool) ([]byte, error) {
-	server := map[string]string{"ROUTE_PASSWORD": password()}
-	secrets := map[string]map[string]string{"nats-server": server, "vault": {keyring.Variable: keyring.NewKey()}}
-	for _, user := range append([]string{operator, application, system}, app.Services...) {
-		login := map[string]string{"NATS_USER": user, "NATS_PASSWORD": password()}
-		if slices.Contains(app.Services, user) {
-			login["NATS_INBOX_PREFIX"] = access.InboxPrefix(user)
-		}
-		// A random password needs no slow hash, and all clients log in at once after a restart.
-		hash, err := bcrypt.GenerateFromPassword([]byte(login["NATS_PASSWORD"]), bcrypt.MinCost)
-		if err != nil {
-			return nil, err
-		}
-		secrets["nats-"+user], server[hashVariable(user)] = login, string(hash)
-	}
+func emptySecrets(namespace string) *Secrets {
+	return &Secrets{namespace: namespace, values: map[string]map[string]string{}, changed: map[string]bool{}}
+}
+
+// NewSecrets makes those of a new install. With trial, it adds those of the trial's PostgreSQL and its two tokens.
+func NewSecrets(namespace string, trial bool) (*Secrets, error) {
+	s := emptySecrets(namespace)
 	if trial {
 		database := password()
-		secrets["postgres"] = map[string]string{
-			"password": database, "dsn": "postgres://sluice:" + database + "@postgres:5432/sluice?sslmode=disable",
-		}
-		secrets["env-gateway"] = map[string]string{"USER_TOKEN": password()}
-		secrets["env-hitl"] = map[string]string{"STAFF_TOKEN": password()}
+		s.set("postgres", "password", database)
+		s.set("postgres", "dsn", "postgres://sluice:"+database+"@postgres:5432/sluice?sslmode=disable")
+		s.set("env-gateway", "USER_TOKEN", password())
+		s.set("env-hitl", "STAFF_TOKEN", password())
 	}
-	var items []any
-	for _, name := range slices.Sorted(maps.Keys(secrets)) {
+	return s, s.AddMissing()
+}
+
+// ReadSecrets reads what 'kubectl get secrets -o json' prints in an install's namespace.
+func ReadSecrets(r io.Reader) (*Secrets, error) {
+	var list struct {
+		Items []struct {
+			Metadata struct{ Name, Namespace string }
+			Data     map[string][]byte
+		}
+	}
+	err := json.NewDecoder(r).Decode(&list)
+	if err != nil || len(list.Items) == 0 {
+		return nil, errors.New("standard input has no list of Secrets; pipe 'kubectl get secrets -o json' to this")
+	}
+	s := emptySecrets(list.Items[0].Metadata.Namespace)
+	for _, item := range list.Items {
+		if item.Metadata.Namespace != s.namespace {
+			return nil, errors.New("the Secrets are from several namespaces; list only those of one install")
+		}
+		s.values[item.Metadata.Name] = map[string]string{}
+		for key, value := range item.Data {
+			s.values[item.Metadata.Name][key] = string(value)
+		}
+	}
+	if s.values[serverSecret] == nil {
+		return nil, fmt.Errorf("the namespace %s has no Secret %s; is Sluice installed there?",
+			s.namespace, serverSecret)
+	}
+	return s, nil
+}
+
+func (s *Secrets) set(name, key, value string) {
+	if s.values[name] == nil {
+		s.values[name] = map[string]string{}
+	}
+	if s.values[name][key] != value {
+		s.values[name][key] = value
+		s.changed[name] = true
+	}
+}
+
+// AddMissing makes what this release needs and the install lacks. It changes no password or key that is there.
+func (s *Secrets) AddMissing() error {
+	keys := []struct{ secret, variable, value string }{
+		{keySecret, "JETSTREAM_KEY", password()}, {vaultSecret, keyring.Variable, keyring.NewKey()},
+	}
+	// The certificate is written after the keys, so an install that has it has had them.
+	complete := s.values[tlsSecret] != nil
+	for _, key := range keys {
+		if s.values[key.secret] != nil {
+			continue
+		}
+		if complete {
+			return fmt.Errorf("the Secret %s is gone, and a new key would open nothing that is stored; "+
+				"restore it from your copy", key.secret)
+		}
+		s.set(key.secret, key.variable, key.value)
+	}
+	if !complete {
+		if err := s.addCertificate(); err != nil {
+			return err
+		}
+	}
+	return s.addLogins()
+}
+
+// Changed returns the names of the Secrets that are new or changed, in the order in which to write them.
+// Any part of that order can be written without the rest, and completed later.
+func (s *Secrets) Changed() []string {
+	rank := map[string]int{serverSecret: -1, tlsSecret: 1}
+	names := slices.Sorted(maps.Keys(s.changed))
+	slices.SortStableFunc(names, func(a, b string) int { return rank[a] - rank[b] })
+	return names
+}
+
+// List returns those Secrets as JSON, for kubectl.
+func (s *Secrets) List() ([]byte, error) {
+	items := []any{}
+	for _, name := range s.Changed() {
 		items = append(items, map[string]any{
-			"apiVersion": "v1", "kind": "Secret", "stringData": secrets[name],
-			// Otherwise replacing the passwords would replace the key too, and lose every sealed value.
-			"immutable": name == "vault",
-			"metadata":  map[string]string{"name": name, "namespace": namespace},
+			"apiVersion": "v1", "kind": "Secret", "stringData": s.values[name],
+			// What is stored under a key would be lost with it.
+			"immutable": name == vaultSecret || name == keySecret,
+			"metadata":  map[string]string{"name": name, "namespace": s.namespace},
 		})
 	}
 	return json.MarshalIndent(map[string]any{"apiVersion": "v1", "kind": "List", "items": items}, "", "  ")
 }
 
-// password begins with a letter, or the NATS server's configuration could read it as a number.
+// Finish ends the renewals that are under way: it withdraws the old passwords, and takes the certificate one step on.
+func (s *Secrets) Finish() error {
+	return errors.Join(s.withdrawPasswords(), s.advanceCertificate())
+}
+
+// password has 130 random bits. It begins with a letter, or the NATS server's configuration could read it as a number.
 func password() string { return "s" + rand.Text() }

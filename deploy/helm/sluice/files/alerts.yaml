@@ -81,3 +81,9 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of turns fail for a reason other than the request."
           runbook: Failing turns
+      - alert: SluiceCertificateExpiring
+        expr: min by (namespace) (sluice_nats_certificate_expiry_seconds) - time() < 21 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: The certificate of NATS expires in {{ $value | humanizeDuration }}, and nothing can connect after that.
+          runbook: The certificate

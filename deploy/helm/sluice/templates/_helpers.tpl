@@ -77,9 +77,30 @@ securityContext:
 
 {{/* The environment of the services and the Job: all that they know of how to reach NATS, but for their logins. */}}
 {{- define "sluice.mesh" -}}
-{{- $url := .Values.nats.url | default "nats://nats-0.nats:4222,nats://nats-1.nats:4222,nats://nats-2.nats:4222" -}}
+{{- $url := .Values.nats.url | default "tls://nats-0.nats:4222,tls://nats-1.nats:4222,tls://nats-2.nats:4222" -}}
 {{- $id := required "there is no project: pass what 'sluice k8s values DIR' prints with -f" .Values.project.id -}}
-{{- merge (dict "NATS_URL" $url "SLUICE_ORCHESTRATOR" $id) .Values.env | toJson -}}
+{{- $mesh := dict "NATS_URL" $url "SLUICE_ORCHESTRATOR" $id -}}
+{{- if not .Values.nats.url }}{{ $_ := set $mesh "NATS_CA" "/nats-ca/ca.crt" }}{{ end -}}
+{{- merge $mesh .Values.env | toJson -}}
+{{- end }}
+
+{{/* The last volumes and mounts of the services and the Job: the servers' authority without their key, and the user's. */}}
+{{- define "sluice.volumes" -}}
+- name: nats-ca
+  secret:
+    secretName: {{ include "sluice.secret" (list . "nats-tls") }}
+    items: [{key: ca.crt, path: ca.crt}]
+    optional: {{ not (empty .Values.nats.url) }}
+{{- range .Values.volumes }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{- define "sluice.volumeMounts" -}}
+- {name: nats-ca, mountPath: /nats-ca, readOnly: true}
+{{- range .Values.volumeMounts }}
+- {{ toJson . }}
+{{- end }}
 {{- end }}
 
 {{/* A policy that lets a namespace reach a port of the services. */}}

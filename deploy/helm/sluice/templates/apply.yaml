@@ -43,9 +43,7 @@ spec:
             - {name: USER, value: kubernetes-job}
           volumeMounts:
             - {name: project, mountPath: /project, readOnly: true}
-            {{- range .Values.volumeMounts }}
-            - {{ toJson . }}
-            {{- end }}
+            {{- include "sluice.volumeMounts" . | nindent 12 }}
           resources:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 512Mi}
@@ -60,6 +58,4 @@ spec:
               - {{ pick . "key" "path" | toJson }}
               {{- end }}
             {{- end }}
-        {{- range .Values.volumes }}
-        - {{ toJson . }}
-        {{- end }}
+        {{- include "sluice.volumes" . | nindent 8 }}

@@ -53,11 +53,10 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
-            - name: ROUTES
-              value: >-
-                ["nats://route:$(ROUTE_PASSWORD)@nats-0.nats:6222",
-                "nats://route:$(ROUTE_PASSWORD)@nats-1.nats:6222",
-                "nats://route:$(ROUTE_PASSWORD)@nats-2.nats:6222"]
+            - name: JETSTREAM_KEY
+              valueFrom:
+                secretKeyRef: {name: {{ include "sluice.secret" (list . "nats-key") }}, key: JETSTREAM_KEY}
+            - {name: PLAIN_CLIENTS, value: {{ quote .Values.nats.plainClients }}}
             - {name: GOMEMLIMIT, value: {{ .Values.nats.goMemLimit }}}
           ports:
             - {name: client, containerPort: 4222}
@@ -85,6 +84,7 @@ spec:
                 command: [nats-server, --signal, ldm=/run/nats/pid]
           volumeMounts:
             - {name: config, mountPath: /etc/nats, readOnly: true}
+            - {name: tls, mountPath: /tls, readOnly: true}
             - {name: run, mountPath: /run/nats}
             - {name: data, mountPath: /data}
           resources: {{- toYaml .Values.nats.resources | nindent 12 }}
@@ -95,6 +95,8 @@ spec:
             sources:
               - configMap: {name: nats}
               - configMap: {name: nats-accounts}
+        - name: tls
+          secret: {secretName: {{ include "sluice.secret" (list . "nats-tls") }}}
         - name: run
           emptyDir: {}
   volumeClaimTemplates:

@@ -54,12 +54,7 @@ spec:
           args: {{ concat $args (list "--log-json") .args | toJson }}
           envFrom:
             - configMapRef: {name: mesh}
-            {{- if $.Values.small }}
-            - secretRef: {name: {{ include "sluice.secret" (list $ "nats-operator") }}}
-            - configMapRef: {name: nats-all}
-            {{- else }}
             - secretRef: {name: {{ include "sluice.secret" (list $ (print "nats-" .name)) }}}
-            {{- end }}
             {{- $secrets := ternary (list "vault") list (hasKey . "vault") }}
             {{- range append .runs .name | uniq }}{{ $secrets = append $secrets (print "env-" .) }}{{ end }}
             {{- range $secrets }}
@@ -105,12 +100,8 @@ spec:
           {{- end }}
           resources: {{- toYaml .resources | nindent 12 }}
           {{- include "sluice.confined" $ | nindent 10 }}
-          {{- with $.Values.volumeMounts }}
-          volumeMounts: {{ toJson . }}
-          {{- end }}
-      {{- with $.Values.volumes }}
-      volumes: {{ toJson . }}
-      {{- end }}
+          volumeMounts: {{- include "sluice.volumeMounts" $ | nindent 12 }}
+      volumes: {{- include "sluice.volumes" $ | nindent 8 }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -121,15 +112,4 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {app.kubernetes.io/name: {{ .name }}}
-{{- end }}
-{{- if .Values.small }}
----
-# This NATS user has the operator's password, and only the permissions of the services.
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: nats-all
-data:
-  NATS_USER: all
-  NATS_INBOX_PREFIX: _INBOX.all
 {{- end }}

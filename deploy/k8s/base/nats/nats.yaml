@@ -97,11 +97,10 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
-            - name: ROUTES
-              value: >-
-                ["nats://route:$(ROUTE_PASSWORD)@nats-0.nats:6222",
-                "nats://route:$(ROUTE_PASSWORD)@nats-1.nats:6222",
-                "nats://route:$(ROUTE_PASSWORD)@nats-2.nats:6222"]
+            - name: JETSTREAM_KEY
+              valueFrom:
+                secretKeyRef: {name: "nats-key", key: JETSTREAM_KEY}
+            - {name: PLAIN_CLIENTS, value: "false"}
             - {name: GOMEMLIMIT, value: 3200MiB}
           ports:
             - {name: client, containerPort: 4222}
@@ -129,6 +128,7 @@ spec:
                 command: [nats-server, --signal, ldm=/run/nats/pid]
           volumeMounts:
             - {name: config, mountPath: /etc/nats, readOnly: true}
+            - {name: tls, mountPath: /tls, readOnly: true}
             - {name: run, mountPath: /run/nats}
             - {name: data, mountPath: /data}
           resources:
@@ -147,6 +147,8 @@ spec:
             sources:
               - configMap: {name: nats}
               - configMap: {name: nats-accounts}
+        - name: tls
+          secret: {secretName: "nats-tls"}
         - name: run
           emptyDir: {}
   volumeClaimTemplates:

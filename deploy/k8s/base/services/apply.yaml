@@ -37,6 +37,7 @@ spec:
             - {name: USER, value: kubernetes-job}
           volumeMounts:
             - {name: project, mountPath: /project, readOnly: true}
+            - {name: nats-ca, mountPath: /nats-ca, readOnly: true}
           resources:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 512Mi}
@@ -48,3 +49,8 @@ spec:
         - name: project
           configMap:
             name: project
+        - name: nats-ca
+          secret:
+            secretName: "nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
+            optional: false

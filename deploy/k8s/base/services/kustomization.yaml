@@ -10,7 +10,7 @@ configMapGenerator:
   # The environment of every service. Merge the project's ${VARIABLES} into it.
   - name: mesh
     literals:
-      - NATS_URL=nats://nats-0.nats:4222,nats://nats-1.nats:4222,nats://nats-2.nats:4222
+      - NATS_URL=tls://nats-0.nats:4222,tls://nats-1.nats:4222,tls://nats-2.nats:4222
   # These two are filled by the component that 'sluice k8s project' writes.
   - name: project
     options: {disableNameSuffixHash: true}

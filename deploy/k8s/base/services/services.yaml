@@ -152,6 +152,14 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: nats-ca, mountPath: /nats-ca, readOnly: true}
+      volumes:
+        - name: nats-ca
+          secret:
+            secretName: "nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
+            optional: false
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -228,6 +236,14 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: nats-ca, mountPath: /nats-ca, readOnly: true}
+      volumes:
+        - name: nats-ca
+          secret:
+            secretName: "nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
+            optional: false
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -300,6 +316,14 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: nats-ca, mountPath: /nats-ca, readOnly: true}
+      volumes:
+        - name: nats-ca
+          secret:
+            secretName: "nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
+            optional: false
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -373,6 +397,14 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: nats-ca, mountPath: /nats-ca, readOnly: true}
+      volumes:
+        - name: nats-ca
+          secret:
+            secretName: "nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
+            optional: false
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -454,6 +486,14 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: nats-ca, mountPath: /nats-ca, readOnly: true}
+      volumes:
+        - name: nats-ca
+          secret:
+            secretName: "nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
+            optional: false
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -526,6 +566,14 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: nats-ca, mountPath: /nats-ca, readOnly: true}
+      volumes:
+        - name: nats-ca
+          secret:
+            secretName: "nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
+            optional: false
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -599,6 +647,14 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: nats-ca, mountPath: /nats-ca, readOnly: true}
+      volumes:
+        - name: nats-ca
+          secret:
+            secretName: "nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
+            optional: false
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -680,3 +736,11 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: nats-ca, mountPath: /nats-ca, readOnly: true}
+      volumes:
+        - name: nats-ca
+          secret:
+            secretName: "nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
+            optional: false

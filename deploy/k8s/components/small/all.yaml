@@ -10,15 +10,6 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: all}
 ---
-# This NATS user has the operator's password, and only the permissions of the services.
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: nats-all
-data:
-  NATS_USER: all
-  NATS_INBOX_PREFIX: _INBOX.all
----
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -63,8 +54,7 @@ spec:
           args: ["serve","guard-in","memory","router","caller","hitl","finalizer","guard-out","gateway","--admin=0.0.0.0:9090","--http=0.0.0.0:8080","--advertise=http://gateway.$(NAMESPACE).svc:8080","--console=0.0.0.0:8081","--log-json"]
           envFrom:
             - configMapRef: {name: mesh}
-            - secretRef: {name: "nats-operator"}
-            - configMapRef: {name: nats-all}
+            - secretRef: {name: "nats-all"}
             - secretRef: {name: "vault", optional: true}
             - secretRef: {name: "env-guard-in", optional: true}
             - secretRef: {name: "env-memory", optional: true}
@@ -113,3 +103,11 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: nats-ca, mountPath: /nats-ca, readOnly: true}
+      volumes:
+        - name: nats-ca
+          secret:
+            secretName: "nats-tls"
+            items: [{key: ca.crt, path: ca.crt}]
+            optional: false

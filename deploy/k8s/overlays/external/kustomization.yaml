@@ -13,6 +13,13 @@ configMapGenerator:
     literals:
       - NATS_URL=nats://nats.nats:4222
 patches:
+  # Your NATS may need no authority. If it does, merge NATS_CA=/nats-ca/ca.crt into mesh, and put yours in nats-tls.
+  - target: {kind: Deployment}
+    patch: |
+      - {op: replace, path: /spec/template/spec/volumes/0/secret/optional, value: true}
+  - target: {kind: Job}
+    patch: |
+      - {op: replace, path: /spec/template/spec/volumes/1/secret/optional, value: true}
   - target:
       kind: Deployment
       name: memory|hitl
