@@ -96,7 +96,8 @@ func (c *Client) start(
 	}
 	f.messageID, f.contextID = submit.GetMessage().GetMessageId(), submit.GetContextId()
 	t := &Turn{
-		f: f, taskID: submit.GetTaskId(), id: subjects.Turn(submit.GetUser(), f.messageID), owned: given.GetTaskId() == "",
+		f: f, taskID: submit.GetTaskId(), id: subjects.Turn(submit.GetUser(), f.messageID),
+		owned: given.GetTaskId() == "",
 	}
 	if !t.owned {
 		f.quiet = min(f.quiet, repeatLook)

@@ -14,7 +14,7 @@ import (
 // How long a draft gathers pieces into one frame. Each frame is a flushed write, and under eager release so is
 // the event that follows from it. Segments hold back seconds of text anyway.
 const (
-	gatherEager    = 70 * time.Millisecond
+	gatherEager    = 50 * time.Millisecond
 	gatherSegments = 200 * time.Millisecond
 )
 

@@ -45,7 +45,8 @@ func gateway(ports []string) peer {
 			}, &out)
 			task := out.Result.Task
 			if err != nil || len(task.Artifacts) == 0 {
-				return turn.Result{Blocked: task.Status.Message.Metadata.ErrorCode == sluicev1.CodeGuardrailBlocked}, err
+				code := task.Status.Message.Metadata.ErrorCode
+				return turn.Result{Blocked: code == sluicev1.CodeGuardrailBlocked}, err
 			}
 			if len(task.History) != 2 || task.History[0].Parts[0].Text != turn.Spec.MaskedRequest ||
 				task.History[1].Parts[0].Text != turn.Spec.MaskedReply {

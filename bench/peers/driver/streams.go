@@ -39,7 +39,6 @@ func (t trial) holds() bool { return t.late == 0 && t.quantile(.99) < limitMS }
 func readStream(id string) (arrived []time.Time, chunks int) {
 	res, err := postChat(turn.Request{ID: id, Text: turn.Spec.Request}, true)
 	turn.Check(err)
-	defer res.Body.Close()
 	_, tokens := turn.Tokens()
 	var text strings.Builder
 	reached, done := 0, false
@@ -60,6 +59,7 @@ func readStream(id string) (arrived []time.Time, chunks int) {
 			arrived = append(arrived, time.Now())
 		}
 	}
+	turn.Check(res.Body.Close())
 	if !done || text.String() != strings.Join(tokens, "") {
 		log.Fatalf("not the masked stream: %s: %q", res.Status, text.String())
 	}
@@ -122,5 +122,6 @@ func searchStreams() {
 	if best.streams == 0 {
 		log.Fatal("not even one stream is within the limit")
 	}
-	fmt.Printf("%-26s | %v | MiB worker_peak_rss=%.0f\n", *name, best, sum(procs(), *workers, memory("status", "VmHWM")))
+	peak := sum(procs(), *workers, memory("status", "VmHWM"))
+	fmt.Printf("%-26s | %v | MiB worker_peak_rss=%.0f\n", *name, best, peak)
 }

@@ -47,7 +47,8 @@ func write(w http.ResponseWriter, r *http.Request) {
 	began.Store(id, start)
 	for i, token := range tokens {
 		time.Sleep(time.Until(start.Add(time.Duration(i) * turn.TokenTime)))
-		send("artifactUpdate", fmt.Sprintf(`"append":%t,"artifact":{"artifactId":"a","parts":[{"text":%q}]}`, i > 0, token))
+		send("artifactUpdate",
+			fmt.Sprintf(`"append":%t,"artifact":{"artifactId":"a","parts":[{"text":%q}]}`, i > 0, token))
 	}
 	send("statusUpdate", `"status":{"state":"TASK_STATE_COMPLETED"}`)
 }
