@@ -55,6 +55,8 @@ type Options struct {
 	Code *extension.Code
 	Log  *slog.Logger
 	Hook runner.Hook
+	// WriteEveryHandOver lets a test see in one process what services do that run apart.
+	WriteEveryHandOver bool
 }
 
 // Process is a set of services on one connection.
@@ -160,6 +162,9 @@ func (p *Process) Run(ctx context.Context) error {
 	}
 	stages := runner.Runner{
 		Bus: b, Projects: p.projects, Slots: p.options.Concurrency, Grace: p.options.Grace, Hook: p.options.Hook,
+	}
+	if !p.options.WriteEveryHandOver {
+		stages.Local = new(runner.Local)
 	}
 	for _, name := range p.options.Services {
 		s := p.build(b, name)

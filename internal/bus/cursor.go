@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/turn"
@@ -36,6 +37,17 @@ type Cursor struct {
 	conversation string
 	// stored has the chunks of the entry, if it is a large one. Its successor need not write them again.
 	stored []string
+	// direct is the stage that was handed the turn without a write, at directAt.
+	direct   turn.Stage
+	directAt time.Time
+}
+
+// Direct returns the cursor for a stage that is handed the turn without a write. The entry that it appends
+// says so, for Trace.
+func (c *Cursor) Direct(stage turn.Stage) *Cursor {
+	direct := *c
+	direct.direct, direct.directAt = stage, time.Now()
+	return &direct
 }
 
 // At returns a cursor on an entry.

@@ -21,12 +21,17 @@ type Delivery struct {
 	queue *Queue
 	msg   jetstream.Msg
 	meta  *jetstream.MsgMetadata
+	// pulled is when the worker asked for messages, so the server sent this one no earlier.
+	pulled time.Time
 	// place is nil unless the message has to keep its order in a conversation.
 	place *place
 }
 
 // Count returns how often the message has been delivered, this time included.
 func (d *Delivery) Count() uint64 { return d.meta.NumDelivered }
+
+// Fresh reports whether the message's first ack wait is surely far from over, whatever became of the heartbeats.
+func (d *Delivery) Fresh() bool { return time.Since(d.pulled) < d.queue.AckWait()*3/4 }
 
 // ID names the message. The time tells it from one of a stream that was made again.
 func (d *Delivery) ID() string {

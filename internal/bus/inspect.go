@@ -3,6 +3,8 @@ package bus
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -90,6 +92,8 @@ type Entry struct {
 	Time  time.Time
 	// Envelope is nil if the entry cannot be read. It holds unverified content.
 	Envelope *meshv1.Envelope
+	// Direct marks a hand-over that was no write. The entries around it tell of it.
+	Direct bool
 }
 
 // Trace returns what is left of a task's logs, oldest first. It reads by wildcard, which
@@ -103,9 +107,29 @@ func (j *Journal) Trace(ctx context.Context, tenant, task string) ([]Entry, erro
 			return entries, err
 		}
 		env, _ := j.decode(ctx, msg.Subject, msg.Data)
+		if direct, ok := directBefore(msg, env, entries); ok {
+			entries = append(entries, direct)
+		}
 		entries = append(entries, Entry{Stage: stageOf(msg.Subject), Time: msg.Time, Envelope: env})
 		after = msg.Sequence
 	}
+}
+
+// directBefore returns the direct hand-over that has led to an entry, if there was one.
+func directBefore(msg *jetstream.RawStreamMsg, env *meshv1.Envelope, earlier []Entry) (Entry, bool) {
+	name, text, _ := strings.Cut(msg.Header.Get(directHeader), " ")
+	took, err := time.ParseDuration(text)
+	if err != nil {
+		return Entry{}, false
+	}
+	stage := turn.Stage(name)
+	for _, before := range slices.Backward(earlier) {
+		if before.Envelope.GetTurn() == env.GetTurn() {
+			handed := turn.HandedDirectly(stage, before.Envelope, env)
+			return Entry{Stage: stage, Time: msg.Time.Add(-took), Envelope: handed, Direct: true}, true
+		}
+	}
+	return Entry{}, false
 }
 
 // Used reports whether the mesh has ever been sent a submit.

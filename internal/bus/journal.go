@@ -7,6 +7,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -26,6 +27,8 @@ const (
 	writerHeader = "Sluice-Writer"
 	// entryHeader, on a note, is the sequence of the entry that the note belongs to.
 	entryHeader = "Sluice-Entry"
+	// directHeader names the stage that wrote an entry after a direct hand-over, and how long it had worked.
+	directHeader = "Sluice-Direct"
 
 	// spillBytes is the size above which an envelope is kept as a blob.
 	spillBytes = 256 << 10
@@ -85,6 +88,9 @@ func (j *Journal) appendAt(ctx context.Context, env *meshv1.Envelope, stage turn
 	}
 	if at.conversation != "" {
 		msg.Header.Set(conversationHeader, at.conversation)
+	}
+	if at.direct != "" {
+		msg.Header.Set(directHeader, string(at.direct)+" "+time.Since(at.directAt).String())
 	}
 	seq, err := j.log.append(ctx, msg, j.subject(env, "*"), after)
 	if !errors.Is(err, errConflict) {

@@ -37,6 +37,7 @@ func (q *Queue) AckWait() time.Duration { return q.consumer.CachedInfo().Config.
 // Fetch makes one pull for up to n deliveries, and passes each to take as it comes. It returns after
 // a short while if there are fewer. life has to last as long as the work on them.
 func (q *Queue) Fetch(ctx, life context.Context, n int, take func(*Delivery)) error {
+	pulled := time.Now()
 	pull, cancel := context.WithTimeout(ctx, pullExpiry)
 	defer cancel()
 	batch, err := q.consumer.Fetch(n, jetstream.FetchContext(pull))
@@ -47,7 +48,7 @@ func (q *Queue) Fetch(ctx, life context.Context, n int, take func(*Delivery)) er
 				q.bus.Log.Error("a delivery has no metadata", "stage", q.stage, "error", err)
 				continue
 			}
-			take(&Delivery{queue: q, msg: msg, meta: meta, place: q.order.arrive(life, msg, meta)})
+			take(&Delivery{queue: q, msg: msg, meta: meta, pulled: pulled, place: q.order.arrive(life, msg, meta)})
 		}
 		err = batch.Error()
 	}

@@ -113,11 +113,19 @@ func (w *Work) append(next turn.Stage) error {
 	w.Env.Entry++
 	w.foldCharges()
 	w.foldChecks()
+	if direct := w.directTo(next); direct != nil {
+		return w.handOverDirectly(direct)
+	}
 	return w.cursor.Append(d.life, w.Env, next)
 }
 
 // afterAppend runs what the handler has left for the time when the entry has a successor.
 func (w *Work) afterAppend() error {
+	if w.next != nil {
+		if err := w.next.afterAppend(); err != nil {
+			return err
+		}
+	}
 	if err := w.Pass(AfterAppend); err != nil {
 		return err
 	}

@@ -24,6 +24,9 @@ func (w *Work) begin(ctx context.Context) error {
 	if !hooked {
 		return nil
 	}
+	if err := w.NeedEntry(); err != nil {
+		return err
+	}
 	request, err := w.delivery.bus.Blobs.Load(ctx, env.GetTenant(), env.GetRequest().GetParts(), false)
 	if err != nil {
 		return err

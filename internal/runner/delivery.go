@@ -21,6 +21,10 @@ const (
 type delivery struct {
 	*stage
 	*bus.Delivery
+	// holder is the stage that has fetched the entry. After a direct hand-over it is not the one at work.
+	holder *stage
+	// lent is the time that the next stage has spent on the entry.
+	lent time.Duration
 	// work is the latest attempt, or nil.
 	work *Work
 	// leaveSlot may be called more than once.
@@ -35,7 +39,7 @@ func (d *delivery) deliver() {
 	r := d.settle()
 	d.stopHeartbeat(d.Delivery)
 	d.meters.running.Dec()
-	d.meters.seconds.Observe(time.Since(started).Seconds())
+	d.meters.seconds.Observe((time.Since(started) - d.lent).Seconds())
 	d.answer(r)
 }
 

@@ -32,6 +32,9 @@ func (w *Work) StartDraft() (*bus.Draft, error) {
 	if w.draft != nil {
 		return w.draft, nil
 	}
+	if err := w.NeedEntry(); err != nil {
+		return nil, err
+	}
 	if err := w.append(turn.StartStream(w.Env)); err != nil {
 		turn.AbandonStream(w.Env)
 		return nil, err

@@ -40,6 +40,9 @@ func (w *Work) fail(err error) error {
 	if d.sort(err).kind != failed {
 		return err
 	}
+	if err := w.NeedEntry(); err != nil {
+		return err
+	}
 	// What the handler put in the envelope cannot be stored, so the stored one fails instead.
 	stored, err := d.read(true)
 	if err != nil {

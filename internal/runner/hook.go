@@ -37,10 +37,10 @@ func (w *Work) Pass(at Point) error {
 	if d.hook == nil {
 		return nil
 	}
-	d.stopHeartbeat(d.Delivery)
+	d.holder.stopHeartbeat(d.Delivery)
 	if !d.hook(d.row.Stage, at, w.Env) {
 		return ErrCrashed
 	}
-	d.startHeartbeat(d.Delivery)
+	d.holder.startHeartbeat(d.Delivery)
 	return nil
 }

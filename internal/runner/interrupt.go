@@ -77,6 +77,9 @@ func (w *Work) needsVerdict() bool {
 // awaitVerdict returns nil once a parallel input guard has allowed the request. No verdict
 // by the deadline is a refusal.
 func (w *Work) awaitVerdict() error {
+	if err := w.NeedEntry(); err != nil {
+		return err
+	}
 	d := w.delivery
 	ctx, cancel := context.WithTimeout(d.life, max(time.Until(w.Env.GetDeadline().AsTime()), w.Silence()))
 	defer cancel()

@@ -95,7 +95,7 @@ func (d *delivery) sort(err error) result {
 		return result{unusable, err}
 	case d.life.Err() != nil:
 		return result{stopping, err}
-	case waits:
+	case waits, errors.Is(err, errNeedsEntry):
 		return result{waiting, err}
 	case fault.IsOutage(err):
 		return result{outage, err}

@@ -41,6 +41,8 @@ type Runner struct {
 	Slots int
 	Grace time.Duration
 	Hook  Hook
+	// Local is shared by the stages of a process. Without it, every hand-over is a write.
+	Local *Local
 }
 
 // stage is a runner at work on one stage.
@@ -48,6 +50,7 @@ type stage struct {
 	bus      *bus.Bus
 	projects *config.Projects
 	hook     Hook
+	local    *Local
 	row      turn.Row
 	handler  Handler
 	ackWait  time.Duration
@@ -75,12 +78,15 @@ func (r Runner) Run(ctx context.Context, name turn.Stage, handler Handler, ready
 	s := &stage{
 		bus: r.Bus, projects: r.Projects, hook: r.Hook, row: name.Row(), handler: handler, ackWait: queue.AckWait(),
 		meters: newMeters(name), shares: fair.New(slots), life: life, running: map[*bus.Delivery]struct{}{},
+		local: r.Local,
 	}
 	go s.heartbeat()
+	leave := r.Local.add(s)
 	ready()
 
 	var workers sync.WaitGroup
 	s.fetch(ctx, queue, slots, &workers)
+	leave()
 	grace := time.AfterFunc(cmp.Or(r.Grace, DefaultGrace), func() { kill(ErrShutdown) })
 	defer grace.Stop()
 	workers.Wait()
@@ -97,7 +103,7 @@ func (s *stage) fetch(ctx context.Context, queue *bus.Queue, slots int, workers 
 	defer close(idle)
 	start := func(message *bus.Delivery) {
 		busy <- struct{}{}
-		d := &delivery{stage: s, Delivery: message, leaveSlot: sync.OnceFunc(func() { <-busy })}
+		d := &delivery{stage: s, holder: s, Delivery: message, leaveSlot: sync.OnceFunc(func() { <-busy })}
 		select {
 		case idle <- d:
 		default:

@@ -40,7 +40,10 @@ type Work struct {
 	meter        usage.Meter
 	tally        tally
 	// erase has a submit overwritten before it is acknowledged.
-	erase bool
+	erase        bool
+	allowsDirect bool
+	// next is the attempt that has followed a direct hand-over, or nil.
+	next *Work
 }
 
 // Note checkpoints the envelope within the stage: a later attempt starts from it.
@@ -48,6 +51,9 @@ type Work struct {
 func (w *Work) Note(ctx context.Context) error {
 	if w.draft != nil {
 		return errors.New("the turn has been handed to guard-out")
+	}
+	if err := w.NeedEntry(); err != nil {
+		return err
 	}
 	w.foldCharges()
 	w.foldChecks()

@@ -45,8 +45,11 @@ type Row struct {
 	// Service runs the stage.
 	Service string
 	// Next lists where it may hand on to.
-	Next  []Stage
-	Phase Phase
+	Next []Stage
+	// DirectFrom is the stage that may hand on to it without a write, if one process runs both and that
+	// stage's handler allows it.
+	DirectFrom Stage
+	Phase      Phase
 	// ReadsInbox says that it is given submits, and not envelopes.
 	ReadsInbox bool
 	// RunsWithoutProject says that it also runs for a turn whose configuration cannot be read,
@@ -137,7 +140,7 @@ var table = []Row{
 		Interrupt: AlwaysInterrupted, Verdict: VerdictFirst,
 	},
 	{
-		Stage: Route, Service: "router", Next: []Stage{Call, Pause, Finalize, Release},
+		Stage: Route, Service: "router", Next: []Stage{Call, Pause, Finalize, Release}, DirectFrom: Open,
 		Interrupt: AlwaysInterrupted, SharesSlots: true,
 	},
 	{
@@ -155,7 +158,7 @@ var table = []Row{
 	},
 	{
 		// It leads to Pause because a child may stream part of an answer, and then ask a question.
-		Stage: Release, Service: "guard-out", Next: []Stage{Close, Route, Pause},
+		Stage: Release, Service: "guard-out", Next: []Stage{Close, Route, Pause}, DirectFrom: Call,
 		Interrupt: UnlessFailed, Verdict: VerdictFirst, OnFailure: FailHere,
 		RunsWithoutProject: true, SharesSlots: true, LeastTime: ReleaseGrace,
 	},

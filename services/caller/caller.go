@@ -78,7 +78,20 @@ func (s *Service) call(ctx context.Context, w *runner.Work) (turn.Stage, error) 
 		return turn.Done, err
 	}
 	turn.CollectToolCalls(w.Env)
+	if repeatable(w) {
+		w.AllowDirect()
+	}
 	return conclude(w, step.streamed), nil
+}
+
+// repeatable reports whether the step could be made again after the user has its answer. The call has to be
+// harmless and the turn's last, and nothing may read its result but the output policy.
+func repeatable(w *runner.Work) bool {
+	if !turn.OnlyEnds(w.Env) || w.Project.Evaluates() || w.Project.Remembers() || w.Project.Tokenizes() {
+		return false
+	}
+	agent := w.Project.Agents[w.Env.GetCalls()[0].GetAlias()]
+	return agent != nil && agent.ReadOnly && len(agent.Tools) == 0
 }
 
 // ready returns the calls that wait for nothing but to be made.

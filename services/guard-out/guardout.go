@@ -160,6 +160,10 @@ func (r *release) publish(ctx context.Context, event *sluicev1.Event) (bool, err
 		}
 		return err == nil, err
 	}
+	// Only the journal can tell whose result counts.
+	if err := r.NeedEntry(); err != nil {
+		return false, err
+	}
 	// Adopting must not be cut short by a cancel: the turn may have ended already.
 	adopted, err := r.bus.Events.Adopt(context.WithoutCancel(ctx), r.Env)
 	if adopted != nil {

@@ -152,6 +152,8 @@ func (s *Service) begin(ctx context.Context, w *runner.Work, st store.Store, ope
 		// A model may have written a tool's arguments, so they answer no pause.
 		turn.RepeatStatus(env)
 	}
+	// A turn that is opened again finds itself open.
+	w.AllowDirect()
 	return turn.AfterOpen(env), nil
 }
 

@@ -55,9 +55,16 @@ func (s *Service) route(ctx context.Context, w *runner.Work) (turn.Stage, error)
 		return turn.Done, err
 	}
 	if why == turn.NewRequest && w.Env.GetTool() != "" {
+		if err := w.NeedEntry(); err != nil {
+			return turn.Done, err
+		}
 		return s.callTool(ctx, t, w)
 	}
 	m, err := t.advance(why)
+	if err == nil && (m.replay || m.consult) {
+		// Only rules decide quickly, and the same way each time.
+		err = w.NeedEntry()
+	}
 	if err == nil && m.replay {
 		m, err = s.replay(ctx, t, w)
 	}

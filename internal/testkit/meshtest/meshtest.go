@@ -55,6 +55,8 @@ type Options struct {
 	Grace time.Duration
 	// Hook stops or crashes workers; see CrashOnce.
 	Hook runner.Hook
+	// Direct runs the services as one process does, with direct hand-overs, even with a Hook or SLUICE_TEST_APART.
+	Direct bool
 	// Code is what a program has added to the binary that applies the project and serves it.
 	Code *extension.Code
 	// Keys are those of the vault, as each replica finds them when it starts. They default to a new one.
@@ -169,7 +171,7 @@ type Replica struct {
 // Serve starts one more replica of the services, on a connection of its own.
 func (m *Mesh) Serve(services ...string) *Replica {
 	m.T.Helper()
-	if apart && len(services) > 1 {
+	if apart && len(services) > 1 && !m.options.Direct {
 		return m.serveApart(services)
 	}
 	conn := m.connect(services)
@@ -183,7 +185,7 @@ func (m *Mesh) Serve(services ...string) *Replica {
 		Orchestrator: m.ID, Services: services, Concurrency: m.options.Concurrency,
 		Grace:       cmp.Or(m.options.Grace, 50*time.Millisecond),
 		PostgresDSN: m.options.PostgresDSN, Log: m.logger(), Hook: m.options.Hook, Code: m.options.Code, HTTP: gateway,
-		Keys: *m.options.Keys,
+		Keys: *m.options.Keys, WriteEveryHandOver: m.options.Hook != nil && !m.options.Direct,
 	})
 	m.must(err)
 	ctx, cancel := context.WithCancel(context.Background())
