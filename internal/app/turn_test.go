@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/client"
+	"github.com/sluice/sluice/internal/app"
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/internal/testkit/agenttest"
@@ -30,15 +31,13 @@ var (
 )
 
 func simpleTurn(
-	t testing.TB, dsn, settings string, child agenttest.Script, without ...string,
+	t testing.TB, settings string, child agenttest.Script, options meshtest.Options,
 ) (*meshtest.Mesh, func() error) {
 	settings += meshtest.Masked
-	if dsn != "" {
+	if options.PostgresDSN != "" {
 		settings += meshtest.Orchestrator(`state_backend = "postgres"`)
 	}
-	m := meshtest.Start(t, meshtest.Desk(agenttest.Start(t, child).URL, settings), meshtest.Options{
-		PostgresDSN: dsn, Without: without,
-	})
+	m := meshtest.Start(t, meshtest.Desk(agenttest.Start(t, child).URL, settings), options)
 	c, err := client.New(m.NATS.Connect(t), m.ID, client.WithPollInterval(time.Hour))
 	if err != nil {
 		t.Fatal(err)
@@ -56,27 +55,43 @@ func simpleTurn(
 	}
 }
 
-func TestTheSimpleTurnIsSevenWritesAndTwoRoundTrips(t *testing.T) {
-	t.Run("without usage", func(t *testing.T) { countSimpleTurn(t, "", agenttest.Say(reply)) })
+func TestTheSimpleTurnIsFiveWritesAndTwoRoundTrips(t *testing.T) {
+	t.Run("without usage", func(t *testing.T) { countSimpleTurn(t, "", agenttest.Say(reply), false) })
+	t.Run("and seven if the services run apart", func(t *testing.T) {
+		countSimpleTurn(t, "", agenttest.Say(reply), true)
+	})
 	t.Run("with shadows that allow", func(t *testing.T) {
 		const shadow = "[guardrails.%s.shadow]\nid = 'pii'\ninspect_parts = ['data']\n"
-		m := countSimpleTurn(t, fmt.Sprintf(shadow+shadow, "input", "output"), agenttest.Say(reply))
+		m := countSimpleTurn(t, fmt.Sprintf(shadow+shadow, "input", "output"), agenttest.Say(reply), false)
 		checks, err := m.Store().Checks(m.Context(), store.ChecksQuery{})
 		if len(checks) != 4 || slices.ContainsFunc(checks, func(c *meshv1.Checks) bool { return c.GetMade() != 6 }) {
 			t.Errorf("six turns have counted %v, %v", checks, err)
 		}
 	})
 	t.Run("with usage and a budget", func(t *testing.T) {
-		m := countSimpleTurn(t, "[budgets]\ntokens_per_user_per_day = 1000\n", agenttest.Using("", 10, 1, reply))
+		const budget = "[budgets]\ntokens_per_user_per_day = 1000\n"
+		m := countSimpleTurn(t, budget, agenttest.Using("", 10, 1, reply), false)
 		if rows, err := m.Store().Usage(m.Context(), store.UsageQuery{}); len(rows) != 1 || rows[0].Input != 60 {
 			t.Errorf("six turns have stored %v, %v", rows, err)
 		}
 	})
 }
 
-func countSimpleTurn(t *testing.T, settings string, child agenttest.Script) *meshtest.Mesh {
+func countSimpleTurn(t *testing.T, settings string, child agenttest.Script, apart bool) *meshtest.Mesh {
 	proxy := pgtest.NewProxy(t, pgtest.DSN(t))
-	m, turn := simpleTurn(t, proxy.DSN, settings, child, "hitl") // Its sweep asks the store all the time.
+	m, turn := simpleTurn(t, settings, child, meshtest.Options{
+		PostgresDSN: proxy.DSN, Without: app.Services, Direct: true,
+	})
+	// hitl is left out, since its sweep asks the store all the time.
+	services, want := []string{"guard-in", "memory", "router", "caller", "guard-out"}, uint64(5)
+	if apart {
+		want = 7
+		for _, service := range services {
+			m.Serve(service)
+		}
+	} else {
+		m.Serve(services...)
+	}
 	run := func() {
 		if err := turn(); err != nil {
 			t.Fatal(err)
@@ -101,8 +116,9 @@ func countSimpleTurn(t *testing.T, settings string, child agenttest.Script) *mes
 		run()
 		written, trips = append(written, writes()-writesBefore), append(trips, proxy.RoundTrips()-tripsBefore)
 	}
-	if slices.Min(written) != 7 || slices.Min(trips) != 2 {
-		t.Errorf("the turns made %v writes to JetStream and %v round trips to PostgreSQL, want 7 and 2", written, trips)
+	if slices.Min(written) != want || slices.Min(trips) != 2 {
+		t.Errorf("the turns made %v writes to JetStream and %v round trips to PostgreSQL, want %d and 2",
+			written, trips, want)
 	}
 	// Those writes have stored the explanation too.
 	records, _, err := m.Store().Search(m.Context(), store.SearchQuery{Tenant: meshtest.Tenant, Limit: 1})
@@ -158,7 +174,7 @@ func BenchmarkTurn(b *testing.B) {
 				if backend == "postgres" {
 					dsn = pgtest.DSN(b)
 				}
-				_, turn := simpleTurn(b, dsn, "", agenttest.Say(reply))
+				_, turn := simpleTurn(b, "", agenttest.Say(reply), meshtest.Options{PostgresDSN: dsn})
 				var started atomic.Int64
 				var group errgroup.Group
 				b.ReportAllocs()

@@ -127,9 +127,13 @@ func tally(counts map[string]int) string {
 	return fmt.Sprint(total, " in all", each)
 }
 
+// TestFaults has services that run apart and together take their entries from the same queues.
 func TestFaults(t *testing.T) {
 	tr := newTrial(t, nil, "--ack-wait", ackWait.String())
-	tr.underFaults(everyService, func(n int) bool { return n < *taskCount })
+	tr.site.serve(2, []string{together})
+	// A process with four services is struck as often as two with one.
+	tr.underFaults(append(slices.Clone(everyService), together, together), func(n int) bool { return n < *taskCount })
+	tr.checkBothForms()
 	tr.report("")
 }
 

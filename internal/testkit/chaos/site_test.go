@@ -153,9 +153,8 @@ func (s *site) serve(n int, services []string, flags ...string) {
 		for range n {
 			admin := freeAddress()
 			url, wires := s.wiredURL()
-			args := append([]string{
-				filepath.Join(s.dir, "sluice"), "serve", service, "--nats", url, "--admin", admin,
-			}, flags...)
+			args := slices.Concat([]string{filepath.Join(s.dir, "sluice"), "serve"}, strings.Fields(service),
+				[]string{"--nats", url, "--admin", admin}, flags)
 			if service == "gateway" {
 				address := freeAddress()
 				s.gateways, args = append(s.gateways, address), append(args, "--http", address)

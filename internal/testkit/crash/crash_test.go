@@ -54,6 +54,9 @@ func play(t *testing.T, commands string) string {
 		switch command {
 		case "", "#":
 			continue
+		case "direct":
+			s.direct = true
+			continue
 		case "agent":
 			s.agentKeys += rest + "\n"
 			continue

@@ -6,6 +6,7 @@
 //
 //	agent KEY = VALUE    sets a key of [agents.desk]; the first send ends the setting up
 //	output KEY = VALUE   sets a key of [guardrails.output]
+//	direct               allows direct hand-overs; the journal then shows their stages in brackets
 //	crash STAGE POINT    kills the next worker that gets there; runner.Point lists the points
 //	stall STAGE POINT    holds the next worker that gets there, with no heartbeat
 //	wake                 lets the stalled worker go on

@@ -37,6 +37,7 @@ type mishap struct {
 type story struct {
 	t                     *testing.T
 	agentKeys, outputKeys string
+	direct                bool
 	mesh                  *meshtest.Mesh
 	services              *meshtest.Replica
 	agent                 *agenttest.Agent
@@ -60,7 +61,7 @@ func (s *story) start() {
 	files := meshtest.Desk(s.agent.URL, meshtest.Masked+s.outputKeys)
 	files["orchestrator.toml"] = strings.Replace(files["orchestrator.toml"], `safety = "read_only"`, s.agentKeys, 1)
 	s.mesh = meshtest.Start(s.t, files, meshtest.Options{
-		AckWait: time.Second, Grace: time.Minute, Hook: s.hook, Without: app.Services,
+		AckWait: time.Second, Grace: time.Minute, Hook: s.hook, Without: app.Services, Direct: s.direct,
 	})
 	s.services = s.mesh.Serve(app.Services...)
 	s.audited = map[string]bool{}
@@ -128,9 +129,16 @@ func (s *story) report() string {
 	// This checks that the stored task is the fold of its events.
 	m.Await(&sluicev1.Submit{TaskId: taskID, Message: &sluicev1.Message{MessageId: record.GetTask().GetMessageId()}})
 	var lines []string
-	stages := slices.DeleteFunc(m.Stages(taskID), func(stage turn.Stage) bool { return stage == bus.Note })
+	var stages []string
+	for _, entry := range m.Trace(taskID) {
+		if entry.Direct {
+			stages = append(stages, "("+string(entry.Stage)+")")
+		} else if entry.Stage != bus.Note {
+			stages = append(stages, string(entry.Stage))
+		}
+	}
 	if len(stages) > s.entries {
-		lines = append(lines, "journal: "+strings.Trim(fmt.Sprint(stages[s.entries:]), "[]"))
+		lines = append(lines, "journal: "+strings.Join(stages[s.entries:], " "))
 	}
 	calls, events := s.agent.Calls(), m.Events(taskID)
 	for i, call := range calls[s.calls:] {
