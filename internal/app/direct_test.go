@@ -54,7 +54,7 @@ func TestAResultThatIsReadLaterIsWrittenFirst(t *testing.T) {
 	desk := agenttest.Start(t, agenttest.Say(reply))
 	m := meshtest.Start(t, meshtest.Desk(desk.URL, meshtest.Masked), meshtest.Options{Direct: true})
 	for name, settings := range map[string]string{
-		"work memory":      "[memory.work]\n",
+		"work memory":      "[work_memory]\nenabled = true\n",
 		"tokenized values": "[guardrails.input]\nid = 'pii'\npii_action = 'tokenize'\n",
 	} {
 		m.Change(meshtest.Desk(desk.URL, settings))

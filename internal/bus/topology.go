@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +28,9 @@ const (
 	// format is the version of a mesh as a whole: of its streams and keys, and of the stored
 	// values that carry none of their own, such as events and audit records.
 	format = 2
+	// neverReached is a limit on a subject's messages. With any such limit, the server keeps a stream in
+	// files of 4 MB and not 8, and it holds the last few of them in memory.
+	neverReached = math.MaxInt32
 )
 
 // Layout sizes a mesh's streams. A zero field keeps what an existing mesh has, and
@@ -150,7 +154,7 @@ func (n Names) Streams(l Layout, keep Lifetimes) []jetstream.StreamConfig {
 			// No MaxAge, which could eat a waiting task: Journal.Trim removes what is done.
 			// No MaxBytes either: an entry is done only once its successor is stored, so a
 			// journal that refused appends could never be trimmed again.
-			Name: n.Of("journal"), Subjects: []string{n.Subject("journal.*.*.*.*")},
+			Name: n.Of("journal"), Subjects: []string{n.Subject("journal.*.*.*.*")}, MaxMsgsPerSubject: neverReached,
 			Metadata: map[string]string{
 				orchestratorKey: orch, formatKey: strconv.Itoa(format),
 				budgetKey: strconv.FormatInt(l.JournalBytes, 10),
@@ -158,12 +162,12 @@ func (n Names) Streams(l Layout, keep Lifetimes) []jetstream.StreamConfig {
 		},
 		{
 			Name: n.Of("events"), Subjects: []string{subjects.Event(orch, "*", "*")},
-			MaxAge: keep.Events, Duplicates: 100 * time.Millisecond,
+			MaxAge: keep.Events, Duplicates: 100 * time.Millisecond, MaxMsgsPerSubject: neverReached,
 			RePublish: &jetstream.RePublish{Source: n.Subject("event.>"), Destination: n.Subject("live.>")},
 		},
 		{
 			Name: n.Of("drafts"), Subjects: []string{n.Subject("draft.*.*.*")},
-			MaxAge:    keep.Turn + 2*turn.ReleaseGrace,
+			MaxAge: keep.Turn + 2*turn.ReleaseGrace, MaxMsgsPerSubject: neverReached,
 			RePublish: &jetstream.RePublish{Source: n.Subject("draft.>"), Destination: n.Subject("tail.>")},
 		},
 		{Name: n.Of("blobs"), Subjects: []string{n.Subject("blob.*.*.*")}, MaxMsgsPerSubject: 1},

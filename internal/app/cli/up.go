@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -80,6 +81,10 @@ func (u *upCommand) run() error {
 		return err
 	}
 	defer release()
+	if os.Getenv("GOGC") == "" {
+		// Half of the heap is NATS's file buffers. They cost the collector nothing, but would count twice.
+		debug.SetGCPercent(50)
+	}
 	server, err := u.embed(data)
 	if err != nil {
 		return err
