@@ -23,10 +23,14 @@ func OnlyEnds(env *meshv1.Envelope) bool {
 // HandedDirectly returns the envelope that a stage was given by a direct hand-over, as far as the entries
 // before and after it tell. It is for showing a turn's way, and never for running it.
 func HandedDirectly(stage Stage, before, after *meshv1.Envelope) *meshv1.Envelope {
-	if stage != Release || before == nil {
-		return before
+	if before == nil {
+		return nil
 	}
 	env := proto.CloneOf(before)
+	env.Entry++
+	if stage != Release {
+		return env
+	}
 	for _, call := range env.GetCalls() {
 		call.Result = &meshv1.Result{Kind: meshv1.Result_KIND_COMPLETED}
 	}
