@@ -53,11 +53,15 @@ func (c *cluster) awaitServers() {
 	}
 }
 
-// apply puts the trial's manifests in place of those that are there. It restarts nothing.
+// apply puts this release's manifests in place of those that are there, and restarts nothing. It keeps
+// the project, as an operator would: under another policy, an approval is asked for again.
 func (c *cluster) apply(components ...string) {
 	dir := must(filepath.EvalSymlinks(c.t.TempDir()))
+	job := &pod{spec: c.of("Job")[0].Get("spec.template.spec")}
+	project := c.mount(job, func(text string) string { return text })["/project"]
+	output(c.t, self("sluice", nil, "k8s", "project", project, filepath.Join(dir, "project")))
 	ours := must(filepath.Rel(dir, must(filepath.EvalSymlinks(must(os.Getwd())))))
-	text := fmt.Sprintf("resources: [%s/overlays/trial]\ncomponents:\n", ours)
+	text := fmt.Sprintf("resources: [%s/overlays/trial]\ncomponents:\n  - project\n", ours)
 	for _, component := range components {
 		text += fmt.Sprintf("  - %s/components/%s\n", ours, component)
 	}
