@@ -1,7 +1,7 @@
 version: "2"
 run:
   tests: true
-  build-tags: [chaos]
+  build-tags: [chaos, cluster]
   allow-parallel-runners: true
 linters:
   default: standard

@@ -5,11 +5,13 @@ BUF_VERSION := v1.75.0
 GOLANGCI_LINT_VERSION := v2.15.0
 KUBERNETES_VERSION := 1.34.3
 HELM_VERSION := 4.2.0
+COREDNS_VERSION := 1.8.4
 
 export TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice/tools
 BUF := $(TOOLS)/buf-$(BUF_VERSION)/buf
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 export SLUICE_TEST_KUBE_BIN ?= $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)/bin
+COREDNS := $(TOOLS)/coredns-$(COREDNS_VERSION)/bin/coredns
 
 PACKAGES ?= ./...
 TESTFLAGS ?=
@@ -18,7 +20,7 @@ BENCH ?= .
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 export RAPID_SEED ?= 1
 
-.PHONY: build dist image test-image baseline breaking test test-go test-clients test-model lint generate check-generated bench chaos chaos-short chaos-outages chaos-oldest chaos-proof load crowd demo deploy-files kube-tools clean
+.PHONY: build dist image test-image baseline breaking test test-go test-clients test-model lint generate check-generated bench chaos chaos-short chaos-outages chaos-oldest chaos-proof load crowd cluster-test demo deploy-files kube-tools clean
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -148,12 +150,20 @@ load:
 crowd:
 	$(CHAOS) -run '^$$' -bench 'Tasks|IdleMemory' -benchtime 1x $(CHAOSFLAGS)
 
+# Runs on pods, in a QEMU guest or with CLUSTERFLAGS=-current in your cluster. See docs/kubernetes.md.
+cluster-test: kube-tools $(COREDNS)
+	cd internal/testkit/chaos && go test -count=1 -timeout 2h -tags chaos,cluster -v -run 'TestOnPods$(PHASES:%=/%)' \
+		-guest $(TOOLS)/guest -coredns $(COREDNS) $(CLUSTERFLAGS)
+
 demo: build
 	go build -o bin/desk-agents ./examples/support-desk/agents
 	@sh examples/support-desk/demo.sh bin
 
 clean:
 	rm -rf bin dist
+
+$(COREDNS):
+	micromamba create -y -q -p $(TOOLS)/coredns-$(COREDNS_VERSION) -c conda-forge coredns=$(COREDNS_VERSION)
 
 $(BUF):
 	GOBIN=$(@D) go install github.com/bufbuild/buf/cmd/buf@$(BUF_VERSION)

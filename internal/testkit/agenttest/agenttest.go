@@ -36,6 +36,7 @@ type Agent struct {
 	rest       bool
 	noCard     bool
 	middleware []func(http.Handler) http.Handler
+	proxy      func(address string) (url string)
 
 	mu       sync.Mutex
 	calls    []*Call
@@ -70,6 +71,11 @@ func NoCard(a *Agent) { a.noCard = true }
 // Described sets the card's description.
 func Described(text string) Option { return func(a *Agent) { a.card.Description = text } }
 
+// Behind has the agent reached through a proxy, which is told the agent's address and returns its own URL.
+func Behind(proxy func(address string) (url string)) Option {
+	return func(a *Agent) { a.proxy = proxy }
+}
+
 // Wrap puts a handler in front of the agent's protocol endpoint, to break things.
 func Wrap(middleware func(next http.Handler) http.Handler) Option {
 	return func(a *Agent) { a.middleware = append(a.middleware, middleware) }
@@ -103,6 +109,9 @@ func Start(t testing.TB, script Script, options ...Option) *Agent {
 		server.Close()
 	})
 	a.URL = server.URL
+	if a.proxy != nil {
+		a.URL = a.proxy(server.Listener.Addr().String())
+	}
 
 	agent := a2asrv.NewHandler(executor{a}, a2asrv.WithLogger(slog.New(slog.DiscardHandler)))
 	endpoint := a2a.NewAgentInterface(a.URL, a2a.TransportProtocolJSONRPC)

@@ -34,11 +34,16 @@ type trial struct {
 }
 
 func newTrial(t *testing.T, edits []edit, applyFlags ...string) trial {
-	s, c, v := newSite(t, 3, edits...), startChildren(t), &verdict{violations: map[promise][]string{}}
+	s, c := newSite(t, 3, edits...), startChildren(t)
 	must(t, s.apply(c.project(*backend, 0), applyFlags...))
 	s.serve(2, everyService)
 	c.gateways = s.gateways
-	return trial{checker{verdict: v, site: s, witness: s.watch(v), children: c}, users{s, c}}
+	return s.trial(c)
+}
+
+func (s *site) trial(c *children) trial {
+	v := &verdict{violations: map[promise][]string{}}
+	return trial{checker{verdict: v, site: s, witness: s.watch(v), children: c}, users{site: s, children: c}}
 }
 
 // underFaults runs tasks while more says so, with faults until the last one has started.

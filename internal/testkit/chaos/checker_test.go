@@ -53,6 +53,8 @@ type checker struct {
 	children *children
 	// calm means that nothing was killed, so nothing may fail.
 	calm bool
+	// skew is how far the mesh's clock may be behind this machine's.
+	skew time.Duration
 }
 
 func (c checker) check(tasks []*task) {
@@ -189,7 +191,7 @@ func (c checker) content(t *task, all []*sluicev1.Event, visits []visit, text st
 	for _, e := range all {
 		said := textOf(e.GetArtifact().GetParts()) + textOf(e.GetStatus().GetParts())
 		draft := strings.Contains(said, "메일")
-		early := t.decided.IsZero() || e.GetTime().AsTime().Before(t.decided)
+		early := t.decided.IsZero() || e.GetTime().AsTime().Before(t.decided.Add(-c.skew))
 		if strings.Contains(said, "leak") || strings.Contains(said, "example.com") || strings.Contains(said, taboo) ||
 			draft && (t.kind == edited || t.kind == reviewed && early) {
 			c.violate(verified, t.label, "%s: event %d says %q", t.kind, e.GetSequence(), said)

@@ -41,10 +41,11 @@ type children struct {
 	visits map[string][]visit
 }
 
-func startChildren(t testing.TB) *children {
+func startChildren(t testing.TB, options ...agenttest.Option) *children {
 	c := &children{visits: map[string][]visit{}}
+	streaming := append([]agenttest.Option{agenttest.Streaming}, options...)
 	short := func(call *agenttest.Call) { call.Reply(agenttest.Text(c.record(call, 3))) }
-	c.quick, c.drafter = agenttest.Start(t, short), agenttest.Start(t, short)
+	c.quick, c.drafter = agenttest.Start(t, short, options...), agenttest.Start(t, short, options...)
 	c.writer = agenttest.Start(t, func(call *agenttest.Call) {
 		// The pieces are cut without regard to words, so addresses lie across them.
 		for answer := c.record(call, 70); answer != ""; {
@@ -53,7 +54,7 @@ func startChildren(t testing.TB) *children {
 			answer = answer[n:]
 			time.Sleep(60 * time.Millisecond)
 		}
-	}, agenttest.Streaming)
+	}, streaming...)
 	c.bank = agenttest.Start(t, func(call *agenttest.Call) {
 		answer := c.record(call, 1)
 		if call.N%2 == 0 {
@@ -62,8 +63,8 @@ func startChildren(t testing.TB) *children {
 		}
 		time.Sleep(300 * time.Millisecond)
 		call.Reply(agenttest.Text(answer))
-	}, agenttest.Streaming)
-	c.errands = agenttest.Start(t, c.clerk, agenttest.Streaming)
+	}, streaming...)
+	c.errands = agenttest.Start(t, c.clerk, streaming...)
 	return c
 }
 
@@ -97,8 +98,8 @@ func (c *children) of(task string) []visit {
 	return c.visits[task]
 }
 
-// project returns the files of a revision of the project.
-func (c *children) project(backend string, revision int) map[string]string {
+// tasksProject returns the files of a revision of the project, as far as tasks need it. The last release takes it too.
+func (c *children) tasksProject(backend string, revision int) map[string]string {
 	files := map[string]string{
 		"orchestrator.toml": fmt.Sprintf(`[orchestrator]
 id = %q
@@ -116,19 +117,9 @@ mode = "stream"
 quick = { target = %q, safety = "read_only" }
 writer = { target = %q, safety = "read_only" }
 drafter = { target = %q, safety = "read_only", review = true }
-bank = { target = %q, safety = "side_effecting", timeout = "5s" }
-vault = { target = %[7]q, safety = "side_effecting", timeout = "5s", approval = { approver = "staff" } }
-clerk = { target = %[8]q, tools = ["bank", "till"] }
-[gateway.mcp]
-tools = ["bank", "till"]
-wait = "500ms"
-[agents.till]
-target = %[7]q
-safety = "side_effecting"
-timeout = "5s"
-approval.auto_approve_when = { path = "identity.user", op = "exists" }
-`, orchestrator, backend, revision, c.quick.URL, c.writer.URL, c.drafter.URL, c.bank.URL, c.errands.URL),
-		"okf/routing_rule__errand.md": "---\ntype: routing_rule\nwhen: {schema: errand}\nthen: {call: clerk}\n---\n",
+bank = { target = %q, safety = "side_effecting", timeout = %q }
+vault = { target = %[7]q, safety = "side_effecting", timeout = %[8]q, approval = { approver = "staff" } }
+`, orchestrator, backend, revision, c.quick.URL, c.writer.URL, c.drafter.URL, c.bank.URL, limit(5*time.Second)),
 		"policies/p.toml": fmt.Sprintf(
 			"[sensitive_info]\ntypes = [\"EMAIL_ADDRESS\"]\n[[regex]]\nid = \"word\"\nkeywords = [%q]\n", taboo,
 		),
@@ -150,6 +141,25 @@ user = "kim"
 			"---\ntype: routing_rule\ntitle: t\nwhen: {schema: %s}\nthen: {call: %s}\n---\n", k.kind, k.agent,
 		)
 	}
+	return files
+}
+
+// project adds what chats and calls over MCP need.
+func (c *children) project(backend string, revision int) map[string]string {
+	files := c.tasksProject(backend, revision)
+	files["orchestrator.toml"] += fmt.Sprintf(`[gateway.mcp]
+tools = ["bank", "till"]
+wait = "500ms"
+[agents.clerk]
+target = %q
+tools = ["bank", "till"]
+[agents.till]
+target = %q
+safety = "side_effecting"
+timeout = "5s"
+approval.auto_approve_when = { path = "identity.user", op = "exists" }
+`, c.errands.URL, c.bank.URL)
+	files["okf/routing_rule__errand.md"] = "---\ntype: routing_rule\nwhen: {schema: errand}\nthen: {call: clerk}\n---\n"
 	for k, agent := range chatAgents {
 		files["okf/routing_rule__chat_"+string(k)+".md"] = fmt.Sprintf("---\ntype: routing_rule\n"+
 			"when: {facts: [{path: request.text, op: contains, value: 'chat:%s'}]}\nthen: {call: %s}\n---\n", k, agent)

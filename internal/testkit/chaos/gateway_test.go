@@ -40,7 +40,7 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 func (u users) atGateway(ctx context.Context, t *task, try func(context.Context, *a2aclient.Client) error) error {
 	web := &http.Client{Transport: bearer(token("user", t.tenant))}
 	return persist(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		ctx, cancel := context.WithTimeout(ctx, limit(requestTimeout))
 		defer cancel()
 		replica := a2a.NewAgentInterface("http://"+u.gateways[rand.IntN(len(u.gateways))], a2a.TransportProtocolJSONRPC)
 		c, err := a2aclient.NewFromEndpoints(ctx, []*a2a.AgentInterface{replica},

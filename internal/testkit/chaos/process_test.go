@@ -103,7 +103,7 @@ func fetch(ctx context.Context, method, url, body string) (int, string) {
 }
 
 func fetchAs(ctx context.Context, tenant, method, url, body string) (int, string) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, limit(10*time.Second))
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 	if err != nil {
@@ -168,6 +168,12 @@ func must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+// slowdown is more than 1 while the mesh runs under emulation.
+var slowdown int64 = 1
+
+// limit returns the time that the test allows for something that takes at most d on real processors.
+func limit(d time.Duration) time.Duration { return time.Duration(int64(d) * slowdown) }
 
 // sleep reports false if the context ended first.
 func sleep(ctx context.Context, d time.Duration) bool {

@@ -41,6 +41,9 @@ type site struct {
 	t        testing.TB
 	dir, dsn string
 	url      string
+	// login and env are how the test and the commands reach a NATS that asks for credentials.
+	login    []nats.Option
+	env      []string
 	nodes    []*node
 	replicas map[string][]*process
 	// consoles are the addresses of the staff API, and gateways those of A2A.
@@ -53,8 +56,8 @@ type site struct {
 	clients map[string]*client.Client
 }
 
-// newBareSite builds the programs, and starts nothing. The folder of a test that fails is kept.
-func newBareSite(t testing.TB, edits ...edit) *site {
+// newFolder returns a temporary folder, which is kept if the test fails.
+func newFolder(t testing.TB) string {
 	dir, err := os.MkdirTemp("", "sluice-chaos-") //nolint:usetesting // TempDir is removed after a failure too.
 	must(t, err)
 	t.Cleanup(func() {
@@ -64,8 +67,14 @@ func newBareSite(t testing.TB, edits ...edit) *site {
 			must(t, os.RemoveAll(dir))
 		}
 	})
+	return dir
+}
+
+// newBareSite builds the programs, and starts nothing.
+func newBareSite(t testing.TB, edits ...edit) *site {
+	dir := newFolder(t)
 	build(t, dir, edits)
-	return &site{t: t, dir: dir, replicas: map[string][]*process{}, clients: map[string]*client.Client{}}
+	return &site{t: t, dir: dir, replicas: map[string][]*process{}}
 }
 
 // newSite starts the servers, and no service yet.
@@ -81,19 +90,26 @@ func newSite(t testing.TB, nodes int, edits ...edit) *site {
 	s.js = s.connect()
 	s.nc = s.js.Conn()
 	s.awaitPlacement()
-	for _, tenant := range tenants {
-		c, err := client.New(s.nc, orchestrator, client.WithTenant(tenant))
-		must(t, err)
-		s.clients[tenant] = c
-	}
-	s.client = s.clients[tenants[0]]
+	s.makeClients()
 	return s
 }
 
-func (s *site) connect() jetstream.JetStream {
-	nc, err := nats.Connect(s.url, nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond),
-		nats.PingInterval(3*time.Second), nats.Timeout(5*time.Second),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})) // The default prints each broken write.
+func (s *site) makeClients() {
+	s.clients = map[string]*client.Client{}
+	for _, tenant := range tenants {
+		c, err := client.New(s.nc, orchestrator, client.WithTenant(tenant))
+		must(s.t, err)
+		s.clients[tenant] = c
+	}
+	s.client = s.clients[tenants[0]]
+}
+
+func (s *site) connect(options ...nats.Option) jetstream.JetStream {
+	nc, err := nats.Connect(s.url, slices.Concat([]nats.Option{
+		nats.MaxReconnects(-1), nats.ReconnectWait(limit(250 * time.Millisecond)),
+		nats.PingInterval(limit(3 * time.Second)), nats.Timeout(limit(5 * time.Second)),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // The default prints each broken write.
+	}, s.login, options)...)
 	must(s.t, err)
 	s.t.Cleanup(nc.Close)
 	js, err := jetstream.New(nc)
@@ -127,7 +143,7 @@ func (s *site) launch(name, probe string, args ...string) *process {
 // sluice runs a command to its end.
 func (s *site) sluice(args ...string) (string, error) {
 	cmd := exec.Command(filepath.Join(s.dir, "sluice"), append(args, "--nats", s.url)...)
-	cmd.Env = []string{}
+	cmd.Env = append([]string{}, s.env...)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		err = fmt.Errorf("sluice %s: %w: %s", args[0], err, out)

@@ -100,6 +100,8 @@ func draw(r *rand.Rand, n int) *task {
 type users struct {
 	*site
 	children *children
+	// ponder, if it is set, is called before a pause is decided, and reports whether it still should be.
+	ponder func(ctx context.Context, t *task) bool
 }
 
 // run starts tasks at a rate for as long as more says, calls sent, and sees each to its end.
@@ -230,6 +232,9 @@ func (u users) answer(ctx context.Context, t *task, status *sluicev1.Status) err
 	}
 	if !t.decided.IsZero() {
 		return fmt.Errorf("asked a second time: %v", status)
+	}
+	if u.ponder != nil && !u.ponder(ctx, t) {
+		return nil
 	}
 	t.shown, t.decided = notice.Get("approvals.0.input").Raw, time.Now()
 	switch t.kind {

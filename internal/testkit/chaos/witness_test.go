@@ -54,7 +54,7 @@ func (s *site) watch(v *verdict) *witness {
 	var reading sync.WaitGroup
 	s.t.Cleanup(func() { cancel(); reading.Wait() })
 	reading.Go(func() {
-		for after := uint64(0); sleep(ctx, time.Second); {
+		for after := uint64(0); sleep(ctx, limit(time.Second)); {
 			var err error
 			after, err = scan(ctx, js, journal, after, w.entry)
 			if err != nil {
@@ -99,18 +99,18 @@ func scan(
 	ctx context.Context, js jetstream.JetStream, name string, after uint64,
 	each func(seq uint64, subject string, data []byte),
 ) (uint64, error) {
-	bounded, cancel := context.WithTimeout(ctx, 3*time.Second)
+	bounded, cancel := context.WithTimeout(ctx, limit(3*time.Second))
 	defer cancel()
 	consumer, err := js.CreateConsumer(bounded, name, jetstream.ConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
 		AckPolicy:     jetstream.AckNonePolicy,
-		MemoryStorage: true, Replicas: 1, InactiveThreshold: 5 * time.Second,
+		MemoryStorage: true, Replicas: 1, InactiveThreshold: limit(5 * time.Second),
 	})
 	if err != nil {
 		return after, err
 	}
 	for delivered, pending := uint64(0), consumer.CachedInfo().NumPending; pending > 0; {
-		batch, err := consumer.Fetch(int(min(pending, 1000)), jetstream.FetchMaxWait(2*time.Second))
+		batch, err := consumer.Fetch(int(min(pending, 1000)), jetstream.FetchMaxWait(limit(2*time.Second)))
 		if err != nil {
 			return after, err
 		}
@@ -162,6 +162,9 @@ func (s *site) search(text string) (places []string) {
 		if bytes.Contains(log, []byte(text)) {
 			places = append(places, filepath.Base(path))
 		}
+	}
+	if s.dsn == "" {
+		return places
 	}
 	return append(places, pgtest.Find(s.t, s.dsn, text)...)
 }

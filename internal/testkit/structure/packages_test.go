@@ -30,7 +30,7 @@ type pkg struct {
 
 var listed = sync.OnceValues(func() ([]byte, error) {
 	const fields = "-json=ImportPath,Dir,Doc,Export,GoFiles,TestGoFiles,XTestGoFiles,Imports,Deps"
-	flags := []string{"list", "-deps", "-export", "-tags=chaos", fields}
+	flags := []string{"list", "-deps", "-export", "-tags=chaos,cluster", fields}
 	info, _ := debug.ReadBuildInfo()
 	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		flags = append(flags, "-race") // Everything has just been compiled in this way.
