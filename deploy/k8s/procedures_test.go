@@ -151,10 +151,8 @@ func TestRenewals(t *testing.T) {
 	load.step("new passwords and a new certificate", func() {
 		c.change("renew", "passwords")
 		c.change("renew", "certificate")
-		// These pods come too early, as one does that is replaced by chance.
-		finish := c.rollServices(load)
 		c.rollServers(false)
-		finish()
+		c.rollServices(load)()
 		load.application.switchTo(c.overNATS(nats.RootCAs(c.authority())))
 	})
 	if err := c.try(oldLogin, nats.RootCAs(c.authority())); err != nil {

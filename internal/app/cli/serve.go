@@ -88,8 +88,6 @@ func (m *meshFlags) connectPatiently(name string, log *slog.Logger) (*nats.Conn,
 	return m.connect(
 		nats.Name(name),
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond),
-		// While passwords change, a new one is refused by the servers that have not restarted yet.
-		nats.IgnoreAuthErrorAbort(),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			log.Warn("NATS reports an error", "error", err)
 		}),
