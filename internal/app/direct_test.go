@@ -3,6 +3,7 @@ package app_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/internal/api/timeline"
@@ -49,15 +50,21 @@ func TestATraceIsTheSameWithDirectHandOvers(t *testing.T) {
 	}
 }
 
-func TestAResultThatIsReadLaterIsWrittenFirst(t *testing.T) {
+func TestAResultThatCannotBeDoneWithoutIsWrittenFirst(t *testing.T) {
 	t.Parallel()
-	desk := agenttest.Start(t, agenttest.Say(reply))
-	m := meshtest.Start(t, meshtest.Desk(desk.URL, meshtest.Masked), meshtest.Options{Direct: true})
-	for name, settings := range map[string]string{
-		"work memory":      "[work_memory]\nenabled = true\n",
-		"tokenized values": "[guardrails.input]\nid = 'pii'\npii_action = 'tokenize'\n",
+	plain := agenttest.Start(t, agenttest.Say(reply))
+	long := agenttest.Start(t, agenttest.Say(strings.Repeat(reply, 10)))
+	metered := agenttest.Start(t, agenttest.Using("", 10, 1, reply))
+	blocked := agenttest.Start(t, agenttest.Say("a forbidden word"))
+	m := meshtest.Start(t, meshtest.Desk(plain.URL, meshtest.Masked), meshtest.Options{Direct: true})
+	for name, files := range map[string]meshtest.Files{
+		"work memory":      meshtest.Desk(plain.URL, "[work_memory]\nenabled = true\n"),
+		"tokenized values": meshtest.Desk(plain.URL, "[guardrails.input]\nid = 'pii'\npii_action = 'tokenize'\n"),
+		"several segments": meshtest.Desk(long.URL, meshtest.Masked+"mode = 'stream'\n"),
+		"tokens":           meshtest.Desk(metered.URL, meshtest.Masked),
+		"a block":          meshtest.Desk(blocked.URL, meshtest.Masked),
 	} {
-		m.Change(meshtest.Desk(desk.URL, settings))
+		m.Change(files)
 		if _, direct := way(m); !slices.Equal(direct, []turn.Stage{turn.Route}) {
 			t.Errorf("with %s, the process handed on directly to %v", name, direct)
 		}

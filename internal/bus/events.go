@@ -26,8 +26,8 @@ type Events struct {
 }
 
 // Publish completes event as the next one of the envelope's task, stores it, and folds it
-// into the envelope. After ErrBehind, call Adopt and decide again.
-func (e *Events) Publish(ctx context.Context, env *meshv1.Envelope, event *sluicev1.Event) error {
+// into the envelope. After ErrBehind, call Adopt and decide again. The findings may be nil.
+func (e *Events) Publish(ctx context.Context, env *meshv1.Envelope, event *sluicev1.Event, findings *Findings) error {
 	event.TaskId = env.GetTaskId()
 	event.ContextId = env.GetContextId()
 	event.MessageId = env.GetRequest().GetMessageId()
@@ -44,6 +44,11 @@ func (e *Events) Publish(ctx context.Context, env *meshv1.Envelope, event *sluic
 	if event.GetStatus().GetState() == sluicev1.State_STATE_INPUT_REQUIRED {
 		if err := e.stampQuestion(ctx, msg); err != nil {
 			return err
+		}
+	}
+	if findings != nil {
+		if err := findings.stamp(msg); err != nil {
+			return fault.New(sluicev1.CodeInternalError, err)
 		}
 	}
 	seq, err := e.log.append(ctx, msg, subject, env.GetEventCursor())

@@ -266,7 +266,7 @@ func TestAFormerLeaderCannotMakeAnEventCountTwice(t *testing.T) {
 	for i, text := range []string{"one ", "two"} {
 		r.must(r.Events.Publish(t.Context(), env, &sluicev1.Event{Artifact: &sluicev1.ArtifactUpdate{
 			StreamId: "s", SegmentId: uint32(i + 1), Append: i > 0, Parts: []*sluicev1.Part{sluicev1.TextPart(text)},
-		}}))
+		}}, nil))
 	}
 	stream, cursor := r.Events.log.stream, env.GetEventCursor()
 	for _, leader := range []jetstream.Stream{formerLeader{stream, cursor - 1}, stream} {

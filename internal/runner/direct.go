@@ -43,19 +43,20 @@ func (w *Work) AllowDirect() { w.allowsDirect = true }
 // hand-over it gives the attempt up, and the stage starts again from an entry of its own.
 // A handler returns this method's error as it is.
 func (w *Work) NeedEntry() error {
-	if w.delivery.direct() {
+	if w.Direct() {
 		return errNeedsEntry
 	}
 	return nil
 }
 
-func (d *delivery) direct() bool { return d.stage != d.holder }
+// Direct reports whether the stage was handed the turn directly.
+func (w *Work) Direct() bool { return w.delivery.stage != w.delivery.holder }
 
 // directTo returns the stage if the hand-over to it may be direct, or nil.
 func (w *Work) directTo(next turn.Stage) *stage {
 	d := w.delivery
 	// Where another worker may have the entry too, or its task may be gone, only an append can tell.
-	if !w.allowsDirect || next.Row().DirectFrom != d.row.Stage || d.direct() || w.Redelivered || !d.Fresh() {
+	if !w.allowsDirect || next.Row().DirectFrom != d.row.Stage || w.Direct() || w.Redelivered || !d.Fresh() {
 		return nil
 	}
 	return d.local.find(next)
@@ -64,6 +65,8 @@ func (w *Work) directTo(next turn.Stage) *stage {
 // handOverDirectly runs the next stage's one attempt, on a copy of the envelope.
 func (w *Work) handOverDirectly(next *stage) error {
 	d, started := w.delivery, time.Now()
+	// From here on, the next stage's own shares bound the work.
+	d.leaveSlot()
 	direct := &delivery{stage: next, holder: d.holder, Delivery: d.Delivery, leaveSlot: d.leaveSlot}
 	cursor := w.cursor.Direct(next.row.Stage)
 	work := &Work{Env: proto.CloneOf(w.Env), Log: direct.log(), delivery: direct, cursor: cursor}

@@ -20,6 +20,13 @@ func (w *Work) Usage() *sluicev1.Usage {
 	return usage.Total(w.Env.GetTask().GetUsage(), w.Env.GetCharges())
 }
 
+// HasCharges reports whether the attempt has used any tokens.
+func (w *Work) HasCharges() bool {
+	charges := w.meter.Take()
+	w.meter.Add(charges...)
+	return len(charges) > 0
+}
+
 func (w *Work) foldCharges() { w.Env.Charges = usage.Merge(w.Env.GetCharges(), w.meter.Take()...) }
 
 // SendCharges seals the charges as a part of the turn, and has them stored whatever becomes of it.

@@ -85,13 +85,14 @@ func (s *Service) call(ctx context.Context, w *runner.Work) (turn.Stage, error) 
 }
 
 // repeatable reports whether the step could be made again after the user has its answer. The call has to be
-// harmless and the turn's last, and nothing may read its result but the output policy.
+// harmless and the turn's last. Nothing may read its result but the output policy, and the step must have no
+// charges or findings, which a second one would not bring back.
 func repeatable(w *runner.Work) bool {
 	if !turn.OnlyEnds(w.Env) || w.Project.Evaluates() || w.Project.Remembers() || w.Project.Tokenizes() {
 		return false
 	}
 	agent := w.Project.Agents[w.Env.GetCalls()[0].GetAlias()]
-	return agent != nil && agent.ReadOnly && len(agent.Tools) == 0
+	return agent != nil && agent.ReadOnly && len(agent.Tools) == 0 && agent.OutputGuardrail == nil && !w.HasCharges()
 }
 
 // ready returns the calls that wait for nothing but to be made.

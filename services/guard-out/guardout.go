@@ -51,6 +51,8 @@ type release struct {
 	resumed bool
 	// findings is what the guard found, for the audit log.
 	findings []*meshv1.AuditRecord
+	// adopted, if it is not nil, counts in their place.
+	adopted *bus.Findings
 	// takenBack is how far into the draft its producer last began again. Events count from the
 	// draft's start, so that a successor can tell which version they are of.
 	takenBack int
@@ -83,6 +85,9 @@ func (r *release) run(ctx context.Context) (err error) {
 		return r.stop(ctx, env.GetOutcome())
 	}
 	if r.guard, err = guardrail.Output(r.Project); err != nil {
+		return err
+	}
+	if err := r.beforeDirectCheck(); err != nil {
 		return err
 	}
 	if r.unsealed, err = r.Unseal(ctx); err != nil {
@@ -153,7 +158,10 @@ func (r *release) publish(ctx context.Context, event *sluicev1.Event) (bool, err
 		event.Status.ToolOutcome = toolOutcome(r.Env)
 		event.Request = turn.Echo(r.Env)
 	}
-	err := r.bus.Events.Publish(ctx, r.Env, event)
+	findings, err := r.directFindings(event)
+	if err == nil {
+		err = r.bus.Events.Publish(ctx, r.Env, event, findings)
+	}
 	if !errors.Is(err, bus.ErrBehind) {
 		if err == nil {
 			r.last = event
@@ -168,6 +176,7 @@ func (r *release) publish(ctx context.Context, event *sluicev1.Event) (bool, err
 	adopted, err := r.bus.Events.Adopt(context.WithoutCancel(ctx), r.Env)
 	if adopted != nil {
 		r.last = adopted
+		err = r.adoptFindings(context.WithoutCancel(ctx))
 	} else if err == nil {
 		err = context.Cause(ctx) // Whoever tries again must not do so for ever.
 	}
@@ -187,6 +196,9 @@ func (r *release) end(ctx context.Context, build func() *sluicev1.Event) error {
 // audit records the findings in line with what the user was told, which another attempt,
 // with another answer from a judge, may have decided.
 func (r *release) audit() {
+	if r.adopted != nil {
+		r.findings = *r.adopted
+	}
 	isBlock := func(a *meshv1.AuditRecord) bool { return a.GetKind() == meshv1.AuditBlock }
 	if r.ended() || r.emitted() {
 		blocked := r.last.GetStatus().GetFailure().GetErrorCode() == sluicev1.CodeGuardrailBlocked

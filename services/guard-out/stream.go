@@ -199,6 +199,7 @@ func (r *release) finish(ctx context.Context, end *meshv1.Envelope, verifier *gu
 		return err
 	}
 	final.Parts = r.withReview(final.Parts)
+	r.findings = r.guard.Audit(verifier.Verdict())
 	return r.segment(ctx, final, status)
 }
 

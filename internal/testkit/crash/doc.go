@@ -2,7 +2,8 @@
 //
 // A story runs one task on a whole mesh. Its project has one rule, which calls the agent "desk", and a
 // policy that masks e-mail addresses and blocks the word "forbidden". The agent answers with a count of
-// its calls, and asks a question when it is sent "ask me". Each line is a comment or a command:
+// its calls, and asks a question when it is sent "ask me". To "vary", only its first answer has an address.
+// Each line is a comment or a command:
 //
 //	agent KEY = VALUE    sets a key of [agents.desk]; the first send ends the setting up
 //	output KEY = VALUE   sets a key of [guardrails.output]

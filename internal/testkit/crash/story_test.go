@@ -56,7 +56,12 @@ func (s *story) start() {
 			c.Ask("Which order?")
 			return
 		}
-		c.Reply(agenttest.Text(fmt.Sprintf("Answer %d, from help@example.com", len(s.agent.Calls()))))
+		n := len(s.agent.Calls())
+		if c.Text() == "vary" {
+			c.Reply(agenttest.Text(cmp.Or(map[int]string{1: "Write to help@example.com"}[n], "Nothing to mask")))
+			return
+		}
+		c.Reply(agenttest.Text(fmt.Sprintf("Answer %d, from help@example.com", n)))
 	})
 	files := meshtest.Desk(s.agent.URL, meshtest.Masked+s.outputKeys)
 	files["orchestrator.toml"] = strings.Replace(files["orchestrator.toml"], `safety = "read_only"`, s.agentKeys, 1)
