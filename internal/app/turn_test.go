@@ -56,36 +56,36 @@ func simpleTurn(
 }
 
 func TestTheSimpleTurnIsFiveWritesAndTwoRoundTrips(t *testing.T) {
-	t.Run("without usage", func(t *testing.T) { countSimpleTurn(t, "", agenttest.Say(reply), false) })
+	t.Run("without usage", func(t *testing.T) { countSimpleTurn(t, "", agenttest.Say(reply), 5) })
 	t.Run("and seven if the services run apart", func(t *testing.T) {
-		countSimpleTurn(t, "", agenttest.Say(reply), true)
+		countSimpleTurn(t, "", agenttest.Say(reply), 7)
 	})
 	t.Run("with shadows that allow", func(t *testing.T) {
 		const shadow = "[guardrails.%s.shadow]\nid = 'pii'\ninspect_parts = ['data']\n"
-		m := countSimpleTurn(t, fmt.Sprintf(shadow+shadow, "input", "output"), agenttest.Say(reply), false)
+		m := countSimpleTurn(t, fmt.Sprintf(shadow+shadow, "input", "output"), agenttest.Say(reply), 5)
 		checks, err := m.Store().Checks(m.Context(), store.ChecksQuery{})
 		if len(checks) != 4 || slices.ContainsFunc(checks, func(c *meshv1.Checks) bool { return c.GetMade() != 6 }) {
 			t.Errorf("six turns have counted %v, %v", checks, err)
 		}
 	})
-	t.Run("with usage and a budget", func(t *testing.T) {
+	t.Run("and six with usage and a budget", func(t *testing.T) {
 		const budget = "[budgets]\ntokens_per_user_per_day = 1000\n"
-		m := countSimpleTurn(t, budget, agenttest.Using("", 10, 1, reply), false)
+		m := countSimpleTurn(t, budget, agenttest.Using("", 10, 1, reply), 6)
 		if rows, err := m.Store().Usage(m.Context(), store.UsageQuery{}); len(rows) != 1 || rows[0].Input != 60 {
 			t.Errorf("six turns have stored %v, %v", rows, err)
 		}
 	})
 }
 
-func countSimpleTurn(t *testing.T, settings string, child agenttest.Script, apart bool) *meshtest.Mesh {
+// countSimpleTurn runs the services apart if seven writes are wanted.
+func countSimpleTurn(t *testing.T, settings string, child agenttest.Script, want uint64) *meshtest.Mesh {
 	proxy := pgtest.NewProxy(t, pgtest.DSN(t))
 	m, turn := simpleTurn(t, settings, child, meshtest.Options{
 		PostgresDSN: proxy.DSN, Without: app.Services, Direct: true,
 	})
 	// hitl is left out, since its sweep asks the store all the time.
-	services, want := []string{"guard-in", "memory", "router", "caller", "guard-out"}, uint64(5)
-	if apart {
-		want = 7
+	services := []string{"guard-in", "memory", "router", "caller", "guard-out"}
+	if want == 7 {
 		for _, service := range services {
 			m.Serve(service)
 		}
