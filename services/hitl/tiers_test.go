@@ -82,15 +82,15 @@ func (r rig) decidedBy(task *sluicev1.Task) string {
 func TestTiers(t *testing.T) {
 	t.Parallel()
 	child := agenttest.Start(t, agenttest.Say("refunded"))
-	r := start(t, refunds(child.URL, issuer, tiers))
+	r := start(t, refunds(child.URL, issuer, "[agents.desk.approval]\nprompt = 'Refund {amount}?'"+tiers))
 	yes := func(task *sluicev1.Task) *sluicev1.Task { return r.Send(meshtest.ReplyTo(task, "yes")) }
 
 	task := r.Send(refund(`{"amount":5000}`))
 	wantStep(t, task, "user 1/3")
-	wantWords(t, task, "our staff have to approve as well")
+	wantWords(t, task, "our staff have to approve as well.\nRefund 5000?")
 	task = yes(task)
 	wantStep(t, task, "staff 2/3")
-	wantWords(t, task, "waiting for approval by our staff")
+	wantTold(t, task, "This request is waiting for approval by our staff.")
 	task = r.Send(decisions(t, task, approve))
 	wantStep(t, task, "staff 2/3")
 	refused := func(person string, want error, roles ...string) {

@@ -19,6 +19,10 @@ func sentenceOf(p *meshv1.Pause, project *config.Project, language *say.Language
 	if p.GetKind() == meshv1.Pause_KIND_UNKNOWN_OUTCOME {
 		return language.Say("task.outcome_unknown")
 	}
+	if p.GetStaff() && len(p.GetAgreed()) > 0 {
+		// An earlier step has told the user of the call, and the prompt would seem to ask again.
+		return language.Say("approval.staff")
+	}
 	shown := argumentsOf(input, language)
 	var lines []string
 	if prompt, written := policyOf(project, p.GetTool()).Prompt.In(language); written {
