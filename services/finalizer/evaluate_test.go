@@ -77,6 +77,44 @@ func TestVerification(t *testing.T) {
 	}
 }
 
+func TestFixedSentencesAreNotVerified(t *testing.T) {
+	t.Parallel()
+	model := modeltest.Func(t, func(modeltest.Request) modeltest.Reply { return modeltest.Say(low) })
+	child := agenttest.Start(t, func(c *agenttest.Call) { c.Reply(agenttest.Data(`{"status":"` + c.Text() + `"}`)) })
+	m := meshtest.Start(t, meshtest.Files{
+		"orchestrator.toml": fmt.Sprintf(`
+models.m = { base_url = %q, model = "m" }
+agentic.desk = { model = "m", prompt = "p" }
+agents.find = { target = %[2]q, safety = "read_only" }
+agents.pay = { target = %[2]q, safety = "side_effecting", approval.rejected = "Not paid." }
+verification.all = { evaluator = { model = "m", prompt = "p" }, max_revisions = 0 }
+verification.pay = { evaluator = { model = "m", prompt = "p" }, max_revisions = 0 }
+`, model.URL, child.URL),
+		"prompts/p.md": "Be brief.",
+		"okf/routing_rule__all.md": `---
+type: routing_rule
+then:
+  agentic: desk
+  call: find
+  response_data_schema: order.v1
+  result_gate:
+    - { when: [{ path: status, op: eq, value: lost }], action: respond, text: It is lost. }
+    - { when: [{ path: status, op: eq, value: found }], action: complete }
+  on_exhausted: { action: respond, text: Nothing is known. }
+---`,
+		"okf/routing_rule__pay.md": "---\ntype: routing_rule\npriority: 1\n" +
+			"when: { facts: [{ path: request.text, op: eq, value: pay }] }\nthen: { call: pay }\n---\n",
+	})
+	meshtest.Expect(t, m.Ask("lost"), "COMPLETED|It is lost.")
+	meshtest.Expect(t, m.Ask("other"), "COMPLETED|Nothing is known.")
+	meshtest.Expect(t, m.Send(meshtest.ReplyTo(m.Ask("pay"), "no")), "COMPLETED|Not paid.")
+	if asked := len(model.Requests()); asked > 0 {
+		t.Errorf("the model was asked %d times", asked)
+	}
+	meshtest.Expect(t, m.Ask("found"), "FAILED|RESPONSE_GUARDRAIL_FAILED")
+	meshtest.Expect(t, m.Send(meshtest.ReplyTo(m.Ask("pay"), "yes")), "FAILED|RESPONSE_GUARDRAIL_FAILED")
+}
+
 func TestARevisedGeneratorSeesOnlyTheLatestFacts(t *testing.T) {
 	t.Parallel()
 	r := desk{

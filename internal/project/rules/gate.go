@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/sluice/sluice/internal/project/document"
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
@@ -93,6 +94,15 @@ func (g *Gate) Decide(result []*sluicev1.Part, schema string, retries int) Actio
 		}
 	}
 	return g.exhausted
+}
+
+// Responds reports whether a text is one of the gate's fixed answers.
+func (g *Gate) Responds(text string) bool {
+	if g == nil {
+		return false
+	}
+	fixed := Action{Kind: Respond, Text: text}
+	return g.exhausted == fixed || slices.ContainsFunc(g.cases, func(c gateCase) bool { return c.action == fixed })
 }
 
 // String describes the gate in full: two that differ in effect differ here.
