@@ -145,7 +145,7 @@ func (c *Client) publish(ctx context.Context, submit *sluicev1.Submit) (uint64, 
 		case errors.Is(err, context.DeadlineExceeded), try > 0:
 			// After one try without an answer, no refusal proves that nothing was stored.
 		case errors.Is(err, jetstream.ErrNoStreamResponse):
-			return 0, fmt.Errorf("%w: has a project been applied as %q?", ErrNoMesh, c.orch)
+			return 0, fmt.Errorf("%w: is %q the id in an applied project's orchestrator.toml?", ErrNoMesh, c.orch)
 		case api != nil && api.ErrorCode == codeStoreFailed && strings.Contains(api.Description, "maximum"):
 			return 0, ErrInboxFull
 		default:

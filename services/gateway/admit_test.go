@@ -107,6 +107,8 @@ func TestBadRequests(t *testing.T) {
 		{root, rpc("tasks/get", `{"id":"a"}`), []string{"A2A-Version", "0.2"}, 200, "-32009"},
 		{rest, hi, []string{"A2A-Version", ""}, 400, "VERSION_NOT_SUPPORTED"},
 		{d.GatewayURL + "/tasks/a:subscribe", "", []string{"Accept", "text/event-stream"}, 404, "TASK_NOT_FOUND"},
+		{d.GatewayURL + "/chat/completions", hi, nil, 404, "the base URL /v1"},
+		{rest, strings.Replace(hi, "ROLE_USER", "user", 1), nil, 400, "must be ROLE_USER"},
 		{rest, hi, []string{"Host", "rebound.example.com"}, 403, "loopback"},
 		{rest, hi, []string{"X-Forwarded-For", "192.0.2.1"}, 403, "no proxy"},
 		{rest, hi, []string{"Origin", "https://app.example.com.evil.example"}, 403, "cors_origins"},
@@ -115,6 +117,7 @@ func TestBadRequests(t *testing.T) {
 	} {
 		raw(t, post, c.url, c.body, c.headers...).expect(t, c.status, c.want)
 	}
+	raw(t, http.MethodGet, root, "").expect(t, 404, "the chat page at /chat")
 	// Neither waits for the rest of its body.
 	finish(t, begin(t, d.GatewayURL, "POST /", "Content-Length: 1000000000\r\n", "{")).expect(t, 413)
 	finish(t, begin(t, d.GatewayURL, "POST /", "Transfer-Encoding: chunked\r\n",

@@ -158,16 +158,17 @@ func standing(task *sluicev1.Task) string {
 // explainFailure says where to look, since a failure's own sentence is for end users and
 // names no cause.
 func explainFailure(cmd *cobra.Command, task *sluicev1.Task) {
+	explain := "sluice task explain " + task.GetTaskId() + placeFlags(cmd)
 	switch task.GetStatus().GetFailure().GetErrorCode() {
 	case "", sluicev1.CodeInvalidRequest, sluicev1.CodeConversationBusy, sluicev1.CodePauseExpired:
 	case sluicev1.CodeGuardrailBlocked:
-		cmd.PrintErrln("See which rule with: sluice task trace", task.GetTaskId())
+		cmd.PrintErrln("See which rule with:", explain)
 	case sluicev1.CodeBudgetExceeded:
-		cmd.PrintErrln("See which budget with: sluice task trace", task.GetTaskId())
+		cmd.PrintErrln("See which budget with:", explain)
 	case sluicev1.CodeNoRoute:
 		cmd.PrintErrln("See why each rule lost with: sluice route preview")
 	default:
-		cmd.PrintErrln("See the cause with: sluice task trace", task.GetTaskId())
+		cmd.PrintErrln("See the cause with:", explain)
 		cmd.PrintErrln("For more, look for the task's id in the log of 'sluice up' or 'sluice serve'.")
 	}
 }

@@ -185,7 +185,7 @@ func (c *chatCommand) awaitStaff(cmd *cobra.Command, api *client.Client, task *s
 		select {
 		case err := <-followed:
 			if err != nil && ctx.Err() != nil {
-				err = stoppedWaiting(id, c.user)
+				err = stoppedWaiting(cmd, id, c.user)
 			}
 			return task, err
 		case line, more := <-lines:

@@ -215,6 +215,17 @@ func (c *clientFlags) withClient(body func(cmd *cobra.Command, args []string, ap
 		if err != nil {
 			return err
 		}
-		return body(cmd, args, api)
+		return c.withNextStep(cmd, body(cmd, args, api))
 	})
+}
+
+// withNextStep adds what to try to an error that a wrong --user or --tenant causes.
+func (c *clientFlags) withNextStep(cmd *cobra.Command, err error) error {
+	switch {
+	case errors.Is(err, client.ErrNotFound):
+		return fmt.Errorf("%w; 'sluice task list%s' shows those of the tenant %s", err, placeFlags(cmd), c.tenant)
+	case errors.Is(err, client.ErrTaskIDTaken):
+		return fmt.Errorf("%w by another user or conversation; to answer that task, name its user with --user", err)
+	}
+	return err
 }

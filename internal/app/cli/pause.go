@@ -8,6 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/spf13/cobra"
+
 	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/base/plainjson"
 	"github.com/sluice/sluice/internal/base/subjects"
@@ -80,17 +82,29 @@ func ownApprovals(task *sluicev1.Task) (own []client.Approval, lone bool) {
 	return slices.DeleteFunc(all, func(a client.Approval) bool { return len(a.Allowed) == 0 }), lone
 }
 
+// placeFlags repeats the typed flags that say where a task is, without which a suggested command would go
+// to another tenant or mesh. A URL that holds a login is left out, since what is printed may be logged.
+func placeFlags(cmd *cobra.Command) (flags string) {
+	for _, name := range []string{"nats", "orchestrator", "tenant"} {
+		flag := cmd.Flag(name)
+		if flag != nil && flag.Changed && !strings.Contains(flag.Value.String(), "@") {
+			flags += " --" + name + " " + shellWord(flag.Value.String())
+		}
+	}
+	return flags
+}
+
 // howToWatch names the user, to whom alone tokenized values are shown.
-func howToWatch(task, user string) string {
-	return "sluice task watch " + task + " --user " + shellWord(user)
+func howToWatch(cmd *cobra.Command, task, user string) string {
+	return "sluice task watch " + task + " --user " + shellWord(user) + placeFlags(cmd)
 }
 
 // howToGoOn tells the user of send what to type next for a paused task.
-func howToGoOn(task *sluicev1.Task, user string) string {
+func howToGoOn(cmd *cobra.Command, task *sluicev1.Task, user string) string {
 	if client.WaitsForStaff(task.GetStatus()) {
-		return "Follow it with: " + howToWatch(task.GetTaskId(), user)
+		return "Follow it with: " + howToWatch(cmd, task.GetTaskId(), user)
 	}
-	send := "sluice send"
+	send := "sluice send" + placeFlags(cmd)
 	if user != defaultUser {
 		send += " --user " + shellWord(user)
 	}

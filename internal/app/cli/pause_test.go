@@ -48,7 +48,7 @@ func TestChatCommandsDecideTheOwnersFirstApproval(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", line, got, want)
 		}
 	}
-	hint := howToGoOn(threeApprovals(), defaultUser)
+	hint := howToGoOn(newRoot(), threeApprovals(), defaultUser)
 	if strings.Count(hint, "--data") != 2 || strings.Contains(hint, `"a"`) {
 		t.Errorf("the hint is %s", hint)
 	}

@@ -146,7 +146,7 @@ func (s *sendCommand) send(cmd *cobra.Command, api *client.Client, parts []*slui
 	}
 	cmd.PrintErrln(standing(task))
 	if task.GetStatus().GetState() == sluicev1.State_STATE_INPUT_REQUIRED {
-		cmd.PrintErrln(howToGoOn(task, s.user))
+		cmd.PrintErrln(howToGoOn(cmd, task, s.user))
 	}
 	explainFailure(cmd, task)
 	return exitStatus(task)
@@ -180,7 +180,7 @@ func readTurn(
 	for u, err := range turn.Updates(ctx) {
 		hint.Stop()
 		if err != nil && ctx.Err() != nil {
-			return nil, stoppedWaiting(turn.TaskID(), user)
+			return nil, stoppedWaiting(cmd, turn.TaskID(), user)
 		}
 		if err == nil {
 			task, err = u.Task, show(u)
@@ -192,6 +192,6 @@ func readTurn(
 	return task, nil
 }
 
-func stoppedWaiting(task, user string) error {
-	return fmt.Errorf("stopped waiting; the task goes on: %s", howToWatch(task, user))
+func stoppedWaiting(cmd *cobra.Command, task, user string) error {
+	return fmt.Errorf("stopped waiting; the task goes on: %s", howToWatch(cmd, task, user))
 }

@@ -108,6 +108,9 @@ func (s *staffFlags) call(ctx context.Context, path string, decision *staffapi.D
 	if json.NewDecoder(res.Body).Decode(&refusal) != nil || refusal.Code == "" {
 		return fmt.Errorf("%s answered %s, which no console would", req.URL.Host, res.Status)
 	}
+	if res.StatusCode == http.StatusNotFound && strings.HasPrefix(path, "pauses/") {
+		refusal.Message += " Take its id from the column PAUSE of 'sluice review list'."
+	}
 	return fmt.Errorf("%s: %s", refusal.Code, refusal.Message)
 }
 

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -27,7 +28,7 @@ import (
 )
 
 const (
-	// rpcPath serves JSON-RPC. Every other path but the card's belongs to HTTP+JSON.
+	// rpcPath serves JSON-RPC.
 	rpcPath   = "/"
 	keepAlive = 15 * time.Second
 )
@@ -68,14 +69,26 @@ var extras = core.Extras{
 // Extras implements core.Door.
 func (*Door) Extras() core.Extras { return extras }
 
-// ServePublic serves the agent card.
+// ServePublic serves the agent card, and tells a request that no door takes where the doors are.
 func (*Door) ServePublic(
 	w http.ResponseWriter, r *http.Request, p *config.Project, table config.Gateway,
 ) (bool, *core.Refusal) {
-	if r.URL.Path != a2asrv.WellKnownAgentCardPath {
+	switch {
+	case r.URL.Path == a2asrv.WellKnownAgentCardPath:
+		return true, serveCard(w, r, p, table)
+	case isA2A(r):
 		return false, nil
 	}
-	return true, serveCard(w, r, p, table)
+	return true, core.Refuse(http.StatusNotFound, "gateway.no_path")
+}
+
+// isA2A reports whether a request is for either binding. A GET of the root is from a browser.
+func isA2A(r *http.Request) bool {
+	if r.URL.Path == rpcPath {
+		return r.Method != http.MethodGet
+	}
+	first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	return slices.Contains([]string{"message:send", "message:stream", "tasks", "extendedAgentCard"}, first)
 }
 
 // Serve hands a request to the SDK's transport for its binding and version. What is wrong

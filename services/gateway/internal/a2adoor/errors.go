@@ -28,6 +28,7 @@ type wording struct {
 var wordings = map[int]wording{
 	http.StatusUnauthorized: {a2a.ErrUnauthenticated, -31401, "UNAUTHENTICATED", sluicev1.CodeAuthRequired},
 	http.StatusForbidden:    {a2a.ErrUnauthorized, -31403, "PERMISSION_DENIED", sluicev1.CodeAuthRequired},
+	http.StatusNotFound:     {a2a.ErrMethodNotFound, -32601, "NOT_FOUND", sluicev1.CodeNotFound},
 	http.StatusUnsupportedMediaType: {
 		a2a.ErrUnsupportedContentType, -32005, "INVALID_ARGUMENT", sluicev1.CodeInvalidRequest,
 	},
