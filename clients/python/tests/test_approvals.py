@@ -75,11 +75,24 @@ async def test_a_yes_with_only_the_context_answers_its_one_pause(client, refund,
 async def test_an_approval_says_which_step_it_is(client):
     paused = await client.send({"schema": "transfer.v1"}, user="kim")
     (first,) = paused.approvals
-    (second,) = (await client.reply(paused.id, first.approve(), user="kim")).approvals
+    agreed = await client.reply(paused.id, first.approve(), user="kim")
+    (second,) = agreed.approvals
+    assert (paused.waits_for_staff, agreed.waits_for_staff) == (False, True)
     assert [(a.approver, a.step, a.steps, a.relayed_tool) for a in (first, second)] == [
         ("user", 1, 2, None),
         ("staff", 2, 2, None),
     ]
+
+
+async def test_a_review_waits_for_staff(up, connect, tmp_path):
+    (tmp_path / "okf").mkdir()
+    (tmp_path / "okf/routing_rule__all.md").write_text("---\ntype: routing_rule\nthen: { call: echo }\n---\n")
+    (tmp_path / "orchestrator.toml").write_text(
+        'orchestrator.id = "held"\nagents.echo = { target = "sluice-echo", safety = "read_only", review = true }\n'
+    )
+    held = sluice.Client(await connect(up(tmp_path)), "held")
+    paused = await held.send("hello", user="kim")
+    assert (paused.waits_for_staff, paused.approvals) == (True, ())
 
 
 async def test_a_childs_approval_names_its_tool(up, mesh, connect, tmp_path, refund, runs):

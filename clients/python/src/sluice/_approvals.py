@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -8,6 +8,7 @@ from sluice._parts import Data, Part
 
 _REQUEST = "sluice.approval.request.v1"
 _DECISION = "sluice.approval.decision.v1"
+_FOR_STAFF = ("llamon.human-review.request.v1", "sluice.outcome.unknown.v1")
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,13 @@ def read_approvals(parts: Iterable[Part]) -> tuple[Approval, ...]:
     except (KeyError, TypeError, ValueError):
         # A child's question may hold any data, and is no approval whatever it calls itself.
         return ()
+
+
+def only_staff_decide(parts: Sequence[Part]) -> bool:
+    approvals = read_approvals(parts)
+    if approvals:
+        return not any(approval.allowed for approval in approvals)
+    return any(isinstance(part, Data) and part.schema in _FOR_STAFF for part in parts)
 
 
 def _read(item: dict[str, Any]) -> Approval:

@@ -89,7 +89,9 @@ class Mesh:
                 raise error
         if in_doubt:
             raise UnavailableError(f"task {submit.task_id} was not acknowledged, and may or may not run")
-        raise NoMeshError(f"no mesh takes the submits of {self.orchestrator!r}: has a project been applied?")
+        raise NoMeshError(
+            f"no mesh takes these submits: is {self.orchestrator!r} the id in an applied project's orchestrator.toml?"
+        )
 
     async def _request(self, subject: str, request: Message, seconds: float) -> Msg:
         task = asyncio.current_task()

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
-from sluice._approvals import Approval, read_approvals
+from sluice._approvals import Approval, only_staff_decide, read_approvals
 from sluice._errors import Failure
 from sluice._parts import Data, File, Part, read_parts, text_of
 from sluice.v1 import event_pb2
@@ -124,6 +124,11 @@ class Task:
     def approvals(self) -> tuple[Approval, ...]:
         """The calls for which the task is paused."""
         return read_approvals(self.status.parts) if self.state is State.INPUT_REQUIRED else ()
+
+    @property
+    def waits_for_staff(self) -> bool:
+        """Whether the task is paused with nothing for its user to answer. `Client.follow` shows how it goes on."""
+        return self.state is State.INPUT_REQUIRED and only_staff_decide(self.status.parts)
 
 
 @dataclass(frozen=True)
