@@ -1,4 +1,4 @@
-// Package manual follows the tutorial and the recipes as a reader would, on free ports.
+// Package manual follows the READMEs, the tutorial and the recipes as a reader would, on free ports.
 //
 // A block after a line that ends with a path is that file, or is added to it if the line says "the end of". An sh
 // block is run, and must print the text block after it, in which … stands for anything and runs of spaces are alike.

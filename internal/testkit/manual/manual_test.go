@@ -23,7 +23,7 @@ func TestTheTutorialGoesAsItSays(t *testing.T) {
 	t.Parallel()
 	model := startModel(t)
 	r := newReader(t, model.URL)
-	sections := read(t, "tutorial.md")
+	sections := read(t, "docs/tutorial.md")
 	for _, s := range sections {
 		if strings.Contains(s.title, "a model") && len(model.Requests()) > 0 {
 			t.Error("the steps without a model have asked one")
@@ -39,7 +39,7 @@ func TestEachRecipeGoesAsItSays(t *testing.T) {
 	t.Parallel()
 	model := startModel(t)
 	r := newReader(t, model.URL)
-	sections := read(t, "recipes.md")
+	sections := read(t, "docs/recipes.md")
 	r.follow(t, sections[0].steps)
 	recipes := slices.DeleteFunc(sections[1:], func(s section) bool { return len(s.steps) == 0 })
 	if len(recipes) != 9 {
@@ -53,7 +53,7 @@ func TestEachRecipeGoesAsItSays(t *testing.T) {
 	for _, recipe := range recipes {
 		t.Run(recipe.title, func(t *testing.T) {
 			if strings.Contains(recipe.title, "LangGraph") {
-				r.installLangGraph(t)
+				r.installPackages(t)
 			}
 			before := len(r.payments())
 			r.follow(t, recipe.steps)
@@ -80,13 +80,13 @@ func TestEachRecipeGoesAsItSays(t *testing.T) {
 	}
 }
 
-// installLangGraph stands for the recipe's pip install, with the versions that the clients' tests pin.
-func (r *reader) installLangGraph(t *testing.T) {
+// installPackages stands for a page's pip install, with the versions that the clients' tests pin.
+func (r *reader) installPackages(t *testing.T) {
 	cmd := exec.Command(repository+"/clients/run", "venv", "chat")
 	cmd.Stderr = t.Output()
 	venv, err := cmd.Output()
 	if err != nil {
-		skip.Missing(t, fmt.Errorf("LangGraph cannot be installed: %w", err))
+		skip.Missing(t, fmt.Errorf("the Python packages cannot be installed: %w", err))
 	}
 	check(t, os.Symlink(strings.TrimSpace(string(venv)), filepath.Join(r.folder, ".venv")))
 }

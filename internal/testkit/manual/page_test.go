@@ -31,7 +31,7 @@ type section struct {
 
 // read returns a page's sections, of which the first is what comes before any heading.
 func read(t *testing.T, name string) (sections []section) {
-	page, err := os.ReadFile(repository + "/docs/" + name)
+	page, err := os.ReadFile(repository + "/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
