@@ -57,7 +57,11 @@ func (w *Work) outcomeOf(err error) *meshv1.Outcome {
 		return turn.Canceled()
 	}
 	f := fault.Of(err)
-	w.Log.Info("the turn fails", "code", f.Code, "cause", f.Why())
+	attrs := []any{"code", f.Code}
+	if cause := f.Why(); cause != nil {
+		attrs = append(attrs, "cause", cause)
+	}
+	w.Log.Info("the turn fails", attrs...)
 	outcome := turn.Failed(f.Failure())
 	outcome.Detail = f.Explain()
 	outcome.Refused = errors.Is(err, errRefused)
