@@ -20,7 +20,7 @@ BENCH ?= .
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 export RAPID_SEED ?= 1
 
-.PHONY: build dist image test-image baseline breaking test test-go test-clients test-model lint generate check-generated bench chaos chaos-short chaos-outages chaos-oldest chaos-proof load crowd cluster-test demo deploy-files kube-tools clean
+.PHONY: build dist image test-image baseline breaking test test-go test-clients test-model lint generate check-generated bench chaos chaos-short chaos-outages chaos-oldest chaos-proof load crowd test-runbook cluster-test demo deploy-files kube-tools clean
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -149,6 +149,10 @@ load:
 # CHAOSFLAGS takes -stored.
 crowd:
 	$(CHAOS) -run '^$$' -bench 'Tasks|IdleMemory' -benchtime 1x $(CHAOSFLAGS)
+
+# The runbook's upgrade and renewals, on local processes. Needs PostgreSQL.
+test-runbook: kube-tools
+	go test -count=1 -timeout 20m -tags chaos -v ./deploy/k8s -run 'TheUpgrade|Renewals'
 
 # Runs on pods, in a QEMU guest or with CLUSTERFLAGS=-current in your cluster. See docs/kubernetes.md.
 cluster-test: kube-tools $(COREDNS)
