@@ -16,10 +16,11 @@ import (
 	"github.com/sluice/sluice/client"
 )
 
-// One node has no room for the shipped requests of NATS. All else is as a new install has it.
+// An emulated node has no CPU for a second replica, nor for what NATS requests. All else is as a new install has it.
 const helmValues = `
 image: {repository: %q, tag: %q}
 small: true
+services: {all: {replicas: 1}}
 nats: {resources: {requests: {cpu: 200m, memory: 256Mi}}}
 `
 
@@ -28,10 +29,11 @@ func (c *cluster) testHelm(t *testing.T) {
 	kept := c.guest != nil && c.tool("helm", "status", "sluice").Run() == nil
 	in := c.newInstall(t, kept)
 	in.helmUpgrade(0)
+	// This comes first, since Helm's hashes take an emulated server longer to check than 'sluice status' waits.
+	in.phase("passwords", install.changePasswords)
 	in.phase("tasks", install.everyKind)
 	in.phase("project", install.changeProject)
 	in.phase("deletions", install.deletePods)
-	in.phase("passwords", install.changePasswords)
 	in.phase("restore", install.restore)
 	in.phase("power", install.cutPower)
 }
@@ -47,7 +49,7 @@ func (in install) helmUpgrade(revision int) {
 func (in install) everyKind() {
 	tr := in.newTraffic(true)
 	for _, k := range kinds {
-		tr.start(tr.bothWays(k.kind))
+		tr.send(k.kind)
 	}
 	tr.finish()
 	in.checkEncrypted()
@@ -161,8 +163,7 @@ func (in install) changePasswords() {
 // restore takes the mesh back to a backup that holds finished tasks and pauses.
 func (in install) restore() {
 	tr := in.newTraffic(false)
-	tr.start(tr.bothWays(plain, streamed, approved))
-	tr.running.Wait()
+	tr.send(plain, streamed, approved)
 	pauses := tr.pause()
 	backup := in.path("backup.zip")
 	in.sluice("backup", backup)
@@ -173,12 +174,12 @@ func (in install) restore() {
 	in.kubectl("scale", "deployment", "--all", "--replicas=0")
 	in.settle("the services' end")
 	in.t.Log(in.sluice("restore", backup, "--replace"))
-	in.kubectl("scale", "deployment", "--all", "--replicas=2")
+	in.kubectl("scale", "deployment", "--all", "--replicas=1")
 	in.settle("the services' start")
 	pauses.void = true
 	close(pauses.released)
 	in.sluice("restore", "--lift-hold")
-	tr.start(tr.bothWays(plain, streamed, approved))
+	tr.send(plain, streamed, approved)
 	tr.finish()
 
 	if _, err := tr.site.client.Get(in.t.Context(), later.user, later.id); !errors.Is(err, client.ErrNotFound) {
@@ -197,11 +198,11 @@ func (in install) cutPower() {
 		in.t.Skip("only the guest's power can be cut")
 	}
 	g := in.guest.In(in.t)
-	// These two show that the cut loses what was not flushed, and nothing else.
-	g.Run("rm -f /flushed /unflushed; sync; echo kept > /flushed; sync /flushed /; echo lost > /unflushed")
 	tr := in.newTraffic(false)
 	pauses, before := tr.pause(), in.restarts()
 	tr.during(func() {
+		// These two show that the cut loses what was not flushed, and nothing else.
+		g.Run("rm -f /flushed /unflushed; sync; echo kept > /flushed; sync /flushed /; echo lost > /unflushed")
 		// The cut comes when a side effect has just been sent, and its answer is still on the way.
 		payments := tr.bothWays(approved)
 		tr.start(payments)

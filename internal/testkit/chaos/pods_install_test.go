@@ -73,7 +73,7 @@ type install struct {
 func (c *cluster) newInstall(t *testing.T, reuse bool) install {
 	c.buildImages(t)
 	in := install{
-		cluster: c, t: t, site: &site{t: t, dir: newFolder(t)},
+		cluster: c, t: t, site: &site{t: t, dir: newFolder(t), readEvery: 15 * time.Second},
 		gate: new(sync.RWMutex), secrets: new(atomic.Pointer[gjson.Result]),
 	}
 	t.Logf("the pods' logs go to %s", in.site.dir)

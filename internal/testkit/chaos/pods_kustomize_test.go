@@ -109,8 +109,7 @@ func (in install) upgrade() {
 	in.settle("the last release")
 
 	tr := in.newTraffic(false)
-	tr.start(tr.bothWays(plain, streamed, approved))
-	tr.running.Wait()
+	tr.send(plain, streamed, approved)
 	pauses := tr.pause()
 	if in.guest != nil && !in.onVolumes("Please help.") {
 		in.t.Error("the search of the volumes does not even find what the last release has stored in the clear")

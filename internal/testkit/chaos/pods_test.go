@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -127,7 +128,11 @@ func (c *cluster) buildImages(t *testing.T) {
 	output(t, exec.Command("make", "-C", module, "image", "PROCESSORS=amd64", "VERSION=test",
 		target+c.sluiceImage.String()))
 	c.load(t, c.sluiceImage, module+"/dist/sluice-test.tar")
-	compile(t, module, "./cmd/sluice", filepath.Join(c.dir, "sluice"), "")
+	if runtime.GOARCH == "amd64" {
+		output(t, exec.Command("cp", module+"/dist/image/amd64", filepath.Join(c.dir, "sluice")))
+	} else {
+		compile(t, module, "./cmd/sluice", filepath.Join(c.dir, "sluice"), "")
+	}
 	t.Log("the images are ready")
 }
 

@@ -115,6 +115,15 @@ func (tr *traffic) start(tasks []*task) {
 	}
 }
 
+// send sees two tasks of each kind to their end, one kind at a time, since emulated servers can take few at once.
+func (tr *traffic) send(kinds ...kind) {
+	for _, k := range kinds {
+		want := tr.ended.Load() + 2
+		tr.start(tr.bothWays(k))
+		tr.in.await(string(k)+" tasks", func() string { return lacking(tr.ended.Load() >= want, "their end") })
+	}
+}
+
 // pause starts tasks of each kind that stops for a person, and returns once all of them have.
 func (tr *traffic) pause() *hold {
 	h := &hold{tasks: tr.bothWays(approved, staffed, reviewed), released: make(chan struct{})}
@@ -123,16 +132,18 @@ func (tr *traffic) pause() *hold {
 		tr.held[t] = h
 	}
 	tr.mu.Unlock()
-	tr.start(h.tasks)
-	tr.in.await("the pauses", func() string { return lacking(int(h.reached.Load()) == len(h.tasks), "some") })
+	for n := 2; n <= len(h.tasks); n += 2 {
+		tr.start(h.tasks[n-2 : n])
+		tr.in.await("two pauses", func() string { return lacking(int(h.reached.Load()) == n, "them") })
+	}
 	return h
 }
 
-// during has three users send the seeded mix, one task after another, from before a disturbance until after it.
+// during has two users send the seeded mix, one task after another, from before a disturbance until after it.
 func (tr *traffic) during(disturb func()) {
 	ctx, stop := context.WithCancel(tr.ctx)
 	defer stop()
-	for range 3 {
+	for range 2 {
 		tr.running.Go(func() {
 			for ctx.Err() == nil {
 				tr.drive(tr.draw())
@@ -140,7 +151,7 @@ func (tr *traffic) during(disturb func()) {
 			}
 		})
 	}
-	tr.awaitMore("tasks before", 3)
+	tr.awaitMore("tasks before", 2)
 	disturb()
 	tr.awaitMore("tasks after", 4)
 }
@@ -155,6 +166,7 @@ func (tr *traffic) awaitMore(what string, n int64) {
 func (tr *traffic) finish() {
 	defer time.AfterFunc(patience, tr.giveUp).Stop()
 	tr.running.Wait()
+	tr.in.saveLogs()
 	tr.site.env = tr.in.site.env
 	tr.judge(tr.tasks)
 	tr.in.t.Logf("the slowest task took %v", tr.slowest.Round(time.Second))

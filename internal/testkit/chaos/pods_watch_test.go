@@ -42,24 +42,26 @@ func (in install) stream(ctx context.Context, file string, args ...string) {
 	_ = cmd.Wait()
 }
 
-// followPods keeps the events, and each container's log, which the checker searches and which would go with its pod.
+// followPods keeps the events and the logs. To follow a log would cost an emulated kubelet a tenth of a core.
 func (in install) followPods() {
 	in.background(func(ctx context.Context) { in.stream(ctx, "events.txt", "get", "events", "--watch") })
 	in.background(func(ctx context.Context) {
-		var following sync.WaitGroup
-		defer following.Wait()
-		for followed := map[string]bool{}; sleep(ctx, 5*time.Second); {
-			pods, _ := in.tool("kubectl", "get", "pods", "-o=json").Output()
-			for _, pod := range gjson.GetBytes(pods, "items").Array() {
-				name, container := pod.Get("metadata.name").Str, pod.Get("status.containerStatuses.0")
-				id := container.Get("containerID").Str
-				if id != "" && !followed[id] && !container.Get("state.waiting").Exists() {
-					followed[id] = true
-					following.Go(func() { in.stream(ctx, name+".log", "logs", "--follow", name) })
-				}
-			}
+		for sleep(ctx, time.Minute) {
+			in.saveLogs()
 		}
 	})
+}
+
+// saveLogs keeps each container's log so far, which the checker searches and which would go with its pod.
+func (in install) saveLogs() {
+	pods, _ := in.tool("kubectl", "get", "pods", "-o=json").Output()
+	for _, pod := range gjson.GetBytes(pods, "items").Array() {
+		name := pod.Get("metadata.name").Str
+		_, container, _ := strings.Cut(pod.Get("status.containerStatuses.0.containerID").Str, "://")
+		if log, err := in.tool("kubectl", "logs", name, "--request-timeout=30s").Output(); err == nil {
+			in.site.write(fmt.Sprintf("%s-%.6s.log", name, container), string(log))
+		}
+	}
 }
 
 // await waits until missing has nothing to name. It gives up once that has named the same for too long.
@@ -72,9 +74,10 @@ func (in install) await(what string, missing func() string) {
 			changed, seen[now] = time.Now(), true
 		}
 		if time.Since(changed) > rolloutPatience {
+			in.saveLogs()
 			in.t.Fatalf("waited for %s, and still lack %s\n%s", what, now, in.kubectl("get", "pods"))
 		}
-		time.Sleep(3 * time.Second)
+		time.Sleep(2 * time.Second)
 	}
 	in.t.Logf("%s: %v", what, time.Since(began).Round(time.Second))
 }

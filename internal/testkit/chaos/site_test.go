@@ -42,10 +42,12 @@ type site struct {
 	dir, dsn string
 	url      string
 	// login and env are how the test and the commands reach a NATS that asks for credentials.
-	login    []nats.Option
-	env      []string
-	nodes    []*node
-	replicas map[string][]*process
+	login []nats.Option
+	env   []string
+	// readEvery is how often the witness reads the journal, if not each second.
+	readEvery time.Duration
+	nodes     []*node
+	replicas  map[string][]*process
 	// consoles are the addresses of the staff API, and gateways those of A2A.
 	consoles, gateways []string
 

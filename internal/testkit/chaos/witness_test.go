@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -50,11 +51,12 @@ func (s *site) watch(v *verdict) *witness {
 	})
 	must(s.t, err)
 	js := s.connect()
+	every := cmp.Or(s.readEvery, time.Second)
 	ctx, cancel := context.WithCancel(context.Background())
 	var reading sync.WaitGroup
 	s.t.Cleanup(func() { cancel(); reading.Wait() })
 	reading.Go(func() {
-		for after := uint64(0); sleep(ctx, limit(time.Second)); {
+		for after := uint64(0); sleep(ctx, every); {
 			var err error
 			after, err = scan(ctx, js, journal, after, w.entry)
 			if err != nil {
@@ -141,7 +143,7 @@ func (s *site) search(text string) (places []string) {
 		// The inbox takes no second reader, and whatever is left in it has not been screened.
 		if info.Config.Retention == jetstream.WorkQueuePolicy {
 			holds = info.State.Msgs > 0
-		} else {
+		} else if info.State.Msgs > 0 {
 			must(s.t, persist(ctx, func() (err error) {
 				after, err = scan(ctx, s.js, name, after, func(_ uint64, _ string, data []byte) {
 					holds = holds || bytes.Contains(data, []byte(text))

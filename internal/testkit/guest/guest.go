@@ -68,8 +68,12 @@ func Start(t testing.TB, config Config) *Guest {
 		})
 	}
 	g.cached(g.diskName(), g.buildDisk)
+	// NATS flushes each write, and cannot also wait for a real disk.
+	memory, err := os.MkdirTemp("/dev/shm", "sluice-guest-")
+	g.must(err)
+	g.must(os.Symlink(memory, g.path("memory")))
 	g.run("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", filepath.Join(g.disk, "disk.raw"),
-		g.path("disk.qcow2"))
+		g.path("memory/disk.qcow2"))
 	g.startControlPlane()
 	g.offerVolumes()
 	g.PowerOn()
@@ -81,6 +85,9 @@ func (g *Guest) stop() {
 	for _, name := range processes {
 		g.kill(name)
 	}
+	if memory, err := os.Readlink(g.path("memory")); err == nil {
+		g.must(os.RemoveAll(memory))
+	}
 }
 
 // In returns the guest for use in a subtest, which its failures then end.
@@ -91,9 +98,9 @@ func (g *Guest) path(name string) string { return filepath.Join(g.Cache, "runnin
 // Kubeconfig returns the path of the administrator's kubeconfig.
 func (g *Guest) Kubeconfig() string { return g.path("kubeconfig") }
 
-// PowerOn boots the guest, and returns once its node is ready. The disk passes each flush on to this machine's.
+// PowerOn boots the guest, and returns once its node is ready. A write that its disk has completed outlasts QEMU.
 func (g *Guest) PowerOn() {
-	g.boot("file=" + g.path("disk.qcow2") + ",format=qcow2,cache=writeback")
+	g.boot("file=" + g.path("memory/disk.qcow2") + ",format=qcow2,cache=writethrough")
 	g.awaitNode()
 }
 
@@ -110,10 +117,10 @@ func (g *Guest) boot(drive string) {
 	g.start("qemu", "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot",
 		"-machine", "q35", "-accel", "tcg,thread=multi", "-smp", "2", "-m", "6G",
 		// Emulated AES and AVX are slower than the code that programs fall back on.
-		"-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt",
+		"-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+x2apic",
 		"-kernel", filepath.Join(g.disk, "vmlinuz"), "-initrd", filepath.Join(g.disk, "initrd.img"),
 		"-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off apparmor=0 audit=0 net.ifnames=0 "+
-			"tsc=reliable init_on_alloc=0 nowatchdog",
+			"tsc=reliable init_on_alloc=0 nowatchdog preempt=none nokaslr norandmaps",
 		"-serial", "file:"+g.path("console.log"), "-drive", drive+",if=virtio", "-device", "virtio-rng-pci",
 		"-netdev", strings.Join(network, ","), "-device", "virtio-net-pci,netdev=net,romfile=")
 	g.await("the guest to boot", func() bool {
