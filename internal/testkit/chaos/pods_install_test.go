@@ -63,6 +63,8 @@ type install struct {
 
 	relay    *relay.Client
 	children *children
+	// plainClients is set while an upgraded install still admits them.
+	plainClients *bool
 	// gate, while it is locked, keeps the children from answering.
 	gate *sync.RWMutex
 	// secrets are what the test and its applications log in with. They change only when it reads them again.
@@ -74,7 +76,7 @@ func (c *cluster) newInstall(t *testing.T, reuse bool) install {
 	c.buildImages(t)
 	in := install{
 		cluster: c, t: t, site: &site{t: t, dir: newFolder(t), readEvery: 15 * time.Second},
-		gate: new(sync.RWMutex), secrets: new(atomic.Pointer[gjson.Result]),
+		plainClients: new(bool), gate: new(sync.RWMutex), secrets: new(atomic.Pointer[gjson.Result]),
 	}
 	t.Logf("the pods' logs go to %s", in.site.dir)
 	must(t, os.Symlink(filepath.Join(c.dir, "sluice"), in.path("sluice")))
@@ -221,11 +223,14 @@ func (in install) login(user string) (name, password string) {
 	return in.secret("nats-"+user, "NATS_USER"), in.secret("nats-"+user, "NATS_PASSWORD")
 }
 
-// as logs in with the Secrets that were read last, at each connection. It uses TLS once NATS demands that.
+// as logs in with the Secrets that were read last, at each connection. It uses TLS if they had an authority at first.
 func (in install) as(user string) nats.Option {
 	return func(o *nats.Options) error {
 		o.UserInfo = func() (string, string) { return in.login(user) }
 		o.IgnoreAuthErrorAbort = true
+		if in.secret("nats-tls", `ca\.crt`) == "" {
+			return nil
+		}
 		o.RootCAsCB = func() (*x509.CertPool, error) {
 			pool := x509.NewCertPool()
 			pool.AppendCertsFromPEM([]byte(in.secret("nats-tls", `ca\.crt`)))

@@ -56,12 +56,16 @@ func (c *cluster) testKustomize(t *testing.T) {
 		upgraded = true
 		in.upgrade()
 	})
+	if t.Failed() {
+		return
+	}
 	if !upgraded {
 		in.useSource(module, in.path("sluice"))
 		in.apply(c.sluiceImage)
 		in.give(output(t, in.k8s("secrets", "--namespace", c.namespace)), "create")
 		in.settle("a new install")
 	}
+	in.phase("encryption", install.finishEncryption)
 	in.phase("scale", install.scaleCaller)
 	in.phase("keda", install.scaleByKEDA)
 }
@@ -91,6 +95,9 @@ func (in install) apply(i image, components ...string) {
 			replicas = append(replicas, fmt.Sprintf("{name: %s, count: 1}", service))
 		}
 	}
+	if *in.plainClients {
+		components = append(components, withPlainClients)
+	}
 	in.site.write("production/kustomization.yaml", fmt.Sprintf(kustomization, in.namespace,
 		strings.Join(append([]string{"project"}, components...), ", "), i.name, i.tag, strings.Join(replicas, ", ")))
 	in.kubectl("apply", "--server-side", "--force-conflicts", "-k", in.path("production"))
@@ -118,7 +125,8 @@ func (in install) upgrade() {
 		in.sluice("backup", in.path("backup.zip"))
 		in.useSource(module, in.path("sluice"))
 		in.changeSecrets("secrets", "--missing")
-		in.apply(in.sluiceImage, withPlainClients)
+		*in.plainClients = true
+		in.apply(in.sluiceImage)
 		in.await("the first server with encryption", func() string {
 			log, _ := in.tool("kubectl", "logs", "nats-2").Output()
 			return lacking(strings.Contains(string(log), "Encryption:"), "it")
@@ -126,13 +134,10 @@ func (in install) upgrade() {
 		in.kubectl("delete", "pod", "nats-0", "nats-1")
 		in.awaitRollout("statefulset", "nats")
 		in.kubectl("delete", "job", "-l", "app.kubernetes.io/name=apply")
-		in.apply(in.sluiceImage, withPlainClients)
+		in.apply(in.sluiceImage)
 		in.awaitRollout("deployment", "-l", "app.kubernetes.io/component=service")
 		in.t.Log("this release runs")
-		in.renewVolumes(2, 1, 0)
 		in.readSecrets()
-		in.apply(in.sluiceImage)
-		in.settle("the end of plain clients")
 		close(pauses.released)
 	})
 	tr.finish()
@@ -141,6 +146,18 @@ func (in install) upgrade() {
 			in.t.Errorf("%s task %s waited for the upgrade, and ended as %v", t.kind, t.id, t.last.GetStatus())
 		}
 	}
+}
+
+// finishEncryption takes the runbook's last steps: new volumes, and no more clients without TLS.
+func (in install) finishEncryption() {
+	tr := in.newTraffic(true)
+	tr.during(func() {
+		in.renewVolumes(2, 1, 0)
+		*in.plainClients = false
+		in.apply(in.sluiceImage)
+		in.settle("the end of plain clients")
+	})
+	tr.finish()
 	in.checkEncrypted()
 }
 
