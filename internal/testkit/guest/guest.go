@@ -69,7 +69,7 @@ func Start(t testing.TB, config Config) *Guest {
 	}
 	g.cached(g.diskName(), g.buildDisk)
 	// NATS flushes each write, and cannot also wait for a real disk.
-	memory, err := os.MkdirTemp("/dev/shm", "sluice-guest-")
+	memory, err := os.MkdirTemp("/dev/shm", "sluice-guest-") //nolint:usetesting // A kept guest outlasts the test.
 	g.must(err)
 	g.must(os.Symlink(memory, g.path("memory")))
 	g.run("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", filepath.Join(g.disk, "disk.raw"),
