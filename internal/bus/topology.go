@@ -172,13 +172,26 @@ func (n Names) Streams(l Layout, keep Lifetimes) []jetstream.StreamConfig {
 		},
 		{Name: n.Of("blobs"), Subjects: []string{n.Subject("blob.*.*.*")}, MaxMsgsPerSubject: 1},
 		{Name: n.Of("bundles"), Subjects: []string{n.Subject("bundle.*.*")}, MaxMsgsPerSubject: 1},
-		// The limit on bytes makes the server keep it in small files.
-		{Name: n.Of("probes"), Subjects: []string{n.Subject("probe")}, MaxMsgs: 1, MaxBytes: 16 * probeBytes},
+		n.probes(l),
 		{
 			Name: n.Of("inbox"), Subjects: []string{n.Filter(turn.Inbox)}, Retention: jetstream.WorkQueuePolicy,
 			MaxBytes: l.JournalBytes / 4, Discard: jetstream.DiscardNew,
 		},
 	}
+}
+
+// probes describes the stream that health probes are written to.
+func (n Names) probes(l Layout) jetstream.StreamConfig {
+	cfg := jetstream.StreamConfig{Name: n.Of("probes"), Subjects: []string{n.Subject("probe")}}
+	if l.Replicas > 1 {
+		// A replica's files are flushed only at a Raft snapshot, at least every 8 MB. If the flushed file has
+		// been deleted since, a power cut leaves every replica behind its snapshot, and none can lead.
+		cfg.MaxBytes = 24 << 20
+		return cfg
+	}
+	// The limit on bytes makes the server keep it in small files.
+	cfg.MaxMsgs, cfg.MaxBytes = 1, 16*probeBytes
+	return cfg
 }
 
 // Orchestrators lists the ids of the meshes that have been applied on a NATS account.
