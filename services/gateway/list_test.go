@@ -11,8 +11,9 @@ import (
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 )
 
+// TestList runs alone. The default store reads a full window in 400 requests, one after another, and beside other
+// meshes under the race detector those can outlast the API's ten seconds.
 func TestList(t *testing.T) {
-	t.Parallel()
 	d := startDesk(t, "")
 	c := dial(t, d.GatewayURL, "rest")
 	list := func(req a2a.ListTasksRequest) (ids []a2a.TaskID, last *a2a.ListTasksResponse) {
