@@ -25,8 +25,30 @@ func contextTokens(name store.Conversation) []string {
 }
 
 // ListConversations implements store.Conversations.
+// A conversation that is written during the scan moves past its end, so a first page is then read again.
 func (s *Store) ListConversations(ctx context.Context, q store.ConversationQuery) ([]store.Listed, string, error) {
+	const tries = 5
 	filter := ofUser("conv", q.Tenant, q.User, "*")
+	before, err := s.get(ctx, filter)
+	if err != nil {
+		return nil, "", err
+	}
+	for try := 1; ; try++ {
+		page, token, err := s.conversationsPage(ctx, q, filter)
+		if err != nil || q.PageToken != "" || try == tries {
+			return page, token, err
+		}
+		after, err := s.get(ctx, filter)
+		if err != nil || after.revision == before.revision {
+			return page, token, err
+		}
+		before = after
+	}
+}
+
+func (s *Store) conversationsPage(
+	ctx context.Context, q store.ConversationQuery, filter string,
+) ([]store.Listed, string, error) {
 	found, token, err := newest(ctx, s, filter, q.PageToken, q.Limit, func(e entry) (*store.Listed, error) {
 		if strings.HasSuffix(e.key, store.UnlistedMark) {
 			return nil, nil
