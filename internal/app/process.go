@@ -206,14 +206,18 @@ func (p *Process) giveKeys(ctx context.Context, b *bus.Bus) {
 }
 
 // probe returns the test of NATS that this process repeats. Only memory may look for a
-// stream that the server has closed to writes.
+// stream that the server has closed to writes. guard-in empties the inbox, so it adds the ballast.
 func (p *Process) probe(b *bus.Bus) func(context.Context) error {
+	prober := bus.NewProber(b.JS, b.Orchestrator)
 	return func(ctx context.Context) error {
+		if slices.Contains(p.options.Services, "guard-in") {
+			go func() { _ = b.AddBallast(ctx) }() // A full inbox needs none, and the probe tells of any other fault.
+		}
 		if slices.Contains(p.options.Services, "memory") {
 			if err := bus.StorageError(ctx, b.JS, b.Orchestrator); err != nil {
 				return err
 			}
 		}
-		return bus.Probe(ctx, b.JS, b.Orchestrator)
+		return prober.Probe(ctx)
 	}
 }

@@ -22,9 +22,13 @@ type rig struct {
 
 func newRig(t *testing.T, servers int) *rig {
 	t.Helper()
-	cluster := natstest.Start(t, servers)
+	return rigOn(t, natstest.Start(t, servers))
+}
+
+func rigOn(t *testing.T, cluster *natstest.Cluster) *rig {
+	t.Helper()
 	r := &rig{t: t, cluster: cluster}
-	_, err := Setup(t.Context(), cluster.JetStream(t), "o", Layout{Replicas: servers}, Lifetimes{
+	_, err := Setup(t.Context(), cluster.JetStream(t), "o", Layout{Replicas: len(cluster.Servers)}, Lifetimes{
 		Events: time.Hour, Turn: time.Hour,
 	})
 	r.must(err)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,20 +18,37 @@ import (
 const (
 	// probeBytes is a block of a disk, so that each probe needs new room.
 	probeBytes = 4 << 10
+	// leadersEvery spaces out what would otherwise be most of an idle mesh's requests.
+	leadersEvery = 10 * time.Second
 	// missingAfter is how long a server may be silent to its peers, who hear from it each second.
 	missingAfter = 3 * time.Second
 )
 
-// Probe returns why a mesh cannot work through this connection, or nil. It writes, since a
-// server that is cut off or has no room still answers pings and reads. In a cluster it also
-// wants each stream's leader to answer.
-func Probe(ctx context.Context, js jetstream.JetStream, orch string) error {
+// A Prober finds out whether a mesh can work through a connection.
+type Prober struct {
+	js    jetstream.JetStream
+	names Names
+	// answered is the last round in which each leader answered.
+	answered atomic.Pointer[round]
+}
+
+type round struct {
+	server string
+	ended  time.Time
+}
+
+// NewProber returns a Prober for an orchestrator.
+func NewProber(js jetstream.JetStream, orch string) *Prober { return &Prober{js: js, names: Names(orch)} }
+
+// Probe returns why the mesh cannot work, or nil. It writes, since a server that is cut off or has no
+// room still answers pings and reads. In a cluster it also wants each stream's leader to have answered lately.
+func (p *Prober) Probe(ctx context.Context) error {
 	ctx, cancel := bounded(ctx)
 	defer cancel()
+	js, n := p.js, p.names
 	if err := CheckServer(js.Conn()); err != nil {
 		return err
 	}
-	n := Names(orch)
 	_, err := js.Publish(ctx, n.Subject("probe"), make([]byte, probeBytes), jetstream.WithRetryAttempts(0))
 	switch {
 	case errors.Is(err, jetstream.ErrNoStreamResponse):
@@ -41,8 +59,16 @@ func Probe(ctx context.Context, js jetstream.JetStream, orch string) error {
 	case err != nil || js.Conn().ConnectedClusterName() == "":
 		return Explain(err)
 	}
-	for _, name := range n.replicated() {
-		stream, err := js.Stream(ctx, name)
+	return p.askLeaders(ctx)
+}
+
+func (p *Prober) askLeaders(ctx context.Context) error {
+	server, last := p.js.Conn().ConnectedServerId(), p.answered.Load()
+	if last != nil && last.server == server && time.Since(last.ended) < leadersEvery {
+		return nil
+	}
+	for _, name := range p.names.replicated() {
+		stream, err := p.js.Stream(ctx, name)
 		if err != nil {
 			return fmt.Errorf("the stream %s does not answer: %w", name, Explain(err))
 		}
@@ -51,6 +77,7 @@ func Probe(ctx context.Context, js jetstream.JetStream, orch string) error {
 			return fmt.Errorf("the stream %s has no leader", name)
 		}
 	}
+	p.answered.Store(&round{server, time.Now()})
 	return nil
 }
 

@@ -174,8 +174,8 @@ func (n Names) Streams(l Layout, keep Lifetimes) []jetstream.StreamConfig {
 		{Name: n.Of("bundles"), Subjects: []string{n.Subject("bundle.*.*")}, MaxMsgsPerSubject: 1},
 		n.probes(l),
 		{
-			Name: n.Of("inbox"), Subjects: []string{n.Filter(turn.Inbox)}, Retention: jetstream.WorkQueuePolicy,
-			MaxBytes: l.JournalBytes / 4, Discard: jetstream.DiscardNew,
+			Name: n.Of("inbox"), Subjects: []string{n.Filter(turn.Inbox), n.Ballast()}, AllowMsgTTL: true,
+			Retention: jetstream.WorkQueuePolicy, MaxBytes: l.JournalBytes / 4, Discard: jetstream.DiscardNew,
 		},
 	}
 }
@@ -184,9 +184,7 @@ func (n Names) Streams(l Layout, keep Lifetimes) []jetstream.StreamConfig {
 func (n Names) probes(l Layout) jetstream.StreamConfig {
 	cfg := jetstream.StreamConfig{Name: n.Of("probes"), Subjects: []string{n.Subject("probe")}}
 	if l.Replicas > 1 {
-		// A replica's files are flushed only at a Raft snapshot, at least every 8 MB. If the flushed file has
-		// been deleted since, a power cut leaves every replica behind its snapshot, and none can lead.
-		cfg.MaxBytes = 24 << 20
+		cfg.MaxBytes = keptProbeBytes
 		return cfg
 	}
 	// The limit on bytes makes the server keep it in small files.

@@ -115,7 +115,7 @@ func (v *view) examine(ctx context.Context, nc *nats.Conn, orch string) error {
 	var storage, probe, reading error
 	var asking sync.WaitGroup
 	asking.Go(func() { storage = bus.StorageError(ctx, js, orch) })
-	asking.Go(func() { probe = bus.Probe(ctx, js, orch) })
+	asking.Go(func() { probe = bus.NewProber(js, orch).Probe(ctx) })
 	asking.Go(func() { v.missing = bus.MissingServers(ctx, js, orch) })
 	asking.Go(func() { v.status, reading = readStatus(ctx, nc, orch) })
 	replicas, err := app.Replicas(ctx, nc, orch)

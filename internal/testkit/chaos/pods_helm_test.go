@@ -16,10 +16,11 @@ import (
 	"github.com/sluice/sluice/client"
 )
 
-// An emulated node has no CPU for a second replica, nor for what NATS requests. All else is as a new install has it.
+// An emulated node has no CPU for a second replica or thread, nor for what NATS requests. All else is as shipped.
 const helmValues = `
 image: {repository: %q, tag: %q}
 small: true
+env: {GOMAXPROCS: "1"}
 services: {all: {replicas: 1}}
 nats: {resources: {requests: {cpu: 200m, memory: 256Mi}}}
 `

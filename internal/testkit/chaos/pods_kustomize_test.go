@@ -29,6 +29,7 @@ patches:
   - target: {kind: Deployment}
     patch: |
       - {op: replace, path: /spec/template/spec/containers/0/resources/requests/cpu, value: 40m}
+      - {op: add, path: /spec/template/spec/containers/0/env/-, value: {name: GOMAXPROCS, value: "1"}}
   - target: {kind: ConfigMap, name: keda-nats}
     patch: |
       - {op: replace, path: /data/endpoint, value: "nats.%[1]s.svc:8222"}

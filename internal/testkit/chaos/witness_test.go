@@ -142,7 +142,11 @@ func (s *site) search(text string) (places []string) {
 		name, after, holds := info.Config.Name, uint64(0), false
 		// The inbox takes no second reader, and whatever is left in it has not been screened.
 		if info.Config.Retention == jetstream.WorkQueuePolicy {
-			holds = info.State.Msgs > 0
+			inbox, err := s.js.Stream(ctx, name)
+			must(s.t, err)
+			left, err := inbox.Info(ctx, jetstream.WithSubjectFilter(info.Config.Subjects[0]))
+			must(s.t, err)
+			holds = len(left.State.Subjects) > 0
 		} else if info.State.Msgs > 0 {
 			must(s.t, persist(ctx, func() (err error) {
 				after, err = scan(ctx, s.js, name, after, func(_ uint64, _ string, data []byte) {

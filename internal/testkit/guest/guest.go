@@ -120,7 +120,8 @@ func (g *Guest) boot(drive string) {
 		"-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+x2apic",
 		"-kernel", filepath.Join(g.disk, "vmlinuz"), "-initrd", filepath.Join(g.disk, "initrd.img"),
 		"-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off apparmor=0 audit=0 net.ifnames=0 "+
-			"tsc=reliable init_on_alloc=0 nowatchdog preempt=none nokaslr norandmaps",
+			// Without fine timers, Go's runtime cannot wake each process thousands of times a second.
+			"tsc=reliable init_on_alloc=0 nowatchdog preempt=none nokaslr norandmaps highres=off",
 		"-serial", "file:"+g.path("console.log"), "-drive", drive+",if=virtio", "-device", "virtio-rng-pci",
 		"-netdev", strings.Join(network, ","), "-device", "virtio-net-pci,netdev=net,romfile=")
 	g.await("the guest to boot", func() bool {

@@ -29,7 +29,7 @@ func (g *Guest) WriteImage(archive, name string, programs []string) {
 	// The layer is not compressed, since unpacking is slow under emulation.
 	layer := g.tar(content)
 	config := fmt.Appendf(nil, `{"architecture": "amd64", "os": "linux",
-		"config": {"Env": ["PATH=/bin"], "Cmd": ["/bin/sleep", "inf"], "User": "65535"},
+		"config": {"Env": ["PATH=/bin", "GOMAXPROCS=1"], "Cmd": ["/bin/sleep", "inf"], "User": "65535"},
 		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, sha256.Sum256(layer))
 	manifest := fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, name)
 	g.write(archive, string(g.tar(fstest.MapFS{

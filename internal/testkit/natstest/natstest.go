@@ -58,10 +58,15 @@ func Single(t testing.TB) *Cluster { return Start(t, 1) }
 // Start starts n servers and returns once they can place a stream with n replicas.
 func Start(t testing.TB, n int) *Cluster {
 	t.Helper()
+	return start(t, n, false)
+}
+
+func start(t testing.TB, n int, flush bool) *Cluster {
+	t.Helper()
 	c := &Cluster{}
 	for i := range n {
 		settings := node.Settings{
-			Name: fmt.Sprintf("n%d", i), Dir: t.TempDir(),
+			Name: fmt.Sprintf("n%d", i), Dir: t.TempDir(), Flush: flush,
 			Ports: node.Ports{Client: server.RANDOM_PORT, Cluster: server.RANDOM_PORT},
 		}
 		if n > 1 {

@@ -20,6 +20,7 @@ type Ports struct{ Client, Monitor, Cluster int }
 type Settings struct {
 	Name, Dir, Route string
 	Ports            Ports
+	Flush            bool
 }
 
 // Start returns once the server takes connections. Stop returns once it has shut down.
@@ -27,7 +28,7 @@ func Start(settings Settings) (_ Ports, stop func(), _ error) {
 	o := &server.Options{
 		ServerName: settings.Name, Host: "127.0.0.1", Port: settings.Ports.Client,
 		HTTPHost: "127.0.0.1", HTTPPort: server.RANDOM_PORT,
-		JetStream: true, StoreDir: settings.Dir, NoLog: true, NoSigs: true,
+		JetStream: true, StoreDir: settings.Dir, NoLog: true, NoSigs: true, SyncAlways: settings.Flush,
 		CustomClientAuthentication: ownLimits{}, MaxControlLine: 64 << 10,
 		// Streams reserve their limits, and many test meshes share a server.
 		JetStreamMaxStore: 1 << 42, JetStreamMaxMemory: 1 << 40,
