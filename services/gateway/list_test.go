@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit/meshtest"
 )
 
-// TestList runs alone. The default store reads a full window in 400 requests, one after another, and beside other
+// TestList runs alone. The default store finds a full window in 200 requests, one after another, and beside other
 // meshes under the race detector those can outlast the API's ten seconds.
 func TestList(t *testing.T) {
 	d := startDesk(t, "")

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// scanners is how many requests are in flight while an index reads a backlog.
+	// scanners is how many requests are in flight while an index reads a backlog, or a list its page.
 	scanners = 16
 	// longBacklog is the number of revisions from which that is worth it.
 	longBacklog = 1000

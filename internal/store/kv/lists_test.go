@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -128,4 +129,40 @@ func BenchmarkLists(b *testing.B) {
 			b.ReportMetric(float64(first.Milliseconds()), "ms/first")
 		})
 	}
+}
+
+// afterInfo has a store call then, each time that it has asked where its stream ends.
+type afterInfo struct {
+	jetstream.JetStream
+	then func()
+}
+
+func (a afterInfo) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
+	stream, err := a.JetStream.Stream(ctx, name)
+	return streamAfterInfo{stream, a.then}, err
+}
+
+type streamAfterInfo struct {
+	jetstream.Stream
+	then func()
+}
+
+func (s streamAfterInfo) Info(ctx context.Context, opts ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
+	defer s.then()
+	return s.Stream.Info(ctx, opts...)
+}
+
+func TestAConversationIsListedThoughItsTurnClosesMeanwhile(t *testing.T) {
+	js := natstest.Single(t).JetStream(t)
+	orch := setup(t, js, 1, jetstream.MemoryStorage)
+	d := storetest.NewDriver(t, open(t, js, orch))
+	d.Finish(d.Turn("first", "1", "chat"), completed)
+	running := d.Turn("second", "1", "chat")
+	d.Open(running, store.Run)
+
+	lister := open(t, afterInfo{js, sync.OnceFunc(func() { d.Close(d.Ending(running, completed), nil) })}, orch)
+	page, _, err := lister.ListConversations(t.Context(),
+		store.ConversationQuery{Tenant: storetest.Tenant, User: "kim", Limit: 10})
+	d.OK(err)
+	d.Equal("conversations", len(page), 1)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
@@ -105,7 +106,7 @@ func (s *Store) madeTask(ctx context.Context, tenant, key string) (*meshv1.TaskR
 func lastToken(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
 
 // newest returns a page of what the keys that match a filter lead to, last written first.
-// A key for which read returns nil is passed over.
+// A key for which read returns nil is passed over. Several reads run at once.
 func newest[T any](
 	ctx context.Context, s *Store, filter, token string, limit int, read func(entry) (*T, error),
 ) ([]*T, string, error) {
@@ -125,18 +126,36 @@ func newest[T any](
 			return page, "", err
 		}
 		end = keys[0].revision
-		for _, e := range slices.Backward(keys) {
-			switch item, err := read(e); {
-			case err != nil:
+		slices.Reverse(keys)
+		for some := range slices.Chunk(keys, min(scanners, limit+1)) {
+			items, err := readAll(some, read)
+			if err != nil {
 				return nil, "", err
-			case item == nil:
-			case len(page) == limit:
-				return page, store.PageToken(int64(last)), nil
-			default:
-				page, last = append(page, item), e.revision
+			}
+			for i, item := range items {
+				switch {
+				case item == nil:
+				case len(page) == limit:
+					return page, store.PageToken(int64(last)), nil
+				default:
+					page, last = append(page, item), some[i].revision
+				}
 			}
 		}
 	}
+}
+
+// readAll reads side by side.
+func readAll[T any](keys []entry, read func(entry) (*T, error)) ([]*T, error) {
+	items := make([]*T, len(keys))
+	var reading errgroup.Group
+	for i, e := range keys {
+		reading.Go(func() (err error) {
+			items[i], err = read(e)
+			return err
+		})
+	}
+	return items, reading.Wait()
 }
 
 func stateOf(r *meshv1.TaskRecord) sluicev1.State {
