@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -81,18 +82,15 @@ func (u *upCommand) run() error {
 		return err
 	}
 	defer release()
-	if os.Getenv("GOGC") == "" {
-		// Half of the heap is NATS's file buffers. They cost the collector nothing, but would count twice.
-		debug.SetGCPercent(50)
-	}
+	u.tuneRuntime()
 	server, err := u.embed(data)
 	if err != nil {
 		return err
 	}
 	defer server.Stop()
 	u.server = server
-	if u.nc, err = nats.Connect(server.URL(), nats.Name("sluice up"), nats.MaxReconnects(-1),
-		nats.ReconnectWait(250*time.Millisecond), nats.Timeout(time.Minute)); err != nil {
+	if u.nc, err = nats.Connect(server.URL(), nats.Name("sluice up"), nats.InProcessServer(server),
+		nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.Timeout(time.Minute)); err != nil {
 		return err
 	}
 	defer u.nc.Close()
@@ -150,6 +148,19 @@ func (u *upCommand) run() error {
 			}
 		})
 	})
+}
+
+// tuneRuntime fits Go's defaults to a process that has NATS inside it.
+func (u *upCommand) tuneRuntime() {
+	if os.Getenv("GOGC") == "" {
+		// Half of the heap is NATS's file buffers. They cost the collector nothing, but would count twice.
+		debug.SetGCPercent(50)
+	}
+	if os.Getenv("GOMAXPROCS") == "" && u.fsync {
+		// Without a spare processor, a stream's writer would queue behind all other work after each flush.
+		const streamsThatFlush = 5
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + streamsThatFlush)
+	}
 }
 
 func (u *upCommand) printChatLink() {
