@@ -5,27 +5,13 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/store"
 )
 
 // Record implements store.Store.
 func (s *Store) Record(ctx context.Context, records ...*meshv1.AuditRecord) error {
-	for _, r := range records {
-		value, err := proto.Marshal(r)
-		if err != nil {
-			return err
-		}
-		// The task is in the key for the server to filter by. The id alone is unique.
-		id := join("audit", store.Token(r.GetTenant()), store.Token(r.GetId()))
-		if err := s.create(ctx, join(id, store.Token(r.GetTaskId())), join(id, "*"), value,
-			r.GetTime().AsTime()); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.record(ctx, records, 1)
 }
 
 // Audit implements store.Store. For one task, or without a limit, it reads all records in question.
@@ -51,13 +37,15 @@ func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*meshv1.AuditR
 			if err != nil {
 				return nil, "", err
 			}
-			r, err := decodeAudit(e)
+			group, err := decodeAudit(e)
 			if err != nil {
 				return nil, "", err
 			}
-			facts := factsOf(r, e.revision)
-			if facts.match(q) && (q.PageToken == "" || order(last, facts.place()) < 0) {
-				found[facts.place()] = r
+			for n, r := range group {
+				facts := factsOf(r, auditPlace(e, n))
+				if facts.match(q) && (q.PageToken == "" || order(last, facts.place) < 0) {
+					found[facts.place] = r
+				}
 			}
 		}
 	}
@@ -74,5 +62,5 @@ func (s *Store) Audit(ctx context.Context, q store.AuditQuery) ([]*meshv1.AuditR
 func (f auditFacts) match(q store.AuditQuery) bool {
 	return (q.Tenant == "" || q.Tenant == f.tenant || q.Shared && f.tenant == "") &&
 		(q.Kind == "" || q.Kind == f.kind) && (q.Actor == "" || q.Actor == f.actor) &&
-		!f.at.Before(q.Since) && (q.Until.IsZero() || f.at.Before(q.Until))
+		!f.place.At.Before(q.Since) && (q.Until.IsZero() || f.place.At.Before(q.Until))
 }

@@ -7,7 +7,7 @@
 //	asked.<tenant>.<task>.<who>.<id>       empty and written once, to list pauses by
 //	user.<tenant>.<user>                   a user's memories, and the mark of an erasure
 //	ledger.<tenant>.<user>                 what counts towards a user's totals
-//	audit.<tenant>.<id>.<task>             one audit record
+//	audit.<tenant>.<id>.<task>             one audit record, or those of a turn
 //	charge.<day>.<tenant>.<user>.<id>      one charge
 //	mark.<prefix>                          where the search for open turns, pauses or erasures may start
 //	mark.streams                           the number by which the store is held against the streams
@@ -173,10 +173,10 @@ func (s *Store) put(ctx context.Context, e *entry, value []byte, now time.Time) 
 	return err
 }
 
-// create writes a key unless one that matches the guard is stored.
-func (s *Store) create(ctx context.Context, key, guard string, value []byte, now time.Time) error {
+// create writes a key unless one that matches the guard is stored, which it then returns.
+func (s *Store) create(ctx context.Context, key, guard string, value []byte, now time.Time) (entry, error) {
 	var last entry
-	return retry(ctx, func() error {
+	err := retry(ctx, func() error {
 		_, err := s.publish(ctx, key, stamp(now), value,
 			jetstream.WithExpectLastSequenceForSubject(last.revision, s.prefix+guard))
 		if !errors.Is(err, errConflict) {
@@ -187,6 +187,7 @@ func (s *Store) create(ctx context.Context, key, guard string, value []byte, now
 		}
 		return errConflict
 	})
+	return last, err
 }
 
 // remove deletes a key, unless it was written since it was read.

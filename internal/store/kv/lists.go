@@ -4,9 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/store"
@@ -17,9 +14,9 @@ type indexes struct {
 	made   index[madeTask]
 	tasks  index[taskFacts]
 	pauses index[pauseFacts]
-	audit  index[auditFacts]
+	audit  index[[]auditFacts]
 
-	verdicts index[*meshv1.AuditRecord]
+	verdicts index[[]*meshv1.AuditRecord]
 	charges  index[*meshv1.Charge]
 }
 
@@ -138,29 +135,20 @@ func (s *Store) listPastPauses(ctx context.Context, q store.PauseQuery) ([]*mesh
 // auditFacts are what a query asks of an audit record.
 type auditFacts struct {
 	tenant, kind, actor string
-	at                  time.Time
-	revision            uint64
+	place               store.AuditPlace
 }
 
-func decodeAudit(e entry) (*meshv1.AuditRecord, error) {
-	r := new(meshv1.AuditRecord)
-	if err := proto.Unmarshal(e.value, r); err != nil {
-		return nil, fmt.Errorf("decode %s: %w", e.key, err)
+func factsOf(r *meshv1.AuditRecord, place int64) auditFacts {
+	return auditFacts{r.GetTenant(), r.GetKind(), r.GetActor(), store.AuditPlace{At: r.GetTime().AsTime(), Place: place}}
+}
+
+func describeAudit(e entry) ([]auditFacts, error) {
+	group, err := decodeAudit(e)
+	facts := make([]auditFacts, len(group))
+	for n, r := range group {
+		facts[n] = factsOf(r, auditPlace(e, n))
 	}
-	return r, nil
-}
-
-func factsOf(r *meshv1.AuditRecord, revision uint64) auditFacts {
-	return auditFacts{r.GetTenant(), r.GetKind(), r.GetActor(), r.GetTime().AsTime(), revision}
-}
-
-func (f auditFacts) place() store.AuditPlace {
-	return store.AuditPlace{At: f.at, Place: int64(f.revision)}
-}
-
-func describeAudit(e entry) (auditFacts, error) {
-	r, err := decodeAudit(e)
-	return factsOf(r, e.revision), err
+	return facts, err
 }
 
 // auditPage answers a query that has a limit and names no task.
@@ -175,9 +163,11 @@ func (s *Store) auditPage(
 		if err := x.catchUp(ctx, s, "audit", afresh, describeAudit); err != nil {
 			return err
 		}
-		for key, facts := range x.byKey {
-			if facts.match(q) {
-				add(ranked{key, facts.place()})
+		for key, group := range x.byKey {
+			for _, facts := range group {
+				if facts.match(q) {
+					add(ranked{key, facts.place})
+				}
 			}
 		}
 		return nil
@@ -187,10 +177,15 @@ func (s *Store) auditPage(
 		if err != nil {
 			return nil, err
 		}
-		if !e.stored || int64(e.revision) != r.place.Place {
+		n := r.place.Place % groupRecords
+		if !e.stored || auditPlace(e, int(n)) != r.place.Place {
 			return nil, nil
 		}
-		return decodeAudit(e)
+		group, err := decodeAudit(e)
+		if n >= int64(len(group)) {
+			return nil, err
+		}
+		return group[n], nil
 	}
 	page, last, err := l.page()
 	if last == nil {

@@ -120,14 +120,16 @@ func (s *Store) SumCharges(
 	return sums, err
 }
 
-// describeVerdict returns nil for a record of another kind.
-func describeVerdict(e entry) (*meshv1.AuditRecord, error) {
-	r, err := decodeAudit(e)
-	if err != nil || !slices.Contains(store.VerdictKinds, r.GetKind()) {
-		return nil, err
+// describeVerdicts leaves out the records of other kinds.
+func describeVerdicts(e entry) (verdicts []*meshv1.AuditRecord, _ error) {
+	group, err := decodeAudit(e)
+	for _, r := range group {
+		if slices.Contains(store.VerdictKinds, r.GetKind()) {
+			r.Id, r.TaskId, r.Actor = "", "", ""
+			verdicts = append(verdicts, r)
+		}
 	}
-	r.Id, r.TaskId, r.Actor = "", "", ""
-	return r, nil
+	return verdicts, err
 }
 
 // Verdicts implements store.Reports.
@@ -135,9 +137,11 @@ func (s *Store) Verdicts(
 	ctx context.Context, tenant string, periods store.Periods, visit func(*meshv1.AuditRecord),
 ) error {
 	filter := join("audit", store.Token(tenant), ">")
-	return s.indexes.verdicts.each(ctx, s, filter, describeVerdict, func(r *meshv1.AuditRecord) {
-		if _, within := periods.Of(r.GetTime().AsTime()); r != nil && within {
-			visit(r)
+	return s.indexes.verdicts.each(ctx, s, filter, describeVerdicts, func(verdicts []*meshv1.AuditRecord) {
+		for _, r := range verdicts {
+			if _, within := periods.Of(r.GetTime().AsTime()); within {
+				visit(r)
+			}
 		}
 	})
 }

@@ -176,13 +176,14 @@ func (s *Store) recordTurn(ctx context.Context, t *task, o store.Open, park bool
 	if len(r.GetTurns()) > 1 {
 		return nil
 	}
-	return s.create(ctx, madeKey(r), madeKey(r), nil, o.Now)
+	_, err := s.create(ctx, madeKey(r), madeKey(r), nil, o.Now)
+	return err
 }
 
 // CloseTurn implements store.Store. It writes the audit records, the charges, the conversation, the
 // pauses and last the task, so the turn stays the task's turn until nothing is left to do for it.
 func (s *Store) CloseTurn(ctx context.Context, end store.Close) (*meshv1.Envelope, error) {
-	if err := s.Record(ctx, end.Audit...); err != nil {
+	if err := s.record(ctx, end.Audit, groupRecords); err != nil {
 		return nil, err
 	}
 	if err := s.Charge(ctx, end.Charges...); err != nil {

@@ -37,7 +37,8 @@ func (s *Store) Charge(ctx context.Context, charges ...*meshv1.Charge) error {
 		// The day is in the key for the server to filter by. Another delivery may have another.
 		at := c.GetTime().AsTime()
 		name := join(store.Token(c.GetTenant()), store.Hash(c.GetUser()), store.Token(c.GetId()))
-		if err := s.create(ctx, join("charge", dayToken(at), name), join("charge", "*", name), value, at); err != nil {
+		_, err = s.create(ctx, join("charge", dayToken(at), name), join("charge", "*", name), value, at)
+		if err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
@@ -97,6 +98,37 @@ func audit(d *Driver) {
 	d.Audit(store.AuditQuery{Since: at.AsTime(), Limit: 1, NewestFirst: true}, "y", "z")
 	_, _, err = d.Store.Audit(d.Context(), store.AuditQuery{PageToken: "7"})
 	d.Equal("a bad token", err, store.ErrBadPageToken)
+}
+
+// auditOfATurn wants each record once, though a close comes again with more of them.
+func auditOfATurn(d *Driver) {
+	turn := d.Turn("t", "1", "")
+	d.Open(turn, store.Run)
+	end := d.Ending(turn, completed)
+	var all []*meshv1.AuditRecord
+	var ids []string
+	for n := range 70 {
+		r := proto.CloneOf(end.Audit[0])
+		r.Id, r.Kind = fmt.Sprint("r", n), []string{"mask", "call"}[min(1, n%60)]
+		all, ids = append(all, r), append(ids, r.GetId())
+	}
+	d.OK(d.Store.Record(d.Context(), all[0]))
+	for _, n := range []int{3, 3, 70, 4} {
+		end.Audit = all[:n]
+		d.Close(end, nil)
+	}
+	d.OK(d.Store.Record(d.Context(), all[:5]...))
+
+	d.Audit(store.AuditQuery{Tenant: Tenant, Limit: 7}, ids...)
+	d.Audit(store.AuditQuery{Tenant: Tenant, TaskID: "t", Limit: 9}, ids...)
+	d.Audit(store.AuditQuery{Kind: "mask", NewestFirst: true, Limit: 1}, "r60", "r0")
+	got, _, err := d.Store.Audit(d.Context(), store.AuditQuery{Tenant: Tenant, TaskID: "t"})
+	d.OK(err)
+	for i, r := range got {
+		d.same("a record", r, all[i])
+	}
+	d.OK(d.Store.Expire(d.Context(), store.Cutoffs{Audit: d.Now()}))
+	d.Audit(store.AuditQuery{Tenant: Tenant, Limit: 7})
 }
 
 func expire(d *Driver) {

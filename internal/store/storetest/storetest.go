@@ -24,7 +24,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		{"Lifecycle", lifecycle}, {"Refusals", refusals}, {"Queue", queue}, {"LeavingTheQueue", leavingTheQueue},
 		{"StrangersClose", strangersClose}, {"Limits", limits}, {"LargeHistory", largeHistory}, {"AnyText", anyText},
 		{"RacingTurns", racingTurns}, {"RacingOwners", racingOwners},
-		{"Checks", checks},
+		{"Checks", checks}, {"AuditOfATurn", auditOfATurn},
 		{"List", list}, {"Overdue", overdue}, {"Audit", audit}, {"Expire", expire}, {"Model", model},
 		{"Search", search}, {"Tallies", tallies}, {"Scores", scores},
 		{"Pauses", pauses}, {"ListPauses", listPauses}, {"RacingDecisions", racingDecisions},
