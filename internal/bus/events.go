@@ -64,12 +64,11 @@ func (e *Events) Publish(ctx context.Context, env *meshv1.Envelope, event *sluic
 }
 
 // Adopt folds the events that the envelope lacks into it, up to the end of its turn, and
-// returns the last of them or nil.
-func (e *Events) Adopt(ctx context.Context, env *meshv1.Envelope) (*sluicev1.Event, error) {
-	var last *sluicev1.Event
+// returns the last of them or nil, and the last findings that this turn's have come with or nil.
+func (e *Events) Adopt(ctx context.Context, env *meshv1.Envelope) (last *sluicev1.Event, found *Findings, _ error) {
 	for stored, err := range e.After(ctx, env.GetTenant(), env.GetTaskId(), env.GetEventCursor()) {
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		env.EventCursor = stored.Cursor
 		if stored.GetSequence() <= env.GetTask().GetSequence() {
@@ -78,30 +77,40 @@ func (e *Events) Adopt(ctx context.Context, env *meshv1.Envelope) (*sluicev1.Eve
 		// Numbering goes on from what is stored, even if some of it has expired.
 		env.Task.Sequence = stored.GetSequence() - 1
 		env.GetTask().Apply(stored.Event)
-		if last = stored.Event; last.GetOrigin().GetTurn() == env.GetTurn() && last.GetStatus().GetState().EndsTurn() {
+		last = stored.Event
+		if last.GetOrigin().GetTurn() != env.GetTurn() {
+			continue
+		}
+		if stored.stamp != "" {
+			if found, err = stored.findings(); err != nil {
+				return nil, nil, err
+			}
+		}
+		if last.GetStatus().GetState().EndsTurn() {
 			break
 		}
 	}
 	if last != nil || env.GetEventCursor() == 0 {
-		return last, nil
+		return last, found, nil
 	}
 	// The event at the cursor may have expired, or have been lost in a restore.
 	head, err := e.log.last(ctx, subjects.Event(string(e.names), env.GetTenant(), env.GetTaskId()))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if head == nil {
 		env.EventCursor = 0
 	} else {
 		env.EventCursor = min(env.GetEventCursor(), head.Sequence)
 	}
-	return nil, nil
+	return nil, nil, nil
 }
 
 // Stored is an event with its place in the stream.
 type Stored struct {
 	*sluicev1.Event
 	Cursor uint64
+	stamp  string
 }
 
 // After yields a task's events beyond a cursor, from the leader.
@@ -115,7 +124,7 @@ func (e *Events) After(ctx context.Context, tenant, task string, cursor uint64) 
 			if msg == nil {
 				return
 			}
-			stored := Stored{Event: &sluicev1.Event{}, Cursor: msg.Sequence}
+			stored := Stored{Event: &sluicev1.Event{}, Cursor: msg.Sequence, stamp: msg.Header.Get(findingsHeader)}
 			if err := proto.Unmarshal(msg.Data, stored.Event); err != nil {
 				yield(Stored{}, err)
 				return

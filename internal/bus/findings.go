@@ -1,40 +1,41 @@
 package bus
 
 import (
-	"context"
 	"encoding/base64"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
-	"github.com/sluice/sluice/internal/base/subjects"
 )
 
-// findingsHeader is on an event whose answer is in no entry of the journal. It says which rules have masked
-// something, since a worker that adopts the event has another answer in hand.
+// findingsHeader is on an event whose text may be stored nowhere else: an answer that was handed over directly,
+// or a draft's newest segment. It says which rules have masked something, for a worker that adopts the event.
 const findingsHeader = "Sluice-Findings"
 
-// Findings are the audit records of what the output policy has done to an answer.
-type Findings []*meshv1.AuditRecord
+// Findings are the audit records of what the output policy has done to an answer, up to an event.
+type Findings struct {
+	Records []*meshv1.AuditRecord
+	// Whole means that the event which they were read from is all of the answer.
+	Whole bool
+}
 
-func (f Findings) stamp(msg *nats.Msg) error {
-	data, err := proto.Marshal(&meshv1.Envelope{Version: Version, Audit: f})
-	msg.Header = nats.Header{findingsHeader: {base64.StdEncoding.EncodeToString(data)}}
+func (f *Findings) stamp(msg *nats.Msg) error {
+	data, err := proto.Marshal(&meshv1.Envelope{Version: Version, Audit: f.Records})
+	if msg.Header == nil {
+		msg.Header = nats.Header{}
+	}
+	msg.Header.Set(findingsHeader, base64.StdEncoding.EncodeToString(data))
 	return err
 }
 
-// Findings returns those that the envelope's last event was published with, or nil.
-func (e *Events) Findings(ctx context.Context, env *meshv1.Envelope) (*Findings, error) {
-	subject := subjects.Event(string(e.names), env.GetTenant(), env.GetTaskId())
-	msg, err := e.log.next(ctx, subject, env.GetEventCursor()-1)
-	if msg == nil || msg.Header.Get(findingsHeader) == "" {
-		return nil, err
-	}
+// findings returns those that the event was published with, which it must have been.
+func (s Stored) findings() (*Findings, error) {
 	carrier := new(meshv1.Envelope)
-	data, err := base64.StdEncoding.DecodeString(msg.Header.Get(findingsHeader))
+	data, err := base64.StdEncoding.DecodeString(s.stamp)
 	if err == nil {
 		err = proto.Unmarshal(data, carrier)
 	}
-	return new(Findings(carrier.GetAudit())), err
+	update := s.GetArtifact()
+	return &Findings{Records: carrier.GetAudit(), Whole: update.GetSegmentId() == 1 && update.GetLastChunk()}, err
 }

@@ -250,7 +250,7 @@ func TestAFormerLeaderCannotMakeAFrameSeemStored(t *testing.T) {
 	}
 	r.must(draft.End(t.Context(), env))
 	var got string
-	for frame, err := range r.Drafts.Read(t.Context(), env, time.Second) {
+	for frame, err := range r.Drafts.Read(t.Context(), env, time.Second, nil) {
 		r.must(err)
 		got += sluicev1.Text(frame.GetParts())
 	}
@@ -271,7 +271,7 @@ func TestAFormerLeaderCannotMakeAnEventCountTwice(t *testing.T) {
 	stream, cursor := r.Events.log.stream, env.GetEventCursor()
 	for _, leader := range []jetstream.Stream{formerLeader{stream, cursor - 1}, stream} {
 		r.Events.log.stream = leader
-		_, err := r.Events.Adopt(t.Context(), env)
+		_, _, err := r.Events.Adopt(t.Context(), env)
 		r.must(err)
 	}
 	got := sluicev1.Text(env.GetTask().GetArtifact().GetParts())

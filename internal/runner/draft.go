@@ -11,11 +11,12 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// How long a draft gathers pieces into one frame. Each frame is a flushed write, and under eager release so is
-// the event that follows from it. Segments hold back seconds of text anyway.
 const (
-	gatherEager    = 50 * time.Millisecond
+	// How long a draft gathers pieces into one frame. Segments hold back seconds of text anyway.
+	gatherEager    = 10 * time.Millisecond
 	gatherSegments = 200 * time.Millisecond
+	// storeFrames is how long a draft gathers frames into one write.
+	storeFrames = time.Second
 )
 
 // Streams reports whether the turn's answer may be written to a draft as it is produced.
@@ -40,7 +41,7 @@ func (w *Work) StartDraft() (*bus.Draft, error) {
 		return nil, err
 	}
 	d := w.delivery
-	pace := bus.Pace{Beat: d.ackWait / 4, Gather: gatherSegments}
+	pace := bus.Pace{Beat: d.ackWait / 4, Gather: gatherSegments, Store: storeFrames}
 	if w.Project.Guardrails.Output.Eager {
 		pace.Gather = gatherEager
 	}

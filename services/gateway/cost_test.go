@@ -115,8 +115,8 @@ func TestAStreamedAnswerCostsFewWrites(t *testing.T) {
 	}
 	meshtest.Completed(t, must(turn.Wait(deadline(t)))(t), strings.Repeat(chunk, chunks)+"The end.")
 
-	// There is a frame for each 50 ms, and a few more while the draft is young.
-	most := uint64(time.Since(start)/(50*time.Millisecond)) + 25
+	// Events are 40 ms apart at least, but for the last few.
+	most := uint64(time.Since(start)/(40*time.Millisecond)) + 5
 	for _, what := range []string{"drafts", "events"} {
 		writes := must(m.Bus.JS.Stream(deadline(t), bus.Names(m.ID).Of(what)))(t).CachedInfo().State.LastSeq
 		t.Logf("%d writes to %s", writes, what)

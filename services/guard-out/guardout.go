@@ -3,9 +3,9 @@
 package guardout
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/sluice/sluice/guard"
 	"github.com/sluice/sluice/internal/base/meshv1"
@@ -51,8 +51,9 @@ type release struct {
 	resumed bool
 	// findings is what the guard found, for the audit log.
 	findings []*meshv1.AuditRecord
-	// adopted, if it is not nil, counts in their place.
+	// adopted came with another attempt's events, and stamped went with this one's.
 	adopted *bus.Findings
+	stamped []*meshv1.AuditRecord
 	// takenBack is how far into the draft its producer last began again. Events count from the
 	// draft's start, so that a successor can tell which version they are of.
 	takenBack int
@@ -158,14 +159,18 @@ func (r *release) publish(ctx context.Context, event *sluicev1.Event) (bool, err
 		event.Status.ToolOutcome = toolOutcome(r.Env)
 		event.Request = turn.Echo(r.Env)
 	}
-	findings, err := r.directFindings(event)
+	if err := r.beforeDirectEvent(event); err != nil {
+		return false, err
+	}
+	stamp := r.stamp()
+	err := r.bus.Events.Publish(ctx, r.Env, event, stamp)
 	if err == nil {
-		err = r.bus.Events.Publish(ctx, r.Env, event, findings)
+		r.last = event
+		if stamp != nil {
+			r.stamped = stamp.Records
+		}
 	}
 	if !errors.Is(err, bus.ErrBehind) {
-		if err == nil {
-			r.last = event
-		}
 		return err == nil, err
 	}
 	// Only the journal can tell whose result counts.
@@ -173,10 +178,9 @@ func (r *release) publish(ctx context.Context, event *sluicev1.Event) (bool, err
 		return false, err
 	}
 	// Adopting must not be cut short by a cancel: the turn may have ended already.
-	adopted, err := r.bus.Events.Adopt(context.WithoutCancel(ctx), r.Env)
+	adopted, findings, err := r.bus.Events.Adopt(context.WithoutCancel(ctx), r.Env)
 	if adopted != nil {
-		r.last = adopted
-		err = r.adoptFindings(context.WithoutCancel(ctx))
+		r.last, r.adopted = adopted, cmp.Or(findings, r.adopted)
 	} else if err == nil {
 		err = context.Cause(ctx) // Whoever tries again must not do so for ever.
 	}
@@ -191,25 +195,6 @@ func (r *release) end(ctx context.Context, build func() *sluicev1.Event) error {
 		}
 	}
 	return nil
-}
-
-// audit records the findings in line with what the user was told, which another attempt,
-// with another answer from a judge, may have decided.
-func (r *release) audit() {
-	if r.adopted != nil {
-		r.findings = *r.adopted
-	}
-	isBlock := func(a *meshv1.AuditRecord) bool { return a.GetKind() == meshv1.AuditBlock }
-	if r.ended() || r.emitted() {
-		blocked := r.last.GetStatus().GetFailure().GetErrorCode() == sluicev1.CodeGuardrailBlocked
-		if !blocked {
-			r.findings = slices.DeleteFunc(r.findings, isBlock)
-		} else if !slices.ContainsFunc(r.findings, isBlock) && !slices.ContainsFunc(r.Env.GetAudit(), isBlock) {
-			r.findings = append(r.findings, &meshv1.AuditRecord{Kind: meshv1.AuditBlock, Place: meshv1.PlaceOutput})
-		}
-	}
-	r.Audit(r.findings...)
-	r.Audit(guardrail.Reveals(meshv1.PlaceOutput, r.revealed)...)
 }
 
 // auditCancel records the end of each pause that a canceled task was waiting in.

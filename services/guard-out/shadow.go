@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/sluice/sluice/internal/base/meshv1"
 	"github.com/sluice/sluice/internal/guardrail"
@@ -40,10 +41,10 @@ type draftCopy struct {
 
 // from returns the same frames, and copies them as they are read.
 func (d *draftCopy) from(frames source) source {
-	return func(ctx context.Context) iter.Seq2[*meshv1.Frame, error] {
+	return func(ctx context.Context, wake <-chan time.Time) iter.Seq2[*meshv1.Frame, error] {
 		return func(yield func(*meshv1.Frame, error) bool) {
 			*d = draftCopy{}
-			for frame, err := range frames(ctx) {
+			for frame, err := range frames(ctx, wake) {
 				d.add(frame)
 				if !yield(frame, err) {
 					return

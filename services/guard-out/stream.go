@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -16,8 +17,8 @@ import (
 	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
-// A source yields an answer's frames from its start, each time it is called.
-type source func(context.Context) iter.Seq2[*meshv1.Frame, error]
+// A source yields an answer's frames from its start, each time it is called, and an empty one when it is woken.
+type source func(_ context.Context, wake <-chan time.Time) iter.Seq2[*meshv1.Frame, error]
 
 // errOvertaken means that another attempt has released segments that this one had not.
 var errOvertaken = errors.New("overtaken by another attempt")
@@ -26,13 +27,13 @@ var errTakenBack = fault.Detailed(sluicev1.CodeChildFailed,
 	"The child took back part of an answer that the user had been sent.")
 
 // draft reads an answer as its producer writes it, without one of guard-out's slots.
-func (r *release) draft(ctx context.Context) iter.Seq2[*meshv1.Frame, error] {
+func (r *release) draft(ctx context.Context, wake <-chan time.Time) iter.Seq2[*meshv1.Frame, error] {
 	r.LeaveSlot()
-	return r.bus.Drafts.Read(ctx, r.Env, r.Silence())
+	return r.bus.Drafts.Read(ctx, r.Env, r.Silence(), wake)
 }
 
 // finished presents an answer that is already whole as a draft of one frame.
-func (r *release) finished(context.Context) iter.Seq2[*meshv1.Frame, error] {
+func (r *release) finished(context.Context, <-chan time.Time) iter.Seq2[*meshv1.Frame, error] {
 	return func(yield func(*meshv1.Frame, error) bool) { yield(&meshv1.Frame{End: r.Env}, nil) }
 }
 
@@ -45,7 +46,7 @@ func (r *release) stream(ctx context.Context, frames source) error {
 		if r.begun() && !r.ended() {
 			released = int(r.last.GetOrigin().GetDraftOffset())
 		}
-		err := r.pass(ctx, frames(ctx), released)
+		err := r.pass(ctx, frames, released)
 		if !errors.Is(err, errOvertaken) {
 			if r.ended() {
 				return nil
@@ -55,18 +56,20 @@ func (r *release) stream(ctx context.Context, frames source) error {
 	}
 }
 
-func (r *release) pass(ctx context.Context, frames iter.Seq2[*meshv1.Frame, error], released int) error {
+func (r *release) pass(ctx context.Context, frames source, released int) error {
 	verifier := r.guard.Stream(released, r.Env.Evidence()...)
 	tentative := r.Env.GetTentative()
-	defer func() {
+	noteFindings := func() {
 		// A draft that was withdrawn has blocked nothing.
 		if !tentative || !verifier.Blocked() || r.ended() {
 			r.findings = r.guard.Audit(verifier.Verdict())
 		}
-	}()
+	}
+	defer noteFindings()
 	r.takenBack = 0
 	written := 0
-	for frame, err := range frames {
+	pace := newPacer(r.Project.Guardrails.Output.Eager)
+	for frame, err := range frames(ctx, pace.wake.C) {
 		if errors.Is(err, bus.ErrSilent) && tentative {
 			// The event is published even if no segment was, so that no slower attempt can release the draft.
 			return r.withdraw(ctx)
@@ -74,14 +77,12 @@ func (r *release) pass(ctx context.Context, frames iter.Seq2[*meshv1.Frame, erro
 		if err != nil {
 			return err
 		}
-		if frame.GetEnd() != nil {
-			return r.finish(ctx, frame.GetEnd(), verifier)
-		}
 		if frame.GetRestart() {
 			if reach := int(r.last.GetOrigin().GetDraftOffset()); r.begun() && reach <= written {
 				return errTakenBack
 			}
 			r.takenBack = written
+			pace.restart()
 			verifier = r.guard.Stream(max(0, released-written), r.Env.Evidence()...)
 			continue
 		}
@@ -90,13 +91,26 @@ func (r *release) pass(ctx context.Context, frames iter.Seq2[*meshv1.Frame, erro
 			return err
 		}
 		written += reachOf(parts)
-		segments, err := verifier.Write(ctx, parts...)
-		if !tentative && (err != nil || verifier.Blocked()) {
-			return r.send(ctx, segments, verifier, err)
+		parts = pace.add(parts, written, time.Now())
+		if frame.GetEnd() != nil {
+			parts = append(parts, pace.rest()...)
 		}
-		// What stops the verifier of a tentative draft fails the task only once that has proved to be the answer.
-		if err := r.segments(ctx, segments); err != nil {
-			return err
+		if len(parts) > 0 {
+			segments, err := verifier.Write(ctx, parts...)
+			if len(segments) > 0 {
+				noteFindings()
+				pace.reached(r.takenBack + segments[len(segments)-1].Reach)
+			}
+			if !tentative && (err != nil || verifier.Blocked()) {
+				return r.send(ctx, segments, verifier, err)
+			}
+			// What stops the verifier of a tentative draft fails the task only once that has proved to be the answer.
+			if err := r.segments(ctx, segments); err != nil {
+				return err
+			}
+		}
+		if frame.GetEnd() != nil {
+			return r.finish(ctx, frame.GetEnd(), verifier)
 		}
 	}
 	return nil
@@ -212,10 +226,6 @@ func (r *release) takeOver(end *meshv1.Envelope) {
 			r.Audit(record)
 		}
 	}
-}
-
-func sameFinding(a, b *meshv1.AuditRecord) bool {
-	return a.GetKind() == b.GetKind() && a.GetPlace() == b.GetPlace() && a.GetRule() == b.GetRule()
 }
 
 // segment publishes one segment. With a status it is the stream's last, and may be empty.

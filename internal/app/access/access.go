@@ -150,7 +150,7 @@ func (g *grant) stage(stage turn.Stage, next []turn.Stage) {
 // produce is for a service that reaches children, notes its progress and streams an answer.
 func (g *grant) produce() {
 	g.appendTo(bus.Note)
-	g.publish(g.Subject("draft.*.*.*"))
+	g.publish(g.Subject("draft.*.*.*"), g.Subject("tail.*.*.*"))
 	g.read(g.Of("drafts"), g.bucket("registry"))
 }
 
