@@ -30,7 +30,9 @@ type Embedded struct {
 	options *server.Options
 	log     *slog.Logger
 	url     string
-	server  atomic.Pointer[server.Server]
+	server  *server.Server
+	// ready is the last server to have loaded its streams. Before that, it would say that they do not exist.
+	ready atomic.Pointer[server.Server]
 	// failure is the first write error since the server's start.
 	failure atomic.Pointer[error]
 }
@@ -56,8 +58,8 @@ func Embed(dir, listen string, fsync bool, log *slog.Logger) (*Embedded, error) 
 	if err := e.start(); err != nil {
 		return nil, err
 	}
-	e.url = e.server.Load().ClientURL()
-	e.options.Port = e.server.Load().Addr().(*net.TCPAddr).Port
+	e.url = e.server.ClientURL()
+	e.options.Port = e.server.Addr().(*net.TCPAddr).Port
 	return e, nil
 }
 
@@ -68,7 +70,7 @@ func (e *Embedded) start() error {
 	}
 	logger := serverLog{log: e.log, fatal: make(chan error, 1), failure: &e.failure}
 	s.SetLogger(logger, false, false)
-	e.server.Store(s)
+	e.server = s
 	e.failure.Store(nil)
 	s.Start()
 	for {
@@ -78,6 +80,7 @@ func (e *Embedded) start() error {
 			return err
 		default:
 			if s.ReadyForConnections(50 * time.Millisecond) {
+				e.ready.Store(s)
 				return nil
 			}
 		}
@@ -88,7 +91,7 @@ func (e *Embedded) start() error {
 func (e *Embedded) URL() string { return e.url }
 
 // InProcessConn connects without a socket, and so spares two system calls for each write.
-func (e *Embedded) InProcessConn() (net.Conn, error) { return e.server.Load().InProcessConn() }
+func (e *Embedded) InProcessConn() (net.Conn, error) { return e.ready.Load().InProcessConn() }
 
 // Err returns the write error for which the server has closed a stream, or nil.
 func (e *Embedded) Err() error {
@@ -129,8 +132,8 @@ func hasRoom(dir string) bool {
 
 // Stop returns once the data is on disk.
 func (e *Embedded) Stop() {
-	e.server.Load().Shutdown()
-	e.server.Load().WaitForShutdown()
+	e.server.Shutdown()
+	e.server.WaitForShutdown()
 }
 
 // serverLog passes on the server's warnings, and keeps the reason why it could not start or write.

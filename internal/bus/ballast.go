@@ -9,8 +9,8 @@ import (
 
 // NATS 2.15 flushes a replicated stream's files at a Raft snapshot and every two minutes, and deletes a file as soon
 // as its messages are gone. If the snapshot's file has gone and no later one is flushed, a power cut leaves the
-// replica behind its own snapshot. If it leaves all three so, none can ever lead. So on a cluster, no stream
-// may keep emptying itself: the inbox gets ballast, and the probes are kept.
+// replica behind its own snapshot. If it leaves all three so, none can ever lead. Two streams would run that
+// risk all the time, so on a cluster the inbox gets ballast, and the probes are kept.
 const (
 	// ballastLife outlasts the next flush.
 	ballastLife = 3 * time.Minute
@@ -29,6 +29,13 @@ func (b *Bus) AddBallast(ctx context.Context) error {
 	}
 	ctx, cancel := bounded(ctx)
 	defer cancel()
+	if !b.used.Load() {
+		// Until the first submit, the inbox has to show that the mesh is unused.
+		if last, err := b.LastSubmit(ctx); last == 0 {
+			return err
+		}
+		b.used.Store(true)
+	}
 	_, err := b.JS.Publish(ctx, b.names.Ballast(), make([]byte, probeBytes),
 		jetstream.WithMsgTTL(ballastLife), jetstream.WithRetryAttempts(0))
 	return err

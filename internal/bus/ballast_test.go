@@ -41,6 +41,16 @@ func TestStreamsThatEmptyThemselvesSurviveAPowerCut(t *testing.T) {
 		t.Errorf("ballast counts as a submit: %t, %v", used, err)
 	}
 	submit("in the snapshot")
+	traffic := func() uint64 {
+		n, err := r.Traffic(t.Context())
+		r.must(err)
+		return n
+	}
+	before := traffic()
+	r.must(r.AddBallast(t.Context()))
+	if now := traffic(); now != before || now == 0 {
+		t.Errorf("with ballast, the traffic went from %d to %d", before, now)
+	}
 	cutPower := r.cluster.Snapshot(t)
 
 	// More probes than a small file holds.

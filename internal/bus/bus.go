@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -42,6 +43,8 @@ type Bus struct {
 	lease *lease
 	inbox jetstream.Stream
 	acks  acks
+	// used is set once the inbox is known to have had a submit.
+	used atomic.Bool
 }
 
 // Attach opens what Setup has created. It starts nothing: a process that runs stages

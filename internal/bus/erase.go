@@ -44,7 +44,7 @@ func (b *Bus) Queued(ctx context.Context, tenant string) iter.Seq2[Queued, error
 	}
 }
 
-// LastSubmit returns the sequence of the newest submit that the inbox has stored.
+// LastSubmit returns a sequence that no stored submit is after, or 0 if there has been none.
 func (b *Bus) LastSubmit(ctx context.Context) (uint64, error) {
 	// A new handle comes with fresh info.
 	inbox, err := b.JS.Stream(ctx, b.names.StreamOf(turn.Inbox))

@@ -38,7 +38,9 @@ type round struct {
 }
 
 // NewProber returns a Prober for an orchestrator.
-func NewProber(js jetstream.JetStream, orch string) *Prober { return &Prober{js: js, names: Names(orch)} }
+func NewProber(js jetstream.JetStream, orch string) *Prober {
+	return &Prober{js: js, names: Names(orch)}
+}
 
 // Probe returns why the mesh cannot work, or nil. It writes, since a server that is cut off or has no
 // room still answers pings and reads. In a cluster it also wants each stream's leader to have answered lately.

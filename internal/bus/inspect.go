@@ -134,9 +134,9 @@ func directBefore(msg *jetstream.RawStreamMsg, env *meshv1.Envelope, earlier []E
 
 // Used reports whether the mesh has ever been sent a submit.
 func (b *Bus) Used(ctx context.Context) (bool, error) {
-	info, waiting, err := backlog(ctx, b.inbox, b.names, turn.Inbox)
+	info, err := b.inbox.Info(ctx)
 	if err != nil {
 		return false, err
 	}
-	return waiting != nil || info.Delivered.Consumer > 0, nil
+	return info.State.LastSeq > 0, nil
 }

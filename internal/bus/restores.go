@@ -152,15 +152,15 @@ func (r *Restores) NextMark(ctx context.Context, reached uint64) (uint64, error)
 
 // Traffic returns a number that grows with the mesh's work, and is 0 until the first submit.
 func (b *Bus) Traffic(ctx context.Context) (uint64, error) {
-	var total uint64
-	for _, stage := range []turn.Stage{turn.Inbox, turn.Open} {
-		stream, err := b.JS.Stream(ctx, b.names.StreamOf(stage))
-		if err != nil || stream.CachedInfo().State.LastSeq == 0 {
-			return 0, fault.Outage(err)
-		}
-		total += stream.CachedInfo().State.LastSeq
+	if last, err := b.LastSubmit(ctx); last == 0 {
+		return 0, err
 	}
-	return total, nil
+	// The inbox's own count also grows with its ballast.
+	journal, err := b.JS.Stream(ctx, b.names.Of("journal"))
+	if err != nil {
+		return 0, fault.Outage(err)
+	}
+	return 1 + journal.CachedInfo().State.LastSeq, nil
 }
 
 // reopens reports whether a turn may begin again although it has a log, whose last entry is

@@ -14,17 +14,21 @@ const maxFindings = 64
 
 // found returns the audit records of the answer so far: this attempt's, and those that came with adopted events.
 func (r *release) found() []*meshv1.AuditRecord {
-	if r.adopted != nil && r.adopted.Whole {
-		// This attempt may have another answer in hand.
-		return slices.Clone(r.adopted.Records)
+	var found []*meshv1.AuditRecord
+	// After a whole answer has been adopted, this attempt may have another in hand.
+	if r.adopted == nil || !r.adopted.Whole {
+		found = slices.Concat(r.findings, guardrail.Reveals(meshv1.PlaceOutput, r.revealed))
 	}
-	found := slices.Concat(r.findings, guardrail.Reveals(meshv1.PlaceOutput, r.revealed))
-	if r.adopted != nil {
-		for _, record := range r.adopted.Records {
-			same := func(a *meshv1.AuditRecord) bool { return sameRecord(a, record) }
-			if !slices.ContainsFunc(found, same) && !slices.ContainsFunc(r.Env.GetAudit(), same) {
-				found = append(found, record)
-			}
+	if r.adopted == nil {
+		return found
+	}
+	blocks := slices.ContainsFunc(found, isBlock)
+	for _, record := range r.adopted.Records {
+		same := func(a *meshv1.AuditRecord) bool { return sameRecord(a, record) }
+		known := slices.ContainsFunc(found, same) || slices.ContainsFunc(r.Env.GetAudit(), same)
+		// A check has one verdict, so a block takes the place of its masks.
+		if !known && (!blocks || record.GetKind() != meshv1.AuditMask) {
+			found = append(found, record)
 		}
 	}
 	return found
@@ -48,7 +52,6 @@ func (r *release) stamp() *bus.Findings {
 // with another answer from a judge, may have decided.
 func (r *release) audit() {
 	found := r.found()
-	isBlock := func(a *meshv1.AuditRecord) bool { return a.GetKind() == meshv1.AuditBlock }
 	if r.ended() || r.emitted() {
 		blocked := r.last.GetStatus().GetFailure().GetErrorCode() == sluicev1.CodeGuardrailBlocked
 		if !blocked {
@@ -67,3 +70,5 @@ func sameFinding(a, b *meshv1.AuditRecord) bool {
 func sameRecord(a, b *meshv1.AuditRecord) bool {
 	return sameFinding(a, b) && a.GetSubRule() == b.GetSubRule() && a.GetReason() == b.GetReason()
 }
+
+func isBlock(a *meshv1.AuditRecord) bool { return a.GetKind() == meshv1.AuditBlock }

@@ -30,7 +30,7 @@ func TestAPieceWaitsLittleAndEventsAreSpaced(t *testing.T) {
 			for ; released < verified-held; released++ {
 				free := came[released+held]
 				if now.Sub(came[released]) > longestWait && now.Sub(free) > shortestGap {
-					t.Fatalf("piece %d waited %v, %v of it for no rule", released, now.Sub(came[released]), now.Sub(free))
+					t.Fatalf("a piece waited %v, %v of it for no rule", now.Sub(came[released]), now.Sub(free))
 				}
 				if released == 0 && !now.Equal(free) {
 					t.Fatal("the first event has waited")

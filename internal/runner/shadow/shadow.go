@@ -53,12 +53,15 @@ type Pool struct {
 	checks, bytes    atomic.Int64
 }
 
+// cores is counted before 'sluice up' adds processors that only wait for the disk.
+var cores = runtime.GOMAXPROCS(0)
+
 // New returns a pool, which must be closed.
 func New(b *bus.Bus, side guard.Side) *Pool {
 	life, stop := context.WithCancel(context.Background())
 	return &Pool{
 		bus: b, side: side, life: life, stop: stop,
-		scanning: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2))),
+		scanning: semaphore.NewWeighted(int64(max(1, cores/2))),
 		asking:   semaphore.NewWeighted(maxAsking),
 	}
 }

@@ -62,6 +62,9 @@ func encodeAudit(records []*meshv1.AuditRecord) (value []byte, group []*meshv1.A
 		case r.GetTenant() != group[0].GetTenant(), r.GetTaskId() != group[0].GetTaskId(),
 			len(value)+len(data) > groupBytes, holds(group, r.GetId()):
 			return value, group, nil
+		case r.GetKind() == meshv1.AuditExpiry:
+			// The sweep records it too, under the same id.
+			return value, group, nil
 		default:
 			value = protowire.AppendBytes(protowire.AppendTag(value, followerField, protowire.BytesType), data)
 		}

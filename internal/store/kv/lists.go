@@ -139,7 +139,8 @@ type auditFacts struct {
 }
 
 func factsOf(r *meshv1.AuditRecord, place int64) auditFacts {
-	return auditFacts{r.GetTenant(), r.GetKind(), r.GetActor(), store.AuditPlace{At: r.GetTime().AsTime(), Place: place}}
+	at := store.AuditPlace{At: r.GetTime().AsTime(), Place: place}
+	return auditFacts{r.GetTenant(), r.GetKind(), r.GetActor(), at}
 }
 
 func describeAudit(e entry) ([]auditFacts, error) {

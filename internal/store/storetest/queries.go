@@ -112,12 +112,14 @@ func auditOfATurn(d *Driver) {
 		r.Id, r.Kind = fmt.Sprint("r", n), []string{"mask", "call"}[min(1, n%60)]
 		all, ids = append(all, r), append(ids, r.GetId())
 	}
+	all[40].Kind = meshv1.AuditExpiry
 	d.OK(d.Store.Record(d.Context(), all[0]))
 	for _, n := range []int{3, 3, 70, 4} {
 		end.Audit = all[:n]
 		d.Close(end, nil)
 	}
 	d.OK(d.Store.Record(d.Context(), all[:5]...))
+	d.OK(d.Store.Record(d.Context(), all[40]))
 
 	d.Audit(store.AuditQuery{Tenant: Tenant, Limit: 7}, ids...)
 	d.Audit(store.AuditQuery{Tenant: Tenant, TaskID: "t", Limit: 9}, ids...)
