@@ -55,6 +55,10 @@ func (p *Process) tryAttach(ctx context.Context) (*bus.Bus, error) {
 		return nil, err
 	}
 	b, err := bus.Attach(ctx, p.nc, orch, p.options.Log)
+	if err == nil {
+		// Otherwise it would take entries from the replicas of that release, and be unable to finish them.
+		err = b.CheckApplied()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -86,9 +86,23 @@ func Attach(ctx context.Context, nc *nats.Conn, orch string, log *slog.Logger) (
 	if err != nil {
 		return nil, fmt.Errorf("orchestrator %q: %w", orch, err)
 	}
-	if stored, _ := strconv.Atoi(b.Journal.log.stream.CachedInfo().Config.Metadata[formatKey]); stored > format {
+	if stored := b.storedFormat(); stored > format {
 		return nil, fmt.Errorf("orchestrator %q is stored in format %d, and this program reads format %d: use a "+
 			"newer sluice", orch, stored, format)
 	}
 	return b, nil
+}
+
+// storedFormat is as it was when the bus was attached.
+func (b *Bus) storedFormat() int {
+	stored, _ := strconv.Atoi(b.Journal.log.stream.CachedInfo().Config.Metadata[formatKey])
+	return stored
+}
+
+// CheckApplied refuses a mesh that lacks what this release's services need. Commands can read one all the same.
+func (b *Bus) CheckApplied() error {
+	if b.storedFormat() < format {
+		return fmt.Errorf("orchestrator %q was last applied by an earlier release: run 'sluice apply'", b.Orchestrator)
+	}
+	return nil
 }
