@@ -6,9 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/sluice/sluice/internal/base/subjects"
 	"github.com/sluice/sluice/internal/testkit/natstest"
 	"github.com/sluice/sluice/internal/turn"
+	sluicev1 "github.com/sluice/sluice/proto/sluice/v1"
 )
 
 func TestStreamsThatEmptyThemselvesSurviveAPowerCut(t *testing.T) {
@@ -51,12 +54,16 @@ func TestStreamsThatEmptyThemselvesSurviveAPowerCut(t *testing.T) {
 	if now := traffic(); now != before || now == 0 {
 		t.Errorf("with ballast, the traffic went from %d to %d", before, now)
 	}
+	draft := r.Drafts.Open(t.Context(), r.envelope("task"), Pace{Beat: time.Hour}, func() {})
+	r.must(draft.Write(t.Context(), sluicev1.TextPart("in the snapshot")))
 	cutPower := r.cluster.Snapshot(t)
 
 	// More probes than a small file holds.
 	for range 20 {
 		probe()
 	}
+	// This stands for the draft's expiry.
+	r.must(r.Drafts.log.stream.Purge(t.Context(), jetstream.WithPurgeSubject(draft.subject)))
 	var queue *Queue
 	natstest.Eventually(t, "the inbox to be emptied", func() bool {
 		if queue == nil {

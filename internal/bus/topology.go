@@ -166,7 +166,7 @@ func (n Names) Streams(l Layout, keep Lifetimes) []jetstream.StreamConfig {
 			RePublish: &jetstream.RePublish{Source: n.Subject("event.>"), Destination: n.Subject("live.>")},
 		},
 		{
-			Name: n.Of("drafts"), Subjects: []string{n.Subject("draft.*.*.*")},
+			Name: n.Of("drafts"), Subjects: []string{n.Subject("draft.*.*.*"), n.Ballast("drafts")},
 			MaxAge: keep.Turn + 2*turn.ReleaseGrace, MaxMsgsPerSubject: neverReached,
 			RePublish: &jetstream.RePublish{Source: n.Subject("draft.>"), Destination: n.Subject("tail.>")},
 		},
@@ -174,7 +174,7 @@ func (n Names) Streams(l Layout, keep Lifetimes) []jetstream.StreamConfig {
 		{Name: n.Of("bundles"), Subjects: []string{n.Subject("bundle.*.*")}, MaxMsgsPerSubject: 1},
 		n.probes(l),
 		{
-			Name: n.Of("inbox"), Subjects: []string{n.Filter(turn.Inbox), n.Ballast()}, AllowMsgTTL: true,
+			Name: n.Of("inbox"), Subjects: []string{n.Filter(turn.Inbox), n.Ballast("inbox")}, AllowMsgTTL: true,
 			Retention: jetstream.WorkQueuePolicy, MaxBytes: l.JournalBytes / 4, Discard: jetstream.DiscardNew,
 		},
 	}

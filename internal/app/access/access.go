@@ -46,7 +46,7 @@ func Of(orch, service string) Permissions {
 var needs = map[string]func(*grant){
 	"guard-in": func(g *grant) {
 		g.api("STREAM.MSG.DELETE", g.Of("inbox"), g.Of("blobs")) // A refused request is overwritten.
-		g.publish(g.Ballast())
+		g.publish(g.Ballast("*"))
 		g.put("flags", "verdict.>")
 		g.keep(bus.VerdictsBucket)
 		g.seal()
